@@ -1,0 +1,121 @@
+package nettest
+
+import (
+	"errors"
+	"net"
+	"syscall"
+	"testing"
+)
+
+// reachChild returns end s of a connection whose other end is in a new process.
+func (nw network) reachChild(t *testing.T, s side, r role) (net.Conn, *child) {
+	t.Helper()
+	if s == dialedSide {
+		peer := nw.spawn(t, r, "")
+		return nw.dial(t, peer.nextReport(t)), peer
+	}
+	ln := nw.listen(t)
+	peer := nw.spawn(t, r, ln.Addr().String())
+	go func() {
+		// Don't wait out the watchdog for a child that failed before it dialed.
+		if <-peer.done; peer.err != nil {
+			ln.Close()
+		}
+	}()
+	return nw.accept(t, ln), peer
+}
+
+func (nw network) testPeerExited(t *testing.T, s side) {
+	c, peer := nw.reachChild(t, s, writeAndExit)
+	peer.exits(t)
+	nw.wantLastWords(t, c)
+}
+
+func (nw network) testPeerClosedAndExited(t *testing.T, s side) {
+	c, peer := nw.reachChild(t, s, writeCloseExit)
+	peer.exits(t)
+	nw.wantLastWords(t, c)
+}
+
+func (nw network) testPeerExitedBeforeAccept(t *testing.T) {
+	ln := nw.listen(t)
+	nw.spawn(t, writeCloseExit, ln.Addr().String()).exits(t)
+	nw.wantLastWords(t, nw.accept(t, ln))
+}
+
+// wantLastWords wants all that a child wrote before it exited.
+func (nw network) wantLastWords(t *testing.T, c net.Conn) {
+	t.Helper()
+	receive(t, c, pattern(nw.buffering))
+	wantPeerGone(t, c)
+}
+
+// reachVictim returns a connection on which a note has arrived from a child
+// that has read all that it was sent, and will read no more.
+func (nw network) reachVictim(t *testing.T, s side) (c net.Conn, peer *child, unread []byte) {
+	t.Helper()
+	c, peer = nw.reachChild(t, s, awaitKill)
+	send(t, c, note)
+	peer.nextReport(t)
+	receive(t, c, note[:1])
+	return c, peer, note[1:]
+}
+
+func (nw network) testPeerKilled(t *testing.T, s side) {
+	c, peer, unread := nw.reachVictim(t, s)
+	receive(t, c, unread)
+	read := startRead(c).blocked(t)
+	peer.kill(t)
+	read.hitsEOF(t)
+	wantPeerGone(t, c)
+}
+
+// testPeerKilledUnread allows EOF where TCP gives a reset: once a process is
+// dead, not every transport can tell how much it had read.
+func (nw network) testPeerKilledUnread(t *testing.T, s side) {
+	c, peer, unread := nw.reachVictim(t, s)
+	send(t, c, note)
+	peer.kill(t)
+	receive(t, c, unread)
+	if _, err := c.Read(make([]byte, 1)); !isEOF(err) {
+		wantOpError(t, "Read", err, "read", syscall.ECONNRESET)
+	}
+	wantEOF(t, c)
+}
+
+// testPeerKilledDuringWrite allows EPIPE for the same reason.
+func (nw network) testPeerKilledDuringWrite(t *testing.T, s side) {
+	c, peer, _ := nw.reachVictim(t, s)
+	write := startFlood(c).blocked(t)
+	peer.kill(t)
+	cause := syscall.ECONNRESET
+	if _, err := write.wait(t); errors.Is(err, syscall.EPIPE) {
+		cause = syscall.EPIPE
+	}
+	write.fails(t, "write", cause)
+}
+
+func (nw network) testStoppedServer(t *testing.T) {
+	server := nw.spawn(t, echoUnchecked, "")
+	address := server.nextReport(t)
+	resume := server.suspend(t)
+	c := nw.unchecked().dial(t, address)
+	send(t, c, note)
+	resume()
+	wantEcho(t, c, server)
+}
+
+// testOneSpareDescriptor starves the child, which is the end opposite to s.
+func (nw network) testOneSpareDescriptor(t *testing.T, s side) {
+	requireLinux(t)
+	c, peer := nw.unchecked().reachChild(t, s, echoWithOneSpare)
+	send(t, c, note)
+	wantEcho(t, c, peer)
+}
+
+func wantEcho(t *testing.T, c net.Conn, peer *child) {
+	t.Helper()
+	receive(t, c, note)
+	must(t, "Close", c.Close())
+	peer.exits(t)
+}

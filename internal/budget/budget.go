@@ -1,0 +1,37 @@
+// Package budget keeps upgraded connections from using up what the
+// application needs. Each budget is per process.
+package budget
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/l5net/l5/internal/link"
+)
+
+// A Budget counts the use of one resource against a limit.
+type Budget struct {
+	what  string
+	limit func() int64
+	used  atomic.Int64
+}
+
+// New returns a budget. what names the resource and the source of its limit,
+// for the reason that a refused connection gets.
+func New(what string, limit func() int64) *Budget { return &Budget{what: what, limit: limit} }
+
+// Take claims n units, or returns a reason that wraps link.ErrLimit.
+func (b *Budget) Take(n int64) error {
+	limit := b.limit()
+	if used := b.used.Add(n); used > limit {
+		b.used.Add(-n)
+		return link.ErrLimit.With(fmt.Sprintf("%d of %d %s are in use", used-n, limit, b.what))
+	}
+	return nil
+}
+
+// Add counts n units that cannot be refused, or gives back -n.
+func (b *Budget) Add(n int64) { b.used.Add(n) }
+
+// Used returns the units in use.
+func (b *Budget) Used() int64 { return b.used.Load() }

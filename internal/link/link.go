@@ -1,0 +1,70 @@
+// Package link holds the words that every layer shares: the Link that a
+// transport supplies, the names of the transports, and the reasons for not
+// using one.
+package link
+
+import (
+	"errors"
+	"syscall"
+	"time"
+)
+
+// Dir is a direction of a link, as seen from this end.
+type Dir uint8
+
+// The two directions.
+const (
+	Read Dir = iota
+	Write
+)
+
+// A Link moves one connection's bytes and never blocks. Package stream turns
+// it into a net.Conn.
+//
+// One call at a time runs in each direction; CloseWrite counts as Write. Close
+// runs alone and last.
+type Link interface {
+	// TryRead copies out waiting bytes. With none it returns 0 and nil, or how
+	// the stream ended: io.EOF, ErrReset, or the fault that broke the link.
+	TryRead(p []byte) (int, error)
+
+	// TryWrite takes as much of p as fits. It returns syscall.EPIPE or
+	// ErrReset once the peer is known to read no more, also for an empty p.
+	TryWrite(p []byte) (int, error)
+
+	// Ready reports whether a try in direction d would move bytes or fail.
+	// Spinning calls it in a loop, so it makes no system call.
+	Ready(d Dir) bool
+
+	// Arm asks for one ring of the bell when d becomes ready. The caller
+	// checks Ready afterwards, since d may have become ready before.
+	Arm(d Dir)
+
+	// Bell returns the descriptor that wakes a sleeping caller.
+	Bell() Bell
+
+	// CloseWrite ends the outgoing stream behind the bytes already taken.
+	CloseWrite()
+
+	// Close frees the link. The peer can still read what was written. It
+	// then sees a reset if abort is set or incoming bytes were left unread.
+	Close(abort bool)
+}
+
+// A Bell is a descriptor in Go's netpoller that gets a readable edge when the
+// peer rings it or dies.
+type Bell interface {
+	SyscallConn() (syscall.RawConn, error)
+	SetReadDeadline(t time.Time) error
+
+	// Check takes in what the descriptor has to say. It is called before each
+	// sleep, because the netpoller forgets edges that came earlier.
+	Check()
+}
+
+// ErrReset says that the peer aborted the connection. A link repeats it;
+// package stream reports it once, as TCP does.
+var ErrReset = errors.New("l5net: link reset")
+
+// ErrCorrupt is wrapped by the error of a link whose peer broke the rules.
+var ErrCorrupt = errors.New("l5net: the peer corrupted the connection")

@@ -1,0 +1,96 @@
+package link
+
+import (
+	"errors"
+	"strings"
+)
+
+// Reason is a kind of cause for staying on TCP. The values travel in the
+// handshake, so they never change.
+type Reason uint8
+
+// The reasons. Package l5net documents each.
+const (
+	ErrHandshake Reason = iota + 1
+	ErrDisabled
+	ErrUnsupported
+	ErrPlainPeer
+	ErrNoAnswer
+	ErrUntrusted
+	ErrRelayed
+	ErrVersion
+	ErrNoCommonTransport
+	ErrLimit
+	ErrSystem
+	ErrUnknownConn
+)
+
+const prefix = "l5net: "
+
+var reasonTexts = [...]string{
+	ErrHandshake:         "the handshake failed",
+	ErrDisabled:          "upgrades are turned off",
+	ErrUnsupported:       "no upgrade is supported here",
+	ErrPlainPeer:         "the peer did not announce l5net",
+	ErrNoAnswer:          "the peer did not answer in time",
+	ErrUntrusted:         "the process that answered does not own the connection",
+	ErrRelayed:           "a relay or address translation lies between the ends",
+	ErrVersion:           "the ends share no protocol version",
+	ErrNoCommonTransport: "the ends share no faster transport",
+	ErrLimit:             "a limit was reached",
+	ErrSystem:            "the system refused a resource",
+	ErrUnknownConn:       "the connection was not made by l5net",
+}
+
+// known maps a reason from a later release to the most general one.
+func (r Reason) known() Reason {
+	if r == 0 || int(r) >= len(reasonTexts) {
+		return ErrHandshake
+	}
+	return r
+}
+
+func (r Reason) Error() string { return prefix + reasonTexts[r.known()] }
+
+// With returns r with the particulars of one case.
+func (r Reason) With(detail string) error { return &explained{reason: r.known(), detail: detail} }
+
+// Because returns r with the error behind it. errors.Is matches both.
+func (r Reason) Because(cause error) error {
+	return &explained{reason: r.known(), detail: strings.TrimPrefix(cause.Error(), prefix), cause: cause}
+}
+
+// Explain splits err into its kind and its particulars. An error with no kind
+// comes from the system.
+func Explain(err error) (Reason, string) {
+	if e, ok := errors.AsType[*explained](err); ok {
+		return e.reason, e.detail
+	}
+	if r, ok := errors.AsType[Reason](err); ok {
+		return r, ""
+	}
+	return ErrSystem, err.Error()
+}
+
+// AsReason returns err if it has a kind, and otherwise gives it kind r.
+func (r Reason) AsReason(err error) error {
+	if _, ok := errors.AsType[Reason](err); ok {
+		return err
+	}
+	return r.Because(err)
+}
+
+type explained struct {
+	reason Reason
+	detail string
+	cause  error // may be nil
+}
+
+func (e *explained) Error() string { return e.reason.Error() + ": " + e.detail }
+
+func (e *explained) Unwrap() []error {
+	if e.cause == nil {
+		return []error{e.reason}
+	}
+	return []error{e.reason, e.cause}
+}

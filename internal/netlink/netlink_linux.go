@@ -1,0 +1,52 @@
+package netlink
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+var (
+	host     = binary.NativeEndian
+	errShort = errors.New("short netlink reply")
+)
+
+// ask sends one request and returns the body of its one reply, which has at
+// least size bytes. The kernel replies inside the send, so nothing waits.
+func ask(protocol int, kind uint16, body []byte, size int) ([]byte, error) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, protocol)
+	if err != nil {
+		return nil, os.NewSyscallError("netlink socket", err)
+	}
+	defer unix.Close(fd)
+
+	buf := make([]byte, 1024)
+	length := unix.NLMSG_HDRLEN + copy(buf[unix.NLMSG_HDRLEN:], body)
+	host.PutUint32(buf, uint32(length))
+	host.PutUint16(buf[4:], kind)
+	host.PutUint16(buf[6:], unix.NLM_F_REQUEST)
+	if _, err := unix.Write(fd, buf[:length]); err != nil {
+		return nil, os.NewSyscallError("netlink write", err)
+	}
+	n, err := unix.Read(fd, buf)
+	if err != nil {
+		return nil, os.NewSyscallError("netlink read", err)
+	}
+	if host.Uint16(buf[4:]) == unix.NLMSG_ERROR {
+		return nil, os.NewSyscallError("netlink", unix.Errno(-int32(host.Uint32(buf[unix.NLMSG_HDRLEN:]))))
+	}
+	if n < unix.NLMSG_HDRLEN+size {
+		return nil, errShort
+	}
+	return buf[unix.NLMSG_HDRLEN:n], nil
+}
+
+func family(a netip.Addr) byte {
+	if a.Is4() {
+		return unix.AF_INET
+	}
+	return unix.AF_INET6
+}

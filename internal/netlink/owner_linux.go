@@ -1,0 +1,29 @@
+package netlink
+
+import (
+	"encoding/binary"
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+)
+
+// Owner returns the user of the TCP socket, in this network namespace, whose
+// own address is local and whose peer is remote. With no such connection, it
+// returns the user of the listener that would get it.
+func Owner(local, remote netip.AddrPort) (uid uint32, err error) {
+	var req [56]byte // struct inet_diag_req_v2
+	req[0], req[1] = family(local.Addr()), unix.IPPROTO_TCP
+	host.PutUint32(req[4:], ^uint32(0)) // any state
+	binary.BigEndian.PutUint16(req[8:], local.Port())
+	binary.BigEndian.PutUint16(req[10:], remote.Port())
+	copy(req[12:], local.Addr().AsSlice())
+	copy(req[28:], remote.Addr().AsSlice())
+	host.PutUint64(req[48:], ^uint64(0)) // any cookie
+
+	const size, uidAt = 72, 64 // struct inet_diag_msg
+	reply, err := ask(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, req[:], size)
+	if err != nil {
+		return 0, err
+	}
+	return host.Uint32(reply[uidAt:]), nil
+}

@@ -1,0 +1,40 @@
+package netlink
+
+import (
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Route says how packets to one address leave.
+type Route struct {
+	Local  bool       // the address is this network namespace's own
+	Source netip.Addr // what an unbound socket would send from
+}
+
+// RouteTo returns the kernel's route to dst.
+func RouteTo(dst netip.Addr) (Route, error) {
+	req := make([]byte, unix.SizeofRtMsg, 64)
+	req[0], req[1] = family(dst), byte(dst.BitLen())
+	req = host.AppendUint16(req, uint16(unix.SizeofRtAttr+dst.BitLen()/8))
+	req = host.AppendUint16(req, unix.RTA_DST)
+	req = append(req, dst.AsSlice()...)
+	reply, err := ask(unix.NETLINK_ROUTE, unix.RTM_GETROUTE, req, unix.SizeofRtMsg)
+	if err != nil {
+		return Route{}, err
+	}
+
+	const typeAt = 7 // in struct rtmsg
+	route := Route{Local: reply[typeAt] == unix.RTN_LOCAL}
+	for attrs := reply[unix.SizeofRtMsg:]; len(attrs) >= unix.SizeofRtAttr; {
+		length := int(host.Uint16(attrs))
+		if length < unix.SizeofRtAttr || length > len(attrs) {
+			break
+		}
+		if host.Uint16(attrs[2:]) == unix.RTA_PREFSRC {
+			route.Source, _ = netip.AddrFromSlice(attrs[unix.SizeofRtAttr:length])
+		}
+		attrs = attrs[min((length+3)&^3, len(attrs)):]
+	}
+	return route, nil
+}

@@ -1,0 +1,124 @@
+package ring
+
+// A Writer is the producing end. One goroutine at a time may use it, except
+// that Room and WantRoom are safe beside Trim.
+type Writer struct {
+	c    *Control
+	data []byte
+	host Host
+
+	tail, base uint64
+	head       uint64 // the reader's, as last checked
+	looked     uint64 // tail at the last look for an empty ring
+	spread     uint64 // how many bytes of data may be backed by memory
+	stale      bool   // the private copy of c.stale
+}
+
+// NewWriter returns the writer of a ring whose size, len(data), is a power of
+// two above Slack.
+func NewWriter(c *Control, data []byte, h Host) Writer {
+	return Writer{c: c, data: data, host: h}
+}
+
+// Write copies as much of p as fits and returns how much.
+func (w *Writer) Write(p []byte) (int, error) {
+	if w.stale {
+		w.stale = false
+		w.c.stale.Store(0)
+	}
+	if w.tail-w.looked+uint64(len(p)) > lap {
+		if err := w.rewind(); err != nil {
+			return 0, err
+		}
+	}
+	size := uint64(len(w.data))
+	done := 0
+	for done < len(p) {
+		if w.room() == 0 {
+			if err := w.loadHead(); err != nil || w.room() == 0 {
+				return done, err
+			}
+		}
+		at := (w.tail - w.base) & (size - 1)
+		n := copy(w.data[at:at+min(w.room(), size-at, piece)], p[done:])
+		done += n
+		w.tail += uint64(n)
+		w.spread = max(w.spread, at+uint64(n))
+		w.c.tail.Store(w.tail)
+		wake(&w.c.dataWanted, w.host)
+	}
+	return done, nil
+}
+
+func (w *Writer) room() uint64 { return uint64(len(w.data)) - Slack - (w.tail - w.head) }
+
+func (w *Writer) loadHead() error {
+	head := w.c.head.Load()
+	if head-w.head > w.tail-w.head {
+		return ErrIndex
+	}
+	w.head = head
+	return nil
+}
+
+// rewind moves the next byte to offset 0 if the ring is empty.
+func (w *Writer) rewind() error {
+	w.looked = w.tail
+	err := w.loadHead()
+	if err == nil && w.head == w.tail && w.base != w.tail {
+		w.base = w.tail
+		w.c.base.Store(w.base)
+	}
+	return err
+}
+
+// Room reports whether Write would take bytes or return an error.
+func (w *Writer) Room() bool { return w.tail-w.c.head.Load() != uint64(len(w.data))-Slack }
+
+// Unread reports whether the reader has yet to take some of what was written.
+func (w *Writer) Unread() bool { return w.tail != w.c.head.Load() }
+
+// WantRoom asks the reader to ring once it has made some room.
+func (w *Writer) WantRoom() { w.c.roomWanted.Store(1) }
+
+// Written returns how many bytes were ever written.
+func (w *Writer) Written() uint64 { return w.tail }
+
+// Spread returns how many bytes of the ring may be backed by memory.
+func (w *Writer) Spread() int { return int(w.spread) }
+
+// Trim frees the pages that hold no unread byte, and has the reader free the
+// others as it passes them. An empty ring keeps its first page.
+func (w *Writer) Trim() {
+	if w.rewind() != nil {
+		return // the next Write reports it
+	}
+	size := uint64(len(w.data))
+	w.spread = w.tail - w.head
+	if w.spread == 0 {
+		w.free(pageSize, size)
+		return
+	}
+	w.stale = true
+	w.c.stale.Store(1)
+	head, tail := (w.head-w.base)&(size-1), (w.tail-w.base)&(size-1)
+	if head < tail {
+		w.free(0, head)
+		head = size
+	}
+	w.free(tail, head)
+}
+
+// free frees the whole pages inside data[from:to].
+func (w *Writer) free(from, to uint64) {
+	from, to = (from+pageSize-1)&^(pageSize-1), to&^(pageSize-1)
+	if from < to {
+		w.host.Free(w.data[from:to])
+	}
+}
+
+// SetEnd adds bits to what the reader's End returns, and wakes the reader.
+func (w *Writer) SetEnd(e End) {
+	w.c.end.Or(uint32(e))
+	wake(&w.c.dataWanted, w.host)
+}

@@ -1,0 +1,3 @@
+// Package sock holds the socket calls that package net does not offer. It is
+// empty on other systems than Linux.
+package sock

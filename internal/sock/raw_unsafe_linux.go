@@ -1,0 +1,50 @@
+package sock
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// These calls never block, so they skip the scheduler's bookkeeping, which
+// would wake the runtime's monitor thread in an otherwise quiet process. They
+// do not allocate.
+
+// poll returns which of events, or of the error events, have happened on fd.
+func poll(fd int, events int16) int16 {
+	p := unix.PollFd{Fd: int32(fd), Events: events}
+	for {
+		var now unix.Timespec
+		_, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&p)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
+		switch errno {
+		case 0:
+			return p.Revents
+		case unix.EINTR:
+		default: // as when RLIMIT_NOFILE is 0
+			return peek(fd) & events
+		}
+	}
+}
+
+// peek stands in for poll, though it cannot see an end behind waiting bytes.
+func peek(fd int) int16 {
+	var b [1]byte
+	n, _, err := unix.Recvfrom(fd, b[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
+	switch {
+	case err == unix.EAGAIN: //nolint:errorlint // a bare errno
+		return 0
+	case n > 0:
+		return unix.POLLIN
+	}
+	return unix.POLLIN | unix.POLLRDHUP
+}
+
+// HungUp reports whether the peer of socket fd will send no more.
+func HungUp(fd int) bool { return poll(fd, unix.POLLRDHUP) != 0 }
+
+// SendByte sends one byte on socket fd, without waiting and without SIGPIPE.
+func SendByte(fd int) unix.Errno {
+	var b byte
+	_, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&b)), 1, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
+	return errno
+}

@@ -1,0 +1,107 @@
+package sock
+
+import (
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Bind binds an IP socket to a, unless it has a port already, and returns the
+// socket's address. An invalid IP stands for the wildcard.
+func Bind(socket syscall.RawConn, a netip.AddrPort) (bound netip.AddrPort, err error) {
+	if cerr := socket.Control(func(fd uintptr) { bound, err = bind(int(fd), a) }); cerr != nil {
+		return bound, cerr
+	}
+	return bound, err
+}
+
+func bind(fd int, a netip.AddrPort) (netip.AddrPort, error) {
+	bound, six, err := localAddr(fd)
+	if err != nil || bound.Port() != 0 {
+		return bound, err
+	}
+	ip := a.Addr().Unmap()
+	wildcard := !ip.IsValid() || ip.IsUnspecified()
+	var sa unix.Sockaddr
+	switch {
+	case six && wildcard:
+		sa = &unix.SockaddrInet6{Port: int(a.Port())}
+	case six:
+		sa = &unix.SockaddrInet6{Port: int(a.Port()), Addr: ip.As16(), ZoneId: zoneIndex(ip.Zone())}
+	case wildcard:
+		sa = &unix.SockaddrInet4{Port: int(a.Port())}
+	case ip.Is4():
+		sa = &unix.SockaddrInet4{Port: int(a.Port()), Addr: ip.As4()}
+	default:
+		return bound, os.NewSyscallError("bind", unix.EAFNOSUPPORT)
+	}
+	if err := unix.Bind(fd, sa); err != nil {
+		return bound, os.NewSyscallError("bind", err)
+	}
+	bound, _, err = localAddr(fd)
+	return bound, err
+}
+
+func localAddr(fd int) (a netip.AddrPort, six bool, err error) {
+	sa, err := unix.Getsockname(fd)
+	switch sa := sa.(type) {
+	case *unix.SockaddrInet4:
+		a = netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port))
+	case *unix.SockaddrInet6:
+		a, six = netip.AddrPortFrom(netip.AddrFrom16(sa.Addr).Unmap(), uint16(sa.Port)), true
+	}
+	return a, six, os.NewSyscallError("getsockname", err)
+}
+
+func zoneIndex(zone string) uint32 {
+	if zone == "" {
+		return 0
+	}
+	if ifi, err := net.InterfaceByName(zone); err == nil {
+		return uint32(ifi.Index)
+	}
+	index, _ := strconv.ParseUint(zone, 10, 32)
+	return uint32(index)
+}
+
+// IPv6Only reports whether c is an IPv6 socket that takes no IPv4 peers.
+func IPv6Only(c syscall.Conn) (only bool) {
+	if raw, err := c.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			v, err := unix.GetsockoptInt(int(fd), unix.IPPROTO_IPV6, unix.IPV6_V6ONLY)
+			only = err == nil && v != 0
+		})
+	}
+	return only
+}
+
+// Peek shows the bytes that wait in c to enough, and again when more arrive,
+// until it returns true. It consumes none, and obeys c's read deadline.
+func Peek(c *net.TCPConn, buf []byte, enough func(waiting []byte) bool) error {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var ended error
+	err = raw.Read(func(fd uintptr) bool {
+		// Asked first, so that the peek sees all that came before the end.
+		hungUp := HungUp(int(fd))
+		n, _, _ := unix.Recvfrom(int(fd), buf, unix.MSG_PEEK|unix.MSG_DONTWAIT)
+		if n > 0 && enough(buf[:n]) {
+			return true
+		}
+		if hungUp {
+			ended = io.ErrUnexpectedEOF
+		}
+		return hungUp
+	})
+	if err != nil {
+		return err
+	}
+	return ended
+}

@@ -1,0 +1,128 @@
+package wire
+
+import (
+	"net/netip"
+	"strings"
+	"unicode"
+)
+
+// A Secret is a random value that ties two channels to one connection.
+type Secret [16]byte
+
+func frame(k Kind, body []byte) Frame { return Frame{Version: Version, Kind: k, Body: body} }
+
+// A Knock announces a TCP connection that is about to be made.
+type Knock struct{ Source, Target netip.AddrPort }
+
+// Frame encodes m.
+func (m Knock) Frame() Frame {
+	return frame(KindKnock, putAddr(putAddr(nil, 1, m.Source), 2, m.Target))
+}
+
+// ParseKnock decodes a Knock.
+func ParseKnock(fr Frame) (Knock, error) {
+	f := open(fr, KindKnock)
+	m := Knock{Source: f.addr(1), Target: f.addr(2)}
+	return m, f.err
+}
+
+// A Claim says that its sender has accepted the knock's connection. Its
+// frame's version is the one that the rest of the handshake uses.
+type Claim struct {
+	Token Secret // to be repeated over TCP
+}
+
+// Frame encodes m.
+func (m Claim) Frame() Frame { return frame(KindClaim, put(nil, 1, m.Token[:])) }
+
+// ParseClaim decodes a Claim.
+func ParseClaim(fr Frame) (Claim, error) {
+	f := open(fr, KindClaim)
+	m := Claim{Token: f.secret(1)}
+	return m, f.err
+}
+
+// A Hello is the dialer's first message on the TCP connection.
+type Hello struct {
+	Source, Target netip.AddrPort // as the dialer sees them
+	Proof          Secret         // to be repeated in each offer
+	Transports     []byte         // those that the dialer allows, best first
+	Token          Secret         // from the claim
+	Door           string         // the name that the dialer knocked at
+}
+
+// Frame encodes m.
+func (m Hello) Frame() Frame {
+	b := putAddr(putAddr(make([]byte, 0, 160), 1, m.Source), 2, m.Target)
+	b = put(put(b, 3, m.Proof[:]), 4, m.Transports)
+	return frame(KindHello, put(put(b, 5, m.Token[:]), 6, []byte(m.Door)))
+}
+
+// ParseHello decodes a Hello.
+func ParseHello(fr Frame) (Hello, error) {
+	f := open(fr, KindHello)
+	m := Hello{
+		Source: f.addr(1), Target: f.addr(2), Proof: f.secret(3), Transports: f.optional(4),
+		Token: f.secret(5), Door: string(f.optional(6)),
+	}
+	return m, f.err
+}
+
+// An Offer is a link that the listener has ready.
+type Offer struct {
+	Proof     Secret // from the hello
+	Transport byte
+	Params    []byte // fields of the transport's own
+}
+
+// Frame encodes m.
+func (m Offer) Frame() Frame {
+	return frame(KindOffer, put(put(put(nil, 1, m.Proof[:]), 2, []byte{m.Transport}), 3, m.Params))
+}
+
+// ParseOffer decodes an Offer.
+func ParseOffer(fr Frame) (Offer, error) {
+	f := open(fr, KindOffer)
+	m := Offer{Proof: f.secret(1), Transport: f.byte(2), Params: f.optional(3)}
+	return m, f.err
+}
+
+// An Excuse is the body of the dialer's KindRefuse, which turns down one offer,
+// and of the listener's KindDecline, which leaves the connection on TCP.
+type Excuse struct {
+	Reason byte
+	Detail string
+}
+
+// Frame encodes m as a message of kind k.
+func (m Excuse) Frame(k Kind) Frame {
+	return frame(k, put(put(nil, 1, []byte{m.Reason}), 2, []byte(m.Detail)))
+}
+
+// ParseExcuse decodes an Excuse from a message of kind k. The detail ends up in
+// logs, so it comes back as printable text on one line.
+func ParseExcuse(fr Frame, k Kind) (Excuse, error) {
+	f := open(fr, k)
+	m := Excuse{Reason: f.byte(1), Detail: strings.Map(printable, string(f.optional(2)))}
+	return m, f.err
+}
+
+func printable(r rune) rune {
+	if r == unicode.ReplacementChar || !unicode.IsPrint(r) {
+		return '?'
+	}
+	return r
+}
+
+// A Segment is the Params of an offer of shared memory.
+type Segment struct{ RingSize uint32 }
+
+// Append appends m's fields to b.
+func (m Segment) Append(b []byte) []byte { return putUint32(b, 1, m.RingSize) }
+
+// ParseSegment decodes a Segment.
+func ParseSegment(params []byte) (Segment, error) {
+	f := fieldsOf(params)
+	m := Segment{RingSize: f.uint32(1)}
+	return m, f.err
+}

@@ -1,0 +1,98 @@
+// Package setup is the contract between package negotiate and the packages
+// dialer and listener above it. It is internal so that it can change.
+package setup
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"syscall"
+)
+
+// A Plan is a configuration with its defaults filled in.
+type Plan interface {
+	// Obstacle returns the reason why no connection can upgrade, or nil.
+	Obstacle() error
+
+	// Bind binds a socket that is about to connect.
+	Bind(socket syscall.RawConn, local *net.TCPAddr) error
+
+	// Knock announces that socket is about to connect to target, or returns
+	// the reason why its connection will be plain.
+	Knock(socket syscall.RawConn, target netip.AddrPort) (Knock, error)
+
+	// OpenDoor starts to take knocks for ln, or returns the reason why all its
+	// connections will be plain. The door and its visits call changed, with
+	// none of their locks held, when Pending or Stalled may have changed.
+	OpenDoor(ln net.Listener, changed func()) (Door, error)
+
+	// Settle records and logs an outcome, and returns the connection for the
+	// application. If there is none, or strict mode closes it, it returns why.
+	Settle(op string, o Outcome) (net.Conn, error)
+}
+
+// An Outcome is how set-up ended.
+type Outcome struct {
+	// Conn is the upgraded connection, or the plain one.
+	Conn net.Conn
+
+	// Reason is nil if Conn is upgraded.
+	Reason error
+
+	// Broken says that the handshake stopped half-way, and Conn was reset.
+	Broken bool
+}
+
+// A Knock is the dialer's side of one attempt. Either Upgrade or Withdraw ends it.
+type Knock interface {
+	// Source returns the address that the knock announced.
+	Source() netip.AddrPort
+	Upgrade(ctx context.Context, tcp net.Conn, network string) Outcome
+	Withdraw()
+}
+
+// A Door takes a listener's knocks.
+type Door interface {
+	// Pending reports whether a knock waits for its connection.
+	Pending() bool
+
+	// Match returns the visit for a connection just accepted, or the reason
+	// why it is plain. It does not wait.
+	Match(tcp net.Conn) (Visit, error)
+
+	// TurnAway declines each pending knock, and reports whether there was one.
+	TurnAway(reason error) bool
+
+	Close()
+}
+
+// A Visit is the listener's side of one handshake.
+type Visit interface {
+	// Upgrade runs the handshake. It is called once.
+	Upgrade() Outcome
+
+	// Stalled reports whether Upgrade waits for the dialer, whose Dial has
+	// therefore not returned. Otherwise it will stall or return promptly.
+	Stalled() bool
+
+	// Cancel makes Upgrade return promptly. Its connection is of no use then.
+	Cancel()
+}
+
+// AddrPort returns a as the handshake compares addresses: IPv4 in its own form,
+// and no zone. It is invalid unless a is a TCP address.
+func AddrPort(a net.Addr) netip.AddrPort {
+	tcp, ok := a.(*net.TCPAddr)
+	if !ok || tcp == nil {
+		return netip.AddrPort{}
+	}
+	return Canonical(tcp.AddrPort())
+}
+
+// Canonical is AddrPort for a netip.AddrPort.
+func Canonical(a netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(a.Addr().Unmap().WithZone(""), a.Port())
+}
+
+// IsTCP reports whether network is one whose connections can upgrade.
+func IsTCP(network string) bool { return network == "tcp" || network == "tcp4" || network == "tcp6" }

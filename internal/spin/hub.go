@@ -1,0 +1,138 @@
+package spin
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// A hub is busy once streak waits in a row began within gap of the one
+	// before. A connection with a request every millisecond never is.
+	gap    = 200 * time.Microsecond
+	streak = 8
+
+	procsPerHub = 4
+)
+
+// A Hub lets one goroutine poll for many waiters.
+type Hub struct {
+	// waiters counts the leader and the followers. A follower counts itself
+	// while it holds mu, so a leader that takes mu finds each one it counted.
+	waiters atomic.Int32
+
+	lastWait atomic.Int64 // a mono.Now
+	run      atomic.Int32 // how many waits in a row began close together
+	allowed  atomic.Bool  // whether there is a CPU to spare, as last seen
+
+	mu    sync.Mutex
+	inbox []*Waiter // followers that the leader has not taken over yet
+
+	// The leader owns the rest, and hands it on with the lead.
+	followers []*Waiter
+	spent     time.Duration // all time spent polling, without the yields
+	yielded   time.Duration // mono.Now at the last yield
+
+	_ [128]byte // keeps hubs off each other's cache lines
+}
+
+var (
+	hubs    [64]Hub
+	nextHub atomic.Uint32
+)
+
+// PickHub returns the hub for a new connection.
+func PickHub() *Hub {
+	count := min(max(runtime.GOMAXPROCS(0)/procsPerHub, 1), len(hubs))
+	return &hubs[nextHub.Add(1)%uint32(count)]
+}
+
+// busy notes a wait that begins now, and reports whether it may poll. Racing
+// callers can lose an update, which only blurs the estimate.
+func (h *Hub) busy(now time.Duration) bool {
+	since, run := now-time.Duration(h.lastWait.Load()), h.run.Load()
+	if since > gap/8 {
+		h.lastWait.Store(int64(now))
+	}
+	switch {
+	case since > gap:
+		h.run.Store(run / 2) // one pause, as for a preemption, costs few waits
+		return false
+	case run < streak:
+		h.run.Store(run + 1)
+		h.allowed.Store(spareCPU())
+		return false
+	}
+	return h.allowed.Load()
+}
+
+// join makes w the leader and returns true, or makes it a follower.
+func (h *Hub) join(w *Waiter) bool {
+	if h.waiters.CompareAndSwap(0, 1) {
+		return true
+	}
+	h.mu.Lock()
+	leads := h.waiters.Add(1) == 1
+	if !leads {
+		h.inbox = append(h.inbox, w)
+	}
+	h.mu.Unlock()
+	return leads
+}
+
+func (h *Hub) alone() bool { return h.waiters.Load() == 1 }
+
+// leave ends the caller's lead, and passes it to a follower if there is one.
+func (h *Hub) leave() {
+	if h.waiters.CompareAndSwap(1, 0) {
+		return
+	}
+	h.collect()
+	last := len(h.followers) - 1
+	next := h.followers[last]
+	h.followers[last] = nil
+	h.followers = h.followers[:last]
+	h.waiters.Add(-1)
+	next.verdict <- promoted
+}
+
+func (h *Hub) collect() {
+	h.mu.Lock()
+	for _, w := range h.inbox {
+		w.began = h.spent
+	}
+	h.followers = append(h.followers, h.inbox...)
+	clear(h.inbox)
+	h.inbox = h.inbox[:0]
+	h.mu.Unlock()
+}
+
+// sweep wakes each follower whose wait is over, and reports whether any was.
+func (h *Hub) sweep(now time.Duration) bool {
+	if int(h.waiters.Load())-1 > len(h.followers) {
+		h.collect()
+	}
+	kept := h.followers[:0]
+	for _, w := range h.followers {
+		switch {
+		case w.cond.Met(now):
+			w.verdict <- met
+		case h.overspent(w):
+			w.verdict <- expired
+		default:
+			kept = append(kept, w)
+		}
+	}
+	gone := len(h.followers) - len(kept)
+	clear(h.followers[len(kept):])
+	h.followers = kept
+	if gone > 0 {
+		h.waiters.Add(int32(-gone))
+	}
+	return gone > 0
+}
+
+func (h *Hub) overspent(w *Waiter) bool {
+	return h.spent-w.began > budget+share*time.Duration(len(h.followers))
+}

@@ -1,0 +1,146 @@
+package spin
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/l5net/l5/internal/mono"
+)
+
+const (
+	// budget is how long one wait may poll. It exceeds the time that a
+	// sleeping peer takes to wake and answer, or two sleepers would never get
+	// back to polling.
+	budget = 100 * time.Microsecond
+
+	// share extends the budget for each follower. With many, each waits for
+	// the others' turns, and one sweep serves them all.
+	share = time.Microsecond
+
+	// stint is how long a leader polls between yields.
+	stint = 5 * time.Microsecond
+
+	// tenure is how long waits may go on ending before their first yield.
+	tenure = 250 * time.Microsecond
+)
+
+// A Condition is what a Waiter waits for.
+type Condition interface {
+	// Met reports whether the wait is over. now is a recent mono.Now. The
+	// leader calls it for a parked follower, but never beside its owner.
+	Met(now time.Duration) bool
+}
+
+// A Waiter is one direction of one connection. One goroutine at a time uses it.
+type Waiter struct {
+	cond Condition
+	hub  *Hub
+
+	poll  backoff // whether to poll at all
+	eager backoff // whether to poll before the first yield
+
+	began   time.Duration // the hub's spent time when this wait began
+	verdict chan verdict  // from the leader to this follower
+}
+
+type verdict uint8
+
+const (
+	met verdict = iota
+	expired
+	promoted
+)
+
+// Init prepares w to wait for c on h.
+func (w *Waiter) Init(h *Hub, c Condition) {
+	*w = Waiter{cond: c, hub: h, verdict: make(chan verdict, 1)}
+}
+
+// Wait polls for a bounded time, or not at all, and reports whether the
+// condition was met. If not, the caller sleeps.
+func (w *Waiter) Wait() bool {
+	h, now := w.hub, mono.Now()
+	if !h.busy(now) || !w.poll.due() {
+		return false
+	}
+	v := promoted
+	if h.join(w) {
+		w.began = h.spent
+	} else if v = <-w.verdict; v == promoted {
+		now = mono.Now()
+	}
+	if v == promoted {
+		v = w.lead(now)
+		h.leave()
+	}
+	w.poll.record(v == met)
+	return v == met
+}
+
+// lead polls for w and for the followers until w's own wait ends.
+func (w *Waiter) lead(now time.Duration) verdict {
+	h := w.hub
+	// Often the goroutine that will cause the answer has yet to run, as in
+	// net/http's client. Polling first only delays it.
+	yieldAt := now
+	eager := now-h.yielded < tenure && w.eager.due()
+	if eager {
+		yieldAt += stint
+	}
+	for {
+		alone := h.alone()
+		for range pollsPerLook {
+			if w.cond.Met(now) {
+				if eager {
+					w.eager.record(true)
+				}
+				return met
+			}
+			if !alone || now >= yieldAt {
+				break
+			}
+		}
+		woke := !alone && h.sweep(now)
+		later := mono.Now()
+		h.spent += later - now
+		now = later
+		if h.overspent(w) {
+			return expired
+		}
+		if woke || now >= yieldAt {
+			if eager {
+				w.eager.record(false)
+				eager = false
+			}
+			runtime.Gosched()
+			now = mono.Now()
+			h.yielded, yieldAt = now, now+stint
+		}
+	}
+}
+
+// pollsPerLook is how many polls pass between looks at the clock.
+const pollsPerLook = 64
+
+// backoff skips something that keeps failing, twice as many times after each
+// failure, up to a bound.
+type backoff struct{ skip, level uint16 }
+
+func (b *backoff) due() bool {
+	if b.skip == 0 {
+		return true
+	}
+	b.skip--
+	return false
+}
+
+func (b *backoff) record(success bool) {
+	const maxLevel = 10
+	switch {
+	case !success:
+		b.skip = 1<<b.level - 1
+		b.level = min(b.level+1, maxLevel)
+	case b.level > 0:
+		b.level--
+	}
+}

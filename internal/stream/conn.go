@@ -1,0 +1,215 @@
+// Package stream is the net.Conn of every upgraded connection. It adds
+// blocking, deadlines, half-close and TCP's error shapes to a link.Link.
+//
+// Every call has the same shape: check what would stop it, try the link, wait,
+// and loop. A wait may end early, so whatever changes the answer only has to
+// store its change and then rouse the side.
+package stream
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/racesync"
+	"github.com/l5net/l5/internal/spin"
+)
+
+// Conn is an upgraded connection.
+//
+// It is only a handle. Timers and hubs refer to the state behind it, so that
+// the garbage collector can close a Conn that the application has dropped.
+type Conn struct {
+	s       *state
+	cleanup runtime.Cleanup
+}
+
+type state struct {
+	link      link.Link
+	transport link.Transport
+	tcp       net.Conn // the bootstrap connection: open, and silent
+	network   string
+
+	rd, wr side
+	held   []byte // read from the link but not by the application; guarded by rd.mu
+
+	fault     atomic.Pointer[error] // what broke the link; stored before the broken bit
+	resetSeen atomic.Bool           // a call has reported ECONNRESET
+	abort     atomic.Bool           // SetLinger(0)
+	closing   atomic.Bool
+
+	sleepers sleepers
+}
+
+// side is one direction's calls.
+type side struct {
+	// mu is held for a whole call, so writes never interleave, and Close
+	// knows when the link is no longer in use.
+	mu sync.Mutex
+
+	s        *state
+	dir      link.Dir
+	stop     atomic.Uint32 // the bits below
+	deadline atomic.Int64  // a mono reading, or 0 for none
+	spin     spin.Waiter   // guarded by mu
+	sleep    sleep
+}
+
+// Why a side's calls stop waiting. Bits are only ever added.
+const (
+	closed uint32 = 1 << iota
+	broken
+	shut // CloseRead or CloseWrite
+)
+
+// New returns the connection whose bytes go through l. It takes over l and tcp.
+// network is the name that errors carry.
+func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
+	s := &state{link: l, transport: t, tcp: tcp, network: network}
+	s.sleepers.init(l.Bell())
+	hub := spin.PickHub()
+	for dir, d := range [...]*side{link.Read: &s.rd, link.Write: &s.wr} {
+		d.s, d.dir = s, link.Dir(dir)
+		d.spin.Init(hub, d)
+	}
+	c := &Conn{s: s}
+	c.cleanup = runtime.AddCleanup(c, func(s *state) { go s.close() }, s)
+	return c
+}
+
+// TransportOf returns what carries c's bytes.
+func TransportOf(c *Conn) link.Transport { return c.s.transport }
+
+// Read implements net.Conn.
+func (c *Conn) Read(p []byte) (int, error) {
+	s := c.s
+	s.rd.mu.Lock()
+	n, err := s.read(p)
+	s.rd.mu.Unlock()
+	racesync.AfterReceive()
+	if err != nil && err != io.EOF { //nolint:errorlint // EOF is never wrapped
+		err = s.opError("read", err)
+	}
+	runtime.KeepAlive(c)
+	return n, err
+}
+
+func (s *state) read(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, s.open()
+	}
+	for {
+		if err := s.rd.check(); err != nil {
+			return 0, err
+		}
+		if len(s.held) > 0 {
+			n := copy(p, s.held)
+			s.held = s.held[n:]
+			return n, nil
+		}
+		n, err := s.tryRead(p)
+		if n > 0 {
+			return n, nil
+		}
+		if err != nil {
+			return 0, s.translate(err, "read", io.EOF)
+		}
+		s.rd.wait()
+	}
+}
+
+func (s *state) tryRead(p []byte) (int, error) {
+	wasShut := s.rd.stop.Load()&shut != 0
+	n, err := s.link.TryRead(p)
+	if n == 0 && err == nil && wasShut {
+		err = io.EOF
+	}
+	return n, err
+}
+
+// Write implements net.Conn.
+func (c *Conn) Write(p []byte) (int, error) {
+	s := c.s
+	racesync.BeforeSend()
+	s.wr.mu.Lock()
+	n, err := s.write(p)
+	s.wr.mu.Unlock()
+	if err != nil {
+		err = s.opError("write", err)
+	}
+	runtime.KeepAlive(c)
+	return n, err
+}
+
+var errPipe = os.NewSyscallError("write", syscall.EPIPE)
+
+func (s *state) write(p []byte) (int, error) {
+	for done := 0; ; s.wr.wait() {
+		if err := s.wr.check(); err != nil {
+			return done, err
+		}
+		if s.wr.stop.Load()&shut != 0 {
+			return done, errPipe
+		}
+		n, err := s.link.TryWrite(p[done:])
+		done += n
+		if err != nil {
+			return done, s.translate(err, "write", errPipe)
+		}
+		if done == len(p) {
+			return done, nil
+		}
+	}
+}
+
+// check returns the error that beats waiting data and free room.
+func (d *side) check() error {
+	switch stop := d.stop.Load(); {
+	case stop&closed != 0:
+		return net.ErrClosed
+	case d.expired():
+		return os.ErrDeadlineExceeded
+	case stop&broken != 0:
+		return *d.s.fault.Load()
+	}
+	return nil
+}
+
+// translate turns a link's error into TCP's. end is what the call returns once
+// the stream is over.
+func (s *state) translate(err error, call string, end error) error {
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.EPIPE):
+		return end
+	case errors.Is(err, link.ErrReset):
+		if s.resetSeen.Swap(true) {
+			return end
+		}
+		return os.NewSyscallError(call, syscall.ECONNRESET)
+	}
+	s.fail(err)
+	return err
+}
+
+// fail makes err the result of every later Read and Write.
+func (s *state) fail(err error) {
+	s.fault.CompareAndSwap(nil, &err)
+	s.rd.halt(broken)
+	s.wr.halt(broken)
+}
+
+func (s *state) opError(op string, err error) error {
+	return &net.OpError{Op: op, Net: s.network, Source: s.tcp.LocalAddr(), Addr: s.tcp.RemoteAddr(), Err: err}
+}
+
+// LocalAddr returns the address of this end of the TCP connection.
+func (c *Conn) LocalAddr() net.Addr { return c.s.tcp.LocalAddr() }
+
+// RemoteAddr returns the address of the other end of the TCP connection.
+func (c *Conn) RemoteAddr() net.Addr { return c.s.tcp.RemoteAddr() }

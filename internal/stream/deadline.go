@@ -1,0 +1,42 @@
+package stream
+
+import (
+	"net"
+	"time"
+
+	"github.com/l5net/l5/internal/mono"
+)
+
+// A deadline is only a number until a call sleeps on it. net/http sets several
+// for each request, and none of them touches a timer.
+
+// SetDeadline implements net.Conn.
+func (c *Conn) SetDeadline(t time.Time) error { return c.s.setDeadline(t, &c.s.rd, &c.s.wr) }
+
+// SetReadDeadline implements net.Conn.
+func (c *Conn) SetReadDeadline(t time.Time) error { return c.s.setDeadline(t, &c.s.rd) }
+
+// SetWriteDeadline implements net.Conn.
+func (c *Conn) SetWriteDeadline(t time.Time) error { return c.s.setDeadline(t, &c.s.wr) }
+
+func (s *state) setDeadline(t time.Time, sides ...*side) error {
+	if err := s.open(); err != nil {
+		return &net.OpError{Op: "set", Net: s.network, Addr: s.tcp.LocalAddr(), Err: err}
+	}
+	var at int64
+	if !t.IsZero() {
+		at = max(int64(mono.At(t)), 1)
+	}
+	for _, d := range sides {
+		// A sleeper wakes by itself for the old deadline, if that comes first.
+		if old := d.deadline.Swap(at); at != 0 && (old == 0 || at < old) {
+			d.rouse()
+		}
+	}
+	return nil
+}
+
+func (d *side) expired() bool {
+	at := d.deadline.Load()
+	return at != 0 && at <= int64(mono.Now())
+}

@@ -1,0 +1,58 @@
+package stream
+
+import (
+	"net"
+	"time"
+)
+
+// The socket options go to the bootstrap socket, where they read back as set,
+// and where keep-alives still watch the peer's host.
+
+// set applies an option if the bootstrap connection is a real TCP socket. A
+// wrapped listener's may not be.
+func (c *Conn) set(apply func(*net.TCPConn) error) error {
+	if err := c.s.open(); err != nil {
+		return c.s.opError("set", err)
+	}
+	if tcp, ok := c.s.tcp.(*net.TCPConn); ok {
+		return apply(tcp)
+	}
+	return nil
+}
+
+// SetLinger with 0 makes Close reset the connection. Other values restore the
+// default, under which written bytes are delivered after Close.
+func (c *Conn) SetLinger(sec int) error {
+	c.s.abort.Store(sec == 0)
+	return c.set(func(*net.TCPConn) error { return nil })
+}
+
+// SetNoDelay is as on a *net.TCPConn, but writes are never delayed.
+func (c *Conn) SetNoDelay(noDelay bool) error {
+	return c.set(func(t *net.TCPConn) error { return t.SetNoDelay(noDelay) })
+}
+
+// SetKeepAlive is as on a *net.TCPConn.
+func (c *Conn) SetKeepAlive(on bool) error {
+	return c.set(func(t *net.TCPConn) error { return t.SetKeepAlive(on) })
+}
+
+// SetKeepAlivePeriod is as on a *net.TCPConn.
+func (c *Conn) SetKeepAlivePeriod(d time.Duration) error {
+	return c.set(func(t *net.TCPConn) error { return t.SetKeepAlivePeriod(d) })
+}
+
+// SetKeepAliveConfig is as on a *net.TCPConn.
+func (c *Conn) SetKeepAliveConfig(config net.KeepAliveConfig) error {
+	return c.set(func(t *net.TCPConn) error { return t.SetKeepAliveConfig(config) })
+}
+
+// SetReadBuffer is as on a *net.TCPConn, but does not resize the link.
+func (c *Conn) SetReadBuffer(bytes int) error {
+	return c.set(func(t *net.TCPConn) error { return t.SetReadBuffer(bytes) })
+}
+
+// SetWriteBuffer is as on a *net.TCPConn, but does not resize the link.
+func (c *Conn) SetWriteBuffer(bytes int) error {
+	return c.set(func(t *net.TCPConn) error { return t.SetWriteBuffer(bytes) })
+}

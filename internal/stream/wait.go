@@ -1,0 +1,162 @@
+package stream
+
+import (
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
+)
+
+// sleepers lets both sides of a connection sleep on one bell. The first to
+// sleep waits for the bell in the netpoller. If the other sleeps too, it waits
+// on a channel, and the first passes on every ring and its own leaving.
+type sleepers struct {
+	bell link.Bell
+	raw  syscall.RawConn
+
+	mu     sync.Mutex
+	atBell *side // guarded by mu, as is the bell's deadline
+}
+
+// sleep is one side's part of sleepers.
+type sleep struct {
+	// asleep is stored before the side looks at its stop bits and deadline,
+	// and rouse loads it after they change: one of the two sees the other.
+	asleep atomic.Bool
+
+	// These are made before asleep is first set.
+	nudge  chan struct{}
+	listen func(uintptr) bool
+
+	timer *time.Timer // guarded by side.mu
+}
+
+func (z *sleepers) init(bell link.Bell) {
+	z.bell = bell
+	z.raw, _ = bell.SyscallConn() // a bell is open until the link closes
+}
+
+// wait returns when the side's call may be able to go on.
+func (d *side) wait() {
+	if !d.spin.Wait() {
+		d.park()
+	}
+}
+
+// Met implements spin.Condition.
+func (d *side) Met(now time.Duration) bool {
+	if d.s.link.Ready(d.dir) {
+		return true
+	}
+	at := d.deadline.Load()
+	return d.stop.Load() != 0 || at != 0 && at <= int64(now)
+}
+
+func (d *side) park() {
+	z := &d.s.sleepers
+	if d.sleep.nudge == nil {
+		d.sleep.nudge, d.sleep.listen = make(chan struct{}, 1), d.listen
+	}
+	d.sleep.asleep.Store(true)
+	defer d.sleep.asleep.Store(false)
+
+	z.mu.Lock()
+	if d.stop.Load() != 0 {
+		z.mu.Unlock()
+		return
+	}
+	var until time.Time
+	if at := d.deadline.Load(); at != 0 {
+		until = mono.Time(time.Duration(at))
+	}
+	if z.atBell != nil {
+		z.mu.Unlock()
+		d.parkBehind(until)
+		return
+	}
+	z.atBell = d
+	_ = z.bell.SetReadDeadline(until)
+	z.mu.Unlock()
+
+	_ = z.raw.Read(d.sleep.listen) // an error is a time-out: the caller looks again
+
+	z.mu.Lock()
+	z.atBell = nil
+	z.mu.Unlock()
+	d.other().nudge()
+}
+
+// listen runs before the side sleeps at the bell, and after each ring. It
+// reports whether the wait is over.
+func (d *side) listen(uintptr) bool {
+	l := d.s.link
+	if l.Ready(d.dir) {
+		return true
+	}
+	d.s.sleepers.bell.Check()
+	d.other().nudge()
+	l.Arm(d.dir)
+	return l.Ready(d.dir)
+}
+
+// parkBehind sleeps while the other side is at the bell.
+func (d *side) parkBehind(until time.Time) {
+	l := d.s.link
+	if l.Arm(d.dir); l.Ready(d.dir) {
+		return
+	}
+	if until.IsZero() {
+		<-d.sleep.nudge
+		return
+	}
+	if d.sleep.timer == nil {
+		d.sleep.timer = time.NewTimer(time.Hour)
+	}
+	d.sleep.timer.Reset(time.Until(until))
+	select {
+	case <-d.sleep.nudge:
+	case <-d.sleep.timer.C:
+	}
+	d.sleep.timer.Stop()
+}
+
+func (d *side) other() *side {
+	if d.dir == link.Read {
+		return &d.s.wr
+	}
+	return &d.s.rd
+}
+
+// nudge wakes the side if it sleeps on its channel.
+func (d *side) nudge() {
+	if d.sleep.asleep.Load() {
+		select {
+		case d.sleep.nudge <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// halt adds a stop bit and wakes the side.
+func (d *side) halt(bit uint32) {
+	d.stop.Or(bit)
+	d.rouse()
+}
+
+// rouse wakes the side wherever it sleeps. A polling side needs no waking.
+func (d *side) rouse() {
+	if !d.sleep.asleep.Load() {
+		return
+	}
+	z := &d.s.sleepers
+	z.mu.Lock()
+	if z.atBell == d {
+		_ = z.bell.SetReadDeadline(mono.Time(0))
+	} else {
+		d.nudge()
+	}
+	z.mu.Unlock()
+}

@@ -1,0 +1,129 @@
+package shmconn
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
+	"github.com/l5net/l5/internal/ring"
+	"github.com/l5net/l5/internal/shm"
+)
+
+// probeEvery bounds how often a writer that gets no replies asks the kernel
+// whether its peer lives. A death leaves no mark in the rings.
+const probeEvery = 100 * time.Microsecond
+
+var errIndex = fmt.Errorf("%w: %w", link.ErrCorrupt, ring.ErrIndex)
+
+// conn implements link.Link.
+type conn struct {
+	mem  []byte
+	bell bell
+	rx   ring.Reader
+
+	_ [64]byte // a reader and a writer often run on different CPUs
+
+	// mu keeps the trimmer's timer apart from the writing side and Close.
+	mu       sync.Mutex
+	tx       ring.Writer
+	progress uint64        // rx.Progress at the last write
+	probed   time.Duration // mono.Now at the last probe
+	trim     trimmer
+}
+
+func (c *conn) TryRead(p []byte) (int, error) {
+	// The end is loaded first: bytes written before it are then in the ring.
+	end, dead := c.rx.End(), c.bell.dead.Load()
+	n, err := c.rx.Read(p)
+	switch {
+	case n > 0:
+		return n, nil
+	case err != nil:
+		return 0, errIndex
+	case isReset(end):
+		return 0, link.ErrReset
+	case end != 0 || dead:
+		return 0, io.EOF
+	}
+	return 0, nil
+}
+
+// isReset follows TCP, where a reset after a FIN shows only as EPIPE.
+func isReset(e ring.End) bool { return e&(ring.Aborted|ring.Finished) == ring.Aborted }
+
+func (c *conn) TryWrite(p []byte) (n int, err error) {
+	c.mu.Lock()
+	if err = c.refusal(); err == nil {
+		if n, err = c.tx.Write(p); err != nil {
+			err = errIndex
+		}
+		if c.tx.Spread() > c.trim.above {
+			c.noteSpread()
+		}
+	}
+	c.mu.Unlock()
+	return n, err
+}
+
+// refusal returns the error for a write to a peer that has gone. As on TCP, the
+// first write after a clean end succeeds; it stays unread, which fails the next.
+func (c *conn) refusal() error {
+	if progress := c.rx.Progress(); progress != c.progress {
+		c.progress = progress
+	} else if now := mono.Now(); now-c.probed > probeEvery {
+		c.probed = now
+		c.bell.probe()
+	}
+	end := c.rx.End()
+	switch {
+	case end&(ring.Closed|ring.Aborted) == 0 && !c.bell.dead.Load():
+		return nil
+	case isReset(end), end == 0 && !c.tx.Room():
+		return link.ErrReset
+	case end&ring.Aborted != 0, c.tx.Unread():
+		return syscall.EPIPE
+	}
+	return nil
+}
+
+func (c *conn) Ready(d link.Dir) bool {
+	if d == link.Read {
+		return c.rx.Waiting() || c.rx.End() != 0 || c.bell.dead.Load()
+	}
+	return c.tx.Room() || c.rx.End()&(ring.Closed|ring.Aborted) != 0 || c.bell.dead.Load()
+}
+
+func (c *conn) Arm(d link.Dir) {
+	c.bell.arms.Add(1)
+	if d == link.Read {
+		c.rx.WantData()
+	} else {
+		c.tx.WantRoom()
+	}
+}
+
+func (c *conn) Bell() link.Bell { return &c.bell }
+
+func (c *conn) CloseWrite() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tx.SetEnd(ring.Finished)
+}
+
+func (c *conn) Close(abort bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if abort || c.rx.Waiting() {
+		c.tx.SetEnd(ring.Closed | ring.Aborted)
+	} else {
+		c.tx.SetEnd(ring.Closed | ring.Finished)
+	}
+	c.bell.Close()
+	c.stopTrimming()
+	shm.Unmap(c.mem)
+	release()
+}

@@ -1,0 +1,130 @@
+package shmconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/bits"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/ring"
+	"github.com/l5net/l5/internal/shm"
+	"github.com/l5net/l5/internal/wire"
+)
+
+const (
+	// ringSize, less ring.Slack, exceeds the 3.7 MiB that TCP buffers on
+	// loopback. Programs that write before they read depend on that depth.
+	ringSize = 4 << 20
+
+	// A dialer joins rings of these sizes, so that ringSize can change.
+	minRingSize = 2 * ring.Slack
+	maxRingSize = 64 << 20
+
+	// headerSize keeps the rings on page boundaries on every architecture.
+	headerSize = 64 << 10
+)
+
+// Driver returns the transport's entry in package negotiate's table.
+func Driver() link.Driver { return driver{} }
+
+type driver struct{}
+
+func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
+	if err := reserve(); err != nil {
+		return link.Terms{}, nil, err
+	}
+	mem, fd, err := shm.Create(headerSize + 2*ringSize)
+	if err != nil {
+		release()
+		return link.Terms{}, nil, err
+	}
+	terms := link.Terms{Params: wire.Segment{RingSize: ringSize}.Append(nil), FD: fd}
+	return terms, &pending{mem: mem, side: s.Side, writes: toDialer}, nil
+}
+
+func (driver) Join(_ context.Context, s link.Session, t link.Terms) (link.Pending, error) {
+	segment, err := wire.ParseSegment(t.Params)
+	if err != nil {
+		return nil, link.ErrHandshake.Because(err)
+	}
+	size := segment.RingSize
+	if size < minRingSize || size > maxRingSize || bits.OnesCount32(size) != 1 {
+		return nil, link.ErrHandshake.With(fmt.Sprintf("a ring of %d bytes was offered", size))
+	}
+	if t.FD < 0 {
+		return nil, link.ErrSystem.With("the shared memory's descriptor did not arrive, as when too many files are open")
+	}
+	if err := reserve(); err != nil {
+		return nil, err
+	}
+	mem, err := shm.Open(t.FD, headerSize+2*int(size))
+	if err != nil {
+		release()
+		if errors.Is(err, shm.ErrUnsafe) {
+			err = link.ErrHandshake.Because(err)
+		}
+		return nil, err
+	}
+	return &pending{mem: mem, side: s.Side, writes: toListener}, nil
+}
+
+// reserve claims what a link holds: a mapping and the bell. Ring bytes are
+// counted as they are touched, and a new link needs only that some are left.
+func reserve() error {
+	if err := budget.RingBytes.Take(0); err != nil {
+		return err
+	}
+	if err := budget.Mappings.Take(1); err != nil {
+		return err
+	}
+	err := budget.Descriptors.Take(1)
+	if err != nil {
+		budget.Mappings.Add(-1)
+	}
+	return err
+}
+
+func release() {
+	budget.Mappings.Add(-1)
+	budget.Descriptors.Add(-1)
+}
+
+// The rings, in the order that they have in the segment.
+const (
+	toListener = iota
+	toDialer
+)
+
+type pending struct {
+	mem    []byte
+	side   link.Side
+	writes int // the ring that this end writes
+}
+
+func (p *pending) ring(which int) (*ring.Control, []byte) {
+	size := (len(p.mem) - headerSize) / 2
+	start := headerSize + which*size
+	return ring.ControlAt(p.mem[which*ring.ControlSize:]), p.mem[start : start+size : start+size]
+}
+
+func (p *pending) Commit() link.Link {
+	p.side.RefuseDescriptors()
+	c := &conn{mem: p.mem}
+	c.bell.Side, c.bell.fd = p.side, p.side.FD()
+	control, data := p.ring(p.writes)
+	c.tx = ring.NewWriter(control, data, &c.bell)
+	control, data = p.ring(1 - p.writes)
+	c.rx = ring.NewReader(control, data, &c.bell)
+	return c
+}
+
+func (p *pending) Abort() {
+	// A peer that committed at the last moment must see a reset, not EOF.
+	control, data := p.ring(p.writes)
+	tx := ring.NewWriter(control, data, &bell{fd: p.side.FD()})
+	tx.SetEnd(ring.Closed | ring.Aborted)
+	shm.Unmap(p.mem)
+	release()
+}

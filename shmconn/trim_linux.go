@@ -1,0 +1,79 @@
+package shmconn
+
+import (
+	"time"
+
+	"github.com/l5net/l5/internal/budget"
+)
+
+const (
+	// keep is how much of its ring a quiet writer may leave in memory.
+	keep = 8 << 10
+
+	// A ring is trimmed after a whole period with no write.
+	quietPeriod = time.Second
+
+	// countStep spaces out a growing ring's updates of the shared budget.
+	countStep = 64 << 10
+)
+
+// trimmer gives a burst's pages back. Its timer runs only from a write that
+// spreads past keep until the first quiet period. conn.mu guards it.
+type trimmer struct {
+	above   int    // the spread at which a write must call noteSpread
+	counted int    // this ring's part of budget.RingBytes
+	written uint64 // tx.Written when the timer was set
+	timer   *time.Timer
+	running bool
+}
+
+func (c *conn) noteSpread() {
+	t, spread := &c.trim, c.tx.Spread()
+	if spread <= keep {
+		t.above = keep
+		return
+	}
+	t.above = spread + countStep
+	t.count(spread)
+	if !t.running {
+		c.startPeriod()
+	}
+}
+
+func (t *trimmer) count(bytes int) {
+	budget.RingBytes.Add(int64(bytes - t.counted))
+	t.counted = bytes
+}
+
+func (c *conn) startPeriod() {
+	t := &c.trim
+	t.running, t.written = true, c.tx.Written()
+	if t.timer == nil {
+		t.timer = time.AfterFunc(quietPeriod, c.endPeriod)
+	} else {
+		t.timer.Reset(quietPeriod)
+	}
+}
+
+func (c *conn) endPeriod() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch t := &c.trim; {
+	case !t.running: // closed meanwhile
+	case t.written != c.tx.Written():
+		c.startPeriod()
+	default:
+		c.tx.Trim()
+		t.running, t.above = false, keep
+		t.count(c.tx.Spread())
+	}
+}
+
+func (c *conn) stopTrimming() {
+	t := &c.trim
+	if t.running {
+		t.running = false
+		t.timer.Stop()
+	}
+	t.count(0)
+}

@@ -1,0 +1,22 @@
+// Package l5net makes a program's TCP connections fast. Use its Dial and Listen
+// where the program used package net's, and change nothing else.
+//
+// The two ends meet on an ordinary TCP connection. If both use l5net on one
+// Linux host, they move the byte stream to shared memory. With any other peer
+// the connection stays on TCP, and that peer notices nothing. [Inspect] says
+// which happened, and why.
+//
+// A connection that stays on TCP is the real [*net.TCPConn]. An upgraded one is
+// not, but it behaves the same and has the same methods, except File and
+// MultipathTCP.
+//
+// Networks other than "tcp", "tcp4" and "tcp6" go straight to package net.
+//
+// # Settings
+//
+// Each environment variable gives the default of a field of [Config]. A value
+// that makes no sense fails Dial and Listen.
+//
+//	L5NET_TRANSPORTS  allowed transports, best first (shm,unix,rdma,tcp)
+//	L5NET_DEBUG       log each connection's outcome to standard error (off)
+package l5net

@@ -1,0 +1,76 @@
+package l5net
+
+import (
+	"net"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/negotiate"
+)
+
+// Config holds l5net's own settings. See [negotiate.Config] for its fields.
+type Config = negotiate.Config
+
+// Info says what carries a connection, and why. See [negotiate.Info] for its
+// fields.
+type Info = negotiate.Info
+
+// Transport names what carries a connection's bytes. Its String method returns
+// "tcp", "unix", "shm" or "rdma".
+type Transport = link.Transport
+
+// The transports.
+const (
+	TCP  Transport = link.TCP
+	Unix Transport = link.Unix
+	SHM  Transport = link.SHM
+	RDMA Transport = link.RDMA
+)
+
+// Inspect says what carries c, and why nothing faster does. It works on a
+// connection that stayed on TCP, on a closed one, and through wrappers that
+// have a NetConn method, such as a *tls.Conn.
+func Inspect(c net.Conn) Info { return negotiate.Inspect(c) }
+
+// The reasons for staying on TCP. Match them with [errors.Is] against the
+// Reason of an [Info], or against the error of a strict dial. The text of each
+// case adds its particulars, and says "at the peer" if the cause lies there.
+var (
+	// ErrPlainPeer: the peer does not use l5net, or cannot be told to: it is
+	// in another network namespace, on another host or behind a relay.
+	ErrPlainPeer error = link.ErrPlainPeer
+
+	// ErrDisabled: TCP is the first allowed transport.
+	ErrDisabled error = link.ErrDisabled
+
+	// ErrUnsupported: this system, build or listener has no faster transport.
+	ErrUnsupported error = link.ErrUnsupported
+
+	// ErrNoCommonTransport: the ends allow different transports.
+	ErrNoCommonTransport error = link.ErrNoCommonTransport
+
+	// ErrNoAnswer: the peer was stopped, overloaded or not accepting.
+	ErrNoAnswer error = link.ErrNoAnswer
+
+	// ErrUntrusted: the process that answered could not be shown to be the one
+	// at the other end of the TCP connection.
+	ErrUntrusted error = link.ErrUntrusted
+
+	// ErrRelayed: the ends see different addresses for their connection.
+	ErrRelayed error = link.ErrRelayed
+
+	// ErrVersion: the ends run releases with no protocol version in common.
+	ErrVersion error = link.ErrVersion
+
+	// ErrLimit: one more upgrade would pass a budget or a queue's bound.
+	ErrLimit error = link.ErrLimit
+
+	// ErrSystem: a system call failed. A local one's errno matches too.
+	ErrSystem error = link.ErrSystem
+
+	// ErrHandshake: the peer broke the handshake off, or broke its rules.
+	ErrHandshake error = link.ErrHandshake
+
+	// ErrUnknownConn: the connection is not a TCP connection from this
+	// package, or a wrapper with no NetConn method hides it.
+	ErrUnknownConn error = link.ErrUnknownConn
+)

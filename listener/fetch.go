@@ -1,0 +1,148 @@
+package listener
+
+import (
+	"errors"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/stream"
+)
+
+// backlog bounds the connections taken from the kernel ahead of Accept.
+const backlog = 1024
+
+var errBacklog = link.ErrLimit.With("too many connections wait for Accept")
+
+// A fetch takes one connection from the wrapped listener. One runs at a time,
+// which keeps the kernel's order.
+//
+// Fetches run only for a waiting Accept or a pending knock. A loop that always
+// fetched would take connections meant for another process that shares the
+// socket, and would defeat a wrapped listener's own limit.
+type fetchState struct {
+	running     bool
+	inAccept    bool // an Accept's own goroutine runs it
+	interrupted bool
+}
+
+// steer starts or stops a fetch as the state now requires, and wakes Accept.
+// The caller holds l.mu.
+func (l *listener) steer() {
+	l.changed.Broadcast()
+	if l.closed || l.door == nil && !l.expired() {
+		return
+	}
+	knocked := l.door != nil && l.door.Pending()
+	if knocked && len(l.queue) >= backlog {
+		l.door.TurnAway(errBacklog)
+		knocked = false
+	}
+	switch {
+	case l.tcp == nil: // a fetch from another kind of listener cannot be stopped
+	case !l.fetch.running:
+		if knocked && l.waiting == 0 {
+			l.fetchAside()
+		}
+	case l.fetch.interrupted:
+	case l.fetch.inAccept && (l.expired() || l.queue.next() >= 0), l.waiting == 0 && !knocked:
+		l.fetch.interrupted = true
+		_ = l.tcp.SetDeadline(time.Unix(1, 0))
+	}
+}
+
+func (l *listener) fetchAside() {
+	l.fetch = fetchState{running: true}
+	go func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.fetchOne()
+		l.steer()
+	}()
+}
+
+// fetchOne runs the fetch that l.fetch describes. It releases l.mu meanwhile.
+func (l *listener) fetchOne() {
+	l.mu.Unlock()
+	e, err := l.arrive()
+	l.mu.Lock()
+
+	if l.fetch.interrupted {
+		_ = l.tcp.SetDeadline(time.Time{})
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			err = nil
+		}
+	}
+	l.fetch = fetchState{}
+	switch {
+	case err != nil && l.waiting > 0:
+		l.failure = err
+	case e == nil: // an error with nobody to tell will come again
+	case e.visit != nil:
+		if l.closed {
+			e.visit.Cancel()
+			go l.host(e) // Close may be waiting for visits already
+			break
+		}
+		l.queue = append(l.queue, e)
+		l.visits.Go(func() { l.host(e) })
+	case l.closed:
+		stream.Reset(e.conn)
+	default:
+		l.queue = append(l.queue, e)
+	}
+}
+
+// arrive returns the next connection's entry, or nil if it was dropped.
+func (l *listener) arrive() (*entry, error) {
+	c, err := l.inner.Accept()
+	if err != nil {
+		return nil, l.excuse(err)
+	}
+	reason := l.noDoor
+	if l.door != nil {
+		var visit setup.Visit
+		if visit, reason = l.door.Match(c); visit != nil {
+			return &entry{visit: visit}, nil
+		}
+	}
+	if c, _ = l.plan.Settle("accept", setup.Outcome{Conn: c, Reason: reason}); c == nil {
+		return nil, nil
+	}
+	return &entry{conn: c}, nil
+}
+
+// excuse tells pending knocks about a failed accept. It returns nil if that
+// may have cured it: a knock can hold the last free descriptor.
+func (l *listener) excuse(err error) error {
+	switch {
+	case l.door == nil:
+	case errors.Is(err, net.ErrClosed): // perhaps behind our back
+		l.door.Close()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		l.mu.Lock()
+		ours := l.fetch.interrupted
+		l.mu.Unlock()
+		if !ours { // a deadline set on the wrapped listener
+			l.door.TurnAway(link.ErrNoAnswer.Because(err))
+		}
+	case l.door.TurnAway(link.ErrSystem.Because(err)) && errors.Is(err, syscall.EMFILE):
+		return nil
+	}
+	return err
+}
+
+// host runs e's handshake.
+func (l *listener) host(e *entry) {
+	c, _ := l.plan.Settle("accept", e.visit.Upgrade())
+	l.mu.Lock()
+	queued := l.queue.finish(e, c)
+	l.steer()
+	l.mu.Unlock()
+	if !queued && c != nil {
+		stream.Reset(c)
+	}
+}

@@ -1,0 +1,191 @@
+// Package listener accepts connections, shakes hands with those that knocked,
+// and queues them in the order of their dials. It is a part of package l5net,
+// which is the one to import.
+package listener
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/stream"
+	"github.com/l5net/l5/negotiate"
+)
+
+// Listen is l5net.ListenConfig.Listen, with the options of package net in lc.
+func Listen(ctx context.Context, lc net.ListenConfig, config negotiate.Config, network, address string) (net.Listener, error) {
+	if !setup.IsTCP(network) {
+		return lc.Listen(ctx, network, address)
+	}
+	plan, err := negotiate.Plan(config)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := lc.Listen(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return wrap(inner, plan, network), nil
+}
+
+// Wrap is l5net.ListenConfig.Wrap.
+func Wrap(inner net.Listener, config negotiate.Config) net.Listener {
+	if _, wrapped := inner.(*listener); wrapped || !setup.IsTCP(inner.Addr().Network()) {
+		return inner
+	}
+	plan, err := negotiate.Plan(config)
+	if err != nil {
+		return misconfigured{inner, err}
+	}
+	return wrap(inner, plan, "tcp")
+}
+
+// misconfigured reports a bad setting where Wrap cannot.
+type misconfigured struct {
+	net.Listener
+	err error
+}
+
+func (m misconfigured) Accept() (net.Conn, error) { return nil, m.err }
+
+type listener struct {
+	inner   net.Listener
+	tcp     *net.TCPListener // inner, if it is a bare one; else nil
+	network string
+	plan    setup.Plan
+
+	visits sync.WaitGroup
+
+	mu       sync.Mutex
+	changed  sync.Cond  // anything below has
+	door     setup.Door // nil if noDoor is not
+	noDoor   error
+	queue    queue
+	waiting  int   // calls inside Accept
+	failure  error // of a fetch, for the next Accept
+	fetch    fetchState
+	deadline time.Time
+	timer    *time.Timer // for the deadline
+	closed   bool
+}
+
+func wrap(inner net.Listener, plan setup.Plan, network string) *listener {
+	l := &listener{inner: inner, plan: plan, network: network}
+	l.tcp, _ = inner.(*net.TCPListener)
+	l.changed.L = &l.mu
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.door, l.noDoor = plan.OpenDoor(inner, l.notify)
+	return l
+}
+
+func (l *listener) notify() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.steer()
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting++
+	defer func() {
+		l.waiting--
+		l.steer()
+	}()
+	for {
+		switch {
+		case l.closed:
+			return nil, l.opError("accept", net.ErrClosed)
+		case l.expired():
+			return nil, l.opError("accept", os.ErrDeadlineExceeded)
+		}
+		if c := l.queue.take(); c != nil {
+			return c, nil
+		}
+		if err := l.failure; err != nil {
+			l.failure = nil
+			return nil, err
+		}
+		switch {
+		case l.fetch.running:
+			l.changed.Wait()
+		case l.tcp != nil:
+			// Fetching here spares a plain connection a change of goroutine.
+			l.fetch = fetchState{running: true, inAccept: true}
+			l.fetchOne()
+		default:
+			l.fetchAside()
+		}
+	}
+}
+
+func (l *listener) expired() bool { return !l.deadline.IsZero() && time.Until(l.deadline) <= 0 }
+
+func (l *listener) Close() error {
+	l.mu.Lock()
+	l.closed = true
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	unaccepted := l.queue.clear()
+	l.changed.Broadcast()
+	l.mu.Unlock()
+
+	// The name goes first, so that whoever gets the port next finds it free.
+	if l.door != nil {
+		l.door.Close()
+	}
+	err := l.inner.Close()
+	for _, c := range unaccepted {
+		stream.Reset(c)
+	}
+	l.visits.Wait()
+	return err
+}
+
+func (l *listener) Addr() net.Addr { return l.inner.Addr() }
+
+// SetDeadline is as on a *net.TCPListener.
+func (l *listener) SetDeadline(t time.Time) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return l.opError("set", net.ErrClosed)
+	}
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	// The timer and Accept must go by one clock, whichever t has.
+	if l.deadline = t; !t.IsZero() {
+		now := time.Now()
+		l.deadline = now.Add(t.Sub(now))
+		l.timer = time.AfterFunc(t.Sub(now), l.notify)
+	}
+	return nil
+}
+
+// File is as on a *net.TCPListener, if the wrapped listener has it.
+func (l *listener) File() (*os.File, error) {
+	if f, ok := l.inner.(interface{ File() (*os.File, error) }); ok {
+		return f.File()
+	}
+	return nil, l.opError("file", errors.ErrUnsupported)
+}
+
+// SyscallConn is as on a *net.TCPListener, if the wrapped listener has it.
+func (l *listener) SyscallConn() (syscall.RawConn, error) {
+	if c, ok := l.inner.(syscall.Conn); ok {
+		return c.SyscallConn()
+	}
+	return nil, l.opError("raw-control", errors.ErrUnsupported)
+}
+
+func (l *listener) opError(op string, err error) error {
+	return &net.OpError{Op: op, Net: l.network, Addr: l.inner.Addr(), Err: err}
+}

@@ -1,0 +1,144 @@
+package negotiate
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/wire"
+)
+
+// A channel reads and writes handshake messages on a Unix socket. It never
+// reads past a message's end: what follows the last one belongs to the link.
+type channel struct {
+	side    *sock.Unix
+	onStall func() // called before each sleep; may be nil
+
+	mu      sync.Mutex
+	partial []byte // the start of the next message
+	passed  int    // the descriptor that came with the last message
+	starved bool   // the last read found nothing
+}
+
+func newChannel(side *sock.Unix) *channel { return &channel{side: side, passed: sock.NoFD} }
+
+func (c *channel) send(f wire.Frame) error { return c.side.Send(f.Append(nil), sock.NoFD) }
+
+// excuse sends a refusal or a decline.
+func (c *channel) excuse(k wire.Kind, reason error) error {
+	kind, detail := link.Explain(reason)
+	return c.send(wire.Excuse{Reason: byte(kind), Detail: detail}.Frame(k))
+}
+
+// poll returns the next message if all of it has arrived.
+func (c *channel) poll() (f wire.Frame, ok bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.starved = false
+	for {
+		f, missing, err := wire.Parse(c.partial)
+		if missing == 0 {
+			c.partial = nil
+			return f, err == nil, err
+		}
+		more := make([]byte, missing)
+		n, passed, err := c.side.TryReceive(more)
+		if passed != sock.NoFD {
+			sock.CloseFD(c.passed)
+			c.passed = passed
+		}
+		if errors.Is(err, io.EOF) && len(c.partial) > 0 {
+			err = io.ErrUnexpectedEOF
+		}
+		if n == 0 {
+			c.starved = err == nil
+			return f, false, err
+		}
+		c.partial = append(c.partial, more[:n]...)
+	}
+}
+
+// receive waits for the next message. Whoever cancels ctx also expires the
+// socket's deadline.
+func (c *channel) receive(ctx context.Context, deadline time.Time) (f wire.Frame, err error) {
+	_ = c.side.SetReadDeadline(deadline)
+	if err := ctx.Err(); err != nil {
+		return f, err
+	}
+	ok := false
+	waitErr := c.side.Await(func() bool {
+		if f, ok, err = c.poll(); !ok && err == nil && c.onStall != nil {
+			c.onStall()
+		}
+		return ok || err != nil
+	})
+	if waitErr != nil {
+		// The peer may have been on time while this process was stopped.
+		if f, ok, err = c.poll(); !ok && err == nil {
+			err = waitErr
+		}
+	}
+	return f, err
+}
+
+// stalled reports whether receive waits, and the peer has sent nothing since.
+func (c *channel) stalled() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.starved && !c.side.Readable()
+}
+
+// takePassed hands over the descriptor that came with the last message.
+func (c *channel) takePassed() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	fd := c.passed
+	c.passed = sock.NoFD
+	return fd
+}
+
+// handOver readies the socket for the link that keeps it.
+func (c *channel) handOver() {
+	sock.CloseFD(c.takePassed())
+	_ = c.side.SetReadDeadline(time.Time{})
+}
+
+func (c *channel) close() {
+	sock.CloseFD(c.takePassed())
+	c.side.Close()
+}
+
+func newSecret() (s wire.Secret) {
+	_, _ = rand.Read(s[:]) // it cannot fail
+	return s
+}
+
+// peerReason returns the reason in a refusal or a decline.
+func peerReason(f wire.Frame, k wire.Kind) (reason, err error) {
+	excuse, err := wire.ParseExcuse(f, k)
+	if err != nil {
+		return nil, err
+	}
+	detail := "at the peer"
+	if excuse.Detail != "" {
+		detail += ": " + excuse.Detail
+	}
+	return link.Reason(excuse.Reason).With(detail), nil
+}
+
+// failure gives a reason to an error in the exchange.
+func failure(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return link.ErrNoAnswer.With("the handshake stalled")
+	case errors.Is(err, io.EOF):
+		return link.ErrHandshake.With("the peer hung up")
+	}
+	return link.ErrHandshake.AsReason(err)
+}

@@ -1,0 +1,93 @@
+package negotiate
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/l5net/l5/internal/link"
+)
+
+// Config holds l5net's own settings. A field left at its zero value takes its
+// default from an environment variable, which is read at each Dial and Listen.
+type Config struct {
+	// Transports lists the allowed transports, best first. The dialer's order
+	// decides. TCP always works, so nothing after it is tried, and TCP alone
+	// turns upgrades off.
+	//
+	// A list without TCP is strict: a dial that cannot upgrade fails with the
+	// reason, and a listener drops such a connection and goes on accepting.
+	//
+	// The default is L5NET_TRANSPORTS, or else "shm,unix,rdma,tcp".
+	Transports []link.Transport
+
+	// Logger gets one record, at debug level, for each connection's outcome.
+	//
+	// The default is standard error if L5NET_DEBUG is on, or else no log.
+	Logger *slog.Logger
+}
+
+const allowedTransports = "a list of shm, unix, rdma and tcp"
+
+var defaultTransports = []link.Transport{link.SHM, link.Unix, link.RDMA, link.TCP}
+
+// withDefaults checks c and fills in its zero fields.
+func (c Config) withDefaults() (Config, error) {
+	for _, t := range c.Transports {
+		if _, ok := link.ParseTransport(t.String()); !ok {
+			return c, fmt.Errorf("l5net: Config.Transports holds %v; allowed: %s", t, allowedTransports)
+		}
+	}
+	var err error
+	if len(c.Transports) == 0 {
+		if c.Transports, err = envTransports("L5NET_TRANSPORTS"); err != nil {
+			return c, err
+		}
+	}
+	if c.Logger == nil {
+		var debug bool
+		if debug, err = envSwitch("L5NET_DEBUG"); debug {
+			c.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		}
+	}
+	return c, err
+}
+
+// items splits a variable's value as people type it. Quotes reach the process
+// from some environment files, and mean nothing here.
+func items(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(os.Getenv(name)), func(r rune) bool {
+		return r == ',' || r == '"' || r == '\'' || unicode.IsSpace(r)
+	})
+}
+
+func badVariable(name, problem, allowed string) error {
+	return fmt.Errorf("l5net: %s=%q: %s; allowed: %s", name, os.Getenv(name), problem, allowed)
+}
+
+func envTransports(name string) ([]link.Transport, error) {
+	var list []link.Transport
+	for _, item := range items(name) {
+		t, ok := link.ParseTransport(item)
+		if !ok {
+			return nil, badVariable(name, fmt.Sprintf("%q is not a transport", item), allowedTransports)
+		}
+		list = append(list, t)
+	}
+	if list == nil {
+		list = defaultTransports
+	}
+	return list, nil
+}
+
+func envSwitch(name string) (bool, error) {
+	switch strings.Join(items(name), " ") {
+	case "1", "true", "on", "yes":
+		return true, nil
+	case "", "0", "false", "off", "no":
+		return false, nil
+	}
+	return false, badVariable(name, "it is neither on nor off", "1, true, on, yes, 0, false, off or no")
+}

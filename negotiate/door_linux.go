@@ -1,0 +1,260 @@
+package negotiate
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/wire"
+)
+
+var (
+	errNoKnock   = link.ErrPlainPeer.With("no knock came before the connection")
+	errCrowded   = link.ErrLimit.With("too many knocks are pending")
+	errNameTaken = link.ErrLimit.With("another process holds this address's name")
+)
+
+// door implements setup.Door.
+//
+// A dialer knocks before it connects. So once a connection has been accepted,
+// its knock is in the kernel or in the door, and Match need not wait for it.
+type door struct {
+	plan    *plan
+	name    string
+	changed func()
+
+	pending atomic.Bool // len(knocks) > 0
+	quit    chan struct{}
+	done    sync.WaitGroup
+
+	mu       sync.Mutex
+	holding  *sock.Unix // listens at name; nil while another process does
+	watching *sock.Unix // connected to that process
+	knocks   []*caller  // oldest first
+	watchers []*caller
+	reaper   *time.Timer
+	reaping  bool
+	closed   bool
+}
+
+// A caller is one connection to the door. It counts in budget.Descriptors.
+type caller struct {
+	ch    *channel
+	since time.Time
+	knock wire.Knock // zero until it has been read
+}
+
+func (c *caller) unread() bool { return !c.knock.Source.IsValid() }
+
+// dismiss hangs up, after a decline if there is a reason.
+func (c *caller) dismiss(reason error) {
+	if reason != nil {
+		_ = c.ch.excuse(wire.KindDecline, reason)
+	}
+	c.ch.close()
+	budget.Descriptors.Add(-1)
+}
+
+func (p *plan) OpenDoor(ln net.Listener, changed func()) (setup.Door, error) {
+	if p.obstacle != nil {
+		return nil, p.obstacle
+	}
+	d := &door{plan: p, name: doorName(ln), changed: changed, quit: make(chan struct{})}
+	if d.name == "" {
+		return nil, link.ErrUnsupported.With("the listener has no TCP address")
+	}
+	var err error
+	if d.holding, err = sock.Listen(d.name); err != nil && !errors.Is(err, syscall.EADDRINUSE) {
+		return nil, link.ErrSystem.Because(err)
+	}
+	holding := d.holding
+	d.done.Go(func() {
+		if holding == nil {
+			holding = d.takeOver()
+		}
+		if holding != nil {
+			_ = holding.Await(d.answer) // until Close
+		}
+	})
+	return d, nil
+}
+
+// answer runs when someone connects to the door.
+func (d *door) answer() bool {
+	d.mu.Lock()
+	_ = d.admit() // out of descriptors: Match reports it
+	d.unlock()
+	d.changed()
+	return false
+}
+
+// admit takes in every waiting caller, and reads every knock that has arrived.
+func (d *door) admit() error {
+	defer d.readKnocks()
+	// The bound keeps a flood from holding the lock; each caller makes an edge.
+	for i := 0; i < 4*maxKnocks && d.holding != nil; i++ {
+		side, err := d.holding.TryAccept()
+		if side == nil {
+			return err
+		}
+		c := &caller{ch: newChannel(side), since: time.Now()}
+		if err := budget.Descriptors.Take(1); err != nil {
+			budget.Descriptors.Add(1) // for dismiss to give back
+			c.dismiss(err)
+			continue
+		}
+		if d.read(c) {
+			continue
+		}
+		if d.knocks = append(d.knocks, c); len(d.knocks) > maxKnocks {
+			d.knocks[0].dismiss(errCrowded)
+			d.knocks = slices.Delete(d.knocks, 0, 1)
+		}
+	}
+	return nil
+}
+
+func (d *door) readKnocks() {
+	unread := 0
+	for i, c := range slices.Backward(d.knocks) {
+		if !c.unread() {
+			continue
+		}
+		gone := d.read(c)
+		if unread++; !gone && c.unread() && unread > maxUnread {
+			c.dismiss(errCrowded)
+			gone = true
+		}
+		if gone {
+			d.knocks = slices.Delete(d.knocks, i, i+1)
+		}
+	}
+}
+
+// read reads c's first message if it is there, and reports whether c turned out
+// not to be a knock.
+func (d *door) read(c *caller) (gone bool) {
+	f, ok, err := c.ch.poll()
+	switch {
+	case !ok && err == nil:
+		return false
+	case ok && f.Kind == wire.KindWatch:
+		d.addWatcher(c)
+		return true
+	case ok && f.Version < wire.MinVersion:
+		err = versionReason(f.Version)
+	case ok:
+		c.knock, err = wire.ParseKnock(f)
+	}
+	if err != nil {
+		c.dismiss(failure(err))
+	}
+	return err != nil
+}
+
+// unlock publishes Pending, and keeps the reaper running only while it is true.
+func (d *door) unlock() {
+	d.pending.Store(len(d.knocks) > 0)
+	if want := len(d.knocks) > 0; want != d.reaping {
+		d.reaping = want
+		switch {
+		case !want:
+			d.reaper.Stop()
+		case d.reaper == nil:
+			d.reaper = time.AfterFunc(reapEvery, d.reap)
+		default:
+			d.reaper.Reset(reapEvery)
+		}
+	}
+	d.mu.Unlock()
+}
+
+// reap drops the knocks whose dial failed, or whose connection never came.
+func (d *door) reap() {
+	d.mu.Lock()
+	d.reaping = false
+	d.readKnocks()
+	d.knocks = slices.DeleteFunc(d.knocks, func(c *caller) bool {
+		dead := time.Since(c.since) > listenerTimeout || c.ch.side.HungUp()
+		if dead {
+			c.dismiss(link.ErrNoAnswer.With("the listener did not get the connection"))
+		}
+		return dead
+	})
+	d.unlock()
+	d.changed()
+}
+
+func (d *door) Pending() bool { return d.pending.Load() }
+
+func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
+	want := wire.Knock{Source: setup.AddrPort(tcp.RemoteAddr()), Target: setup.AddrPort(tcp.LocalAddr())}
+	d.mu.Lock()
+	defer d.unlock()
+	if d.holding == nil {
+		return nil, errNameTaken
+	}
+	err := d.admit()
+	// The newest comes first: an older knock for this port has lost its socket.
+	for i, c := range slices.Backward(d.knocks) {
+		if c.knock == want && !c.unread() {
+			d.knocks = slices.Delete(d.knocks, i, i+1)
+			v := &visit{door: d.name, knock: want, changed: d.changed}
+			v.handshake = handshake{plan: d.plan, ch: c.ch, tcp: tcp, network: "tcp"}
+			v.ctx, v.cancel = context.WithCancel(context.Background())
+			return v, nil
+		}
+	}
+	if err != nil {
+		return nil, link.ErrSystem.Because(err)
+	}
+	return nil, errNoKnock
+}
+
+func (d *door) TurnAway(reason error) bool {
+	d.mu.Lock()
+	defer d.unlock()
+	return dismissAll(&d.knocks, reason)
+}
+
+func dismissAll(callers *[]*caller, reason error) bool {
+	all := *callers
+	*callers = nil
+	for _, c := range all {
+		c.dismiss(reason)
+	}
+	return len(all) > 0
+}
+
+func (d *door) Close() {
+	d.mu.Lock()
+	if d.closed {
+		d.unlock()
+		return
+	}
+	d.closed = true
+	close(d.quit)
+	sockets := [...]*sock.Unix{d.holding, d.watching}
+	watchers := d.watchers
+	d.holding, d.watchers = nil, nil
+	dismissAll(&d.knocks, link.ErrNoAnswer.With("the listener closed"))
+	d.unlock()
+
+	// Closing waits for answer, which takes the lock.
+	for _, s := range sockets {
+		if s != nil {
+			s.Close()
+		}
+	}
+	dismissAll(&watchers, nil) // only now is the name free for them
+	d.done.Wait()
+}

@@ -1,0 +1,11 @@
+package negotiate
+
+import (
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/shmconn"
+)
+
+// drivers has a line for each transport.
+var drivers = map[link.Transport]link.Driver{
+	link.SHM: shmconn.Driver(),
+}

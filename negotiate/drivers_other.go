@@ -1,0 +1,21 @@
+//go:build !linux
+
+package negotiate
+
+import (
+	"net"
+	"net/netip"
+	"syscall"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/setup"
+)
+
+// With no driver, every plan has an obstacle.
+var drivers map[link.Transport]link.Driver
+
+func (p *plan) Bind(syscall.RawConn, *net.TCPAddr) error { return p.obstacle }
+
+func (p *plan) Knock(syscall.RawConn, netip.AddrPort) (setup.Knock, error) { return nil, p.obstacle }
+
+func (p *plan) OpenDoor(net.Listener, func()) (setup.Door, error) { return nil, p.obstacle }

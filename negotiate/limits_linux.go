@@ -1,0 +1,29 @@
+package negotiate
+
+import "time"
+
+const (
+	// claimTimeout is how long a dial waits for a door to claim its
+	// connection. For silenceMemory after a door has let that pass, dials wait
+	// only claimRetryTimeout, which is still ample for a healthy listener.
+	claimTimeout      = 500 * time.Millisecond
+	claimRetryTimeout = 10 * time.Millisecond
+	silenceMemory     = 10 * time.Second
+
+	// The dialer gives up on a handshake well before the listener does, so a
+	// commit cannot cross the listener's giving up.
+	dialerTimeout   = 3 * time.Second
+	commitGrace     = time.Second
+	listenerTimeout = 6 * time.Second
+
+	// A door holds this many knocks whose connection has not come, of which
+	// maxUnread may not have said their address yet. The oldest makes way.
+	maxKnocks = 1024
+	maxUnread = 64
+
+	// maxWatchers bounds the listeners that wait to take a door's name over.
+	maxWatchers = 256
+
+	// reapEvery is how often a door with pending knocks looks for dead ones.
+	reapEvery = 50 * time.Millisecond
+)

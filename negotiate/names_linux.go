@@ -1,0 +1,68 @@
+package negotiate
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"syscall"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/netlink"
+	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/sock"
+)
+
+// A door's name is an abstract Unix address. Like the port, it belongs to the
+// network namespace and vanishes with its holder.
+const namePrefix = "@l5net/"
+
+func exactName(a netip.AddrPort) string { return namePrefix + a.String() }
+
+func dualStackName(port uint16) string { return namePrefix + "*:" + strconv.Itoa(int(port)) }
+
+// doorName returns the name of ln's door, or "" if ln is not a TCP listener.
+func doorName(ln net.Listener) string {
+	a := setup.AddrPort(ln.Addr())
+	if !a.IsValid() {
+		return ""
+	}
+	if a.Addr() == netip.IPv6Unspecified() {
+		if c, ok := ln.(syscall.Conn); !ok || !sock.IPv6Only(c) {
+			return dualStackName(a.Port())
+		}
+	}
+	return exactName(a)
+}
+
+// doorNames returns the names of the doors that could serve target, in the
+// order in which the kernel prefers their listeners.
+func doorNames(target netip.AddrPort) []string {
+	wildcard := netip.IPv6Unspecified()
+	if target.Addr().Is4() {
+		wildcard = netip.IPv4Unspecified()
+	}
+	return []string{exactName(target), exactName(netip.AddrPortFrom(wildcard, target.Port())), dualStackName(target.Port())}
+}
+
+// checkOwner returns nil if the process behind side may speak for the TCP
+// socket whose own address is its and whose peer is ours. Anyone can hold a
+// name or knock at one, so a name alone proves nothing.
+func checkOwner(side *sock.Unix, its, ours netip.AddrPort) error {
+	uid, _, err := side.Peer()
+	if err != nil {
+		return link.ErrSystem.Because(err)
+	}
+	if uid == 0 || uid == uint32(os.Geteuid()) {
+		return nil
+	}
+	owner, err := netlink.Owner(its, ours)
+	if err != nil {
+		return link.ErrUntrusted.Because(fmt.Errorf("it runs as user %d, and the socket's owner is unknown: %w", uid, err))
+	}
+	if owner != uid {
+		return link.ErrUntrusted.With(fmt.Sprintf("it runs as user %d, and the socket belongs to user %d", uid, owner))
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// serveHTTP answers GET /i with message i.
+func serveHTTP(ln net.Listener, s Spec) error {
+	payload := NewPayload(s.Size)
+	server := http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		i, _ := strconv.ParseUint(strings.TrimPrefix(r.URL.Path, "/"), 10, 64)
+		w.Header().Set("Content-Type", "application/octet-stream")
+		_, _ = w.Write(payload.Message(i)) // the client notices
+	})}
+	defer server.Close()
+	if err := server.Serve(ln); !errors.Is(err, net.ErrClosed) {
+		return err
+	}
+	return nil
+}
+
+// getter is an http.Client with one keep-alive connection.
+type getter struct {
+	client   http.Client
+	payload  Payload
+	requests [windows]*http.Request
+	body     []byte
+}
+
+func openHTTP(dial func() (net.Conn, error), s Spec) (Client, error) {
+	g := &getter{payload: NewPayload(s.Size), body: make([]byte, s.Size+1)}
+	g.client.Transport = &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return dial() },
+	}
+	for i := range g.requests {
+		var err error
+		if g.requests[i], err = http.NewRequest(http.MethodGet, "http://bench/"+strconv.Itoa(i), nil); err != nil {
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+func (g *getter) Do(i uint64) error {
+	resp, err := g.client.Do(g.requests[i%windows])
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	// The buffer is a byte too long, so that the read reaches the body's end.
+	n, err := io.ReadFull(resp.Body, g.body)
+	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	return g.payload.Check(i, g.body[:n])
+}
+
+func (*getter) Finish() error { return nil }
+
+func (g *getter) Close() error {
+	g.client.CloseIdleConnections()
+	return nil
+}

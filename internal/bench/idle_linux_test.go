@@ -1,0 +1,66 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// BenchmarkIdle holds connections that have each made one round trip, with a
+// Read pending at the server. It reports their CPU, and their memory at both
+// ends together. The kernel's part is the whole machine's growth, so run it
+// alone.
+func BenchmarkIdle(b *testing.B) {
+	const conns, span = 1000, 3 * time.Second
+	for _, transport := range []string{"tcp", "shm"} {
+		b.Run(transport, func(b *testing.B) {
+			server := spawn(b)
+			spec := Spec{Workload: "ping", Transport: transport, Size: 64, Conns: conns}
+			time.Sleep(span) // the kernel frees the last run's memory lazily
+			before := footprint(b, server)
+			_, err := server.Hold(spec, func([]Client) (Result, error) {
+				time.Sleep(span)
+				b.ReportMetric((footprint(b, server)-before)/conns, "KiB/conn")
+				cpu := bothCPU(b, server)
+				time.Sleep(span)
+				b.ReportMetric(100*(bothCPU(b, server)-cpu).Seconds()/span.Seconds(), "%cpu")
+				b.ReportMetric(0, "ns/op")
+				return Result{}, nil
+			})
+			require.NoError(b, err)
+		})
+	}
+}
+
+func bothCPU(b *testing.B, server *Child) time.Duration {
+	r, err := server.ask("usage", Spec{})
+	require.NoError(b, err)
+	return r.CPU.plus(usedCPU()).Total()
+}
+
+// footprint returns the KiB of both processes' private memory, and of the
+// machine's shared memory, page tables and kernel objects.
+func footprint(b *testing.B, server *Child) float64 {
+	runtime.GC()
+	return sumOf(b, "/proc/self/status", "RssAnon") +
+		sumOf(b, fmt.Sprintf("/proc/%d/status", server.PID()), "RssAnon") +
+		sumOf(b, "/proc/meminfo", "Shmem", "PageTables", "Slab")
+}
+
+func sumOf(b *testing.B, path string, keys ...string) (sum float64) {
+	text, err := os.ReadFile(path)
+	require.NoError(b, err)
+	for _, key := range keys {
+		_, rest, _ := strings.Cut(string(text), "\n"+key+":")
+		var kib float64
+		_, err := fmt.Sscan(rest, &kib)
+		require.NoError(b, err, key)
+		sum += kib
+	}
+	return sum
+}

@@ -1,0 +1,65 @@
+package bench
+
+import (
+	"net"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestMain(m *testing.M) {
+	ServeIfChild()
+	os.Exit(m.Run())
+}
+
+func spawn(tb testing.TB) *Child {
+	server, err := Spawn()
+	require.NoError(tb, err)
+	tb.Cleanup(func() { assert.NoError(tb, server.Close()) })
+	return server
+}
+
+func TestEveryWorkloadRuns(t *testing.T) {
+	server := spawn(t)
+	for workload := range Workloads {
+		for _, transport := range []string{"tcp", "unix", "shm", "floor"} {
+			if workload == "http" && transport == "floor" {
+				continue // net/http needs deadlines
+			}
+			r, err := server.Run(Spec{Workload: workload, Transport: transport, Size: 5000, Conns: 2, Messages: 20})
+			require.NoError(t, err)
+			assert.EqualValues(t, 40, r.Done)
+			assert.Positive(t, r.Latency.Quantile(0.5))
+		}
+	}
+}
+
+func TestAFallbackIsAnError(t *testing.T) {
+	ln, err := Transports["tcp"].Listen("127.0.0.1")
+	require.NoError(t, err)
+	defer ln.Close()
+	_, err = Transports["shm"].Dial(ln.Addr().String())
+	require.ErrorContains(t, err, "l5net:")
+}
+
+func TestWrongBytesAreAnError(t *testing.T) {
+	spec := Spec{Size: 64}
+	near, far := net.Pipe()
+	defer near.Close()
+	go far.Write(make([]byte, spec.Size)) //nolint:errcheck // sink's result is the check
+	require.ErrorIs(t, sink(near, spec), errWrongBytes)
+	require.ErrorIs(t, NewPayload(64).Check(2, NewPayload(64).Message(1)), errWrongBytes)
+}
+
+func TestHistogram(t *testing.T) {
+	h := Histogram{}
+	assert.Zero(t, h.Quantile(0.5))
+	for d := range time.Duration(1000) {
+		h.add((d + 1) * time.Microsecond)
+	}
+	assert.InEpsilon(t, 500*time.Microsecond, h.Quantile(0.5), 0.03)
+	assert.InEpsilon(t, 990*time.Microsecond, h.Quantile(0.99), 0.03)
+}

@@ -1,0 +1,114 @@
+package bench
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+	"runtime"
+	"time"
+)
+
+// The control connection carries JSON. For each run the client sends these
+// orders, and the server answers each with a report:
+//
+//	open   listen for Spec; reports the address
+//	usage  reports the CPU used so far (sent as often as needed)
+//	close  stop listening; reports what the handlers met
+type order struct {
+	Verb string
+	Spec Spec
+}
+
+type report struct {
+	Address string
+	CPU     CPU
+	Error   string
+}
+
+// Serve serves control connections until ln fails.
+func Serve(ln net.Listener) error {
+	for {
+		c, err := ln.Accept()
+		if err != nil {
+			return err
+		}
+		go obey(c)
+	}
+}
+
+func obey(control net.Conn) {
+	defer control.Close()
+	host, _, _ := net.SplitHostPort(control.LocalAddr().String())
+	stop := func() error { return nil }
+	defer func() { _ = stop() }() // nobody is left to tell
+	orders, reports := json.NewDecoder(control), json.NewEncoder(control)
+	for {
+		var o order
+		if orders.Decode(&o) != nil {
+			return
+		}
+		var r report
+		var err error
+		if o.Verb != "usage" {
+			err, stop = stop(), func() error { return nil }
+		}
+		if o.Verb == "open" {
+			runtime.GC() // so that no run pays for the one before
+			r.Address, err = open(host, o.Spec, &stop)
+		}
+		if r.CPU = usedCPU(); err != nil {
+			r.Error = err.Error()
+		}
+		if reports.Encode(r) != nil {
+			return
+		}
+	}
+}
+
+func open(host string, s Spec, stop *func() error) (address string, err error) {
+	w, t, err := s.resolve()
+	if err != nil {
+		return "", err
+	}
+	ln, err := t.Listen(host)
+	if err != nil {
+		return "", err
+	}
+	served := make(chan error, 1)
+	go func() { served <- w.Serve(ln, s) }()
+	*stop = func() error {
+		ln.Close()
+		return <-served
+	}
+	return ln.Addr().String(), nil
+}
+
+// A Server is a client's control connection to one.
+type Server struct {
+	control net.Conn
+	reports *json.Decoder
+}
+
+const connectTimeout = 10 * time.Second
+
+// Connect connects to the Serve at address.
+func Connect(address string) (*Server, error) {
+	c, err := net.DialTimeout("tcp", address, connectTimeout)
+	if err != nil {
+		return nil, err
+	}
+	return &Server{control: c, reports: json.NewDecoder(c)}, nil
+}
+
+// Close ends the control connection.
+func (s *Server) Close() error { return s.control.Close() }
+
+func (s *Server) ask(verb string, spec Spec) (r report, err error) {
+	if err = json.NewEncoder(s.control).Encode(order{verb, spec}); err == nil {
+		err = s.reports.Decode(&r)
+	}
+	if err == nil && r.Error != "" {
+		err = errors.New("the server says: " + r.Error)
+	}
+	return r, err
+}

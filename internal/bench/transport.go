@@ -1,0 +1,56 @@
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+
+	"github.com/l5net/l5/l5net"
+)
+
+// A Transport is one way to connect that a run can measure.
+type Transport struct {
+	// Listen listens on host, at an address of its own choice.
+	Listen func(host string) (net.Listener, error)
+	Dial   func(address string) (net.Conn, error)
+}
+
+// Transports has the baselines, and l5net held to each of its transports.
+var Transports = map[string]Transport{
+	"tcp": {
+		Listen: func(host string) (net.Listener, error) { return net.Listen("tcp", net.JoinHostPort(host, "0")) },
+		Dial:   func(address string) (net.Conn, error) { return net.Dial("tcp", address) },
+	},
+	"unix": {
+		Listen: listenUnix,
+		Dial:   func(address string) (net.Conn, error) { return net.Dial("unix", address) },
+	},
+	"floor": {Listen: listenFloor, Dial: dialFloor},
+	"shm":   upgraded(l5net.SHM),
+}
+
+func listenUnix(string) (net.Listener, error) { return net.Listen("unix", "@l5-bench-"+rand.Text()) }
+
+// upgraded is strict at both ends, so a fallback fails the dial.
+func upgraded(t l5net.Transport) Transport {
+	config := l5net.Config{Transports: []l5net.Transport{t}}
+	return Transport{
+		Listen: func(host string) (net.Listener, error) {
+			lc := l5net.ListenConfig{Config: config}
+			return lc.Listen(context.Background(), "tcp", net.JoinHostPort(host, "0"))
+		},
+		Dial: func(address string) (net.Conn, error) {
+			d := l5net.Dialer{Config: config}
+			c, err := d.Dial("tcp", address)
+			if err != nil {
+				return nil, err
+			}
+			if got := l5net.Inspect(c).Transport; got != t {
+				c.Close()
+				return nil, fmt.Errorf("the connection is on %v, not %v", got, t)
+			}
+			return c, nil
+		},
+	}
+}

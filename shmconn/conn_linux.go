@@ -35,9 +35,23 @@ type conn struct {
 	trim     trimmer
 }
 
+// peerState returns how the peer has ended, and whether its socket is closed.
+// A peer stores its end before it closes the socket, so the loads go the other
+// way round: else a reset could pass for a death, which reads as EOF.
+func (c *conn) peerState() (end ring.End, dead bool) {
+	dead = c.bell.dead.Load()
+	return c.rx.End(), dead
+}
+
+// peerGone reports whether the peer reads no more, and how it has ended.
+func (c *conn) peerGone() (bool, ring.End) {
+	end, dead := c.peerState()
+	return dead || end&(ring.Closed|ring.Aborted) != 0, end
+}
+
 func (c *conn) TryRead(p []byte) (int, error) {
 	// The end is loaded first: bytes written before it are then in the ring.
-	end, dead := c.rx.End(), c.bell.dead.Load()
+	end, dead := c.peerState()
 	n, err := c.rx.Read(p)
 	switch {
 	case n > 0:
@@ -78,9 +92,8 @@ func (c *conn) refusal() error {
 		c.probed = now
 		c.bell.probe()
 	}
-	end := c.rx.End()
-	switch {
-	case end&(ring.Closed|ring.Aborted) == 0 && !c.bell.dead.Load():
+	switch gone, end := c.peerGone(); {
+	case !gone:
 		return nil
 	case isReset(end), end == 0 && !c.tx.Room():
 		return link.ErrReset
@@ -94,7 +107,8 @@ func (c *conn) Ready(d link.Dir) bool {
 	if d == link.Read {
 		return c.rx.Waiting() || c.rx.End() != 0 || c.bell.dead.Load()
 	}
-	return c.tx.Room() || c.rx.End()&(ring.Closed|ring.Aborted) != 0 || c.bell.dead.Load()
+	gone, _ := c.peerGone()
+	return gone || c.tx.Room()
 }
 
 func (c *conn) Arm(d link.Dir) {

@@ -10,7 +10,8 @@ const (
 	// keep is how much of its ring a quiet writer may leave in memory.
 	keep = 8 << 10
 
-	// A ring is trimmed after a whole period with no write.
+	// A ring is trimmed after a whole period in which writes used at most half
+	// of its memory. Waiting for silence would let a heartbeat hold it all.
 	quietPeriod = time.Second
 
 	// countStep spaces out a growing ring's updates of the shared budget.
@@ -20,9 +21,8 @@ const (
 // trimmer gives a burst's pages back. Its timer runs only from a write that
 // spreads past keep until the first quiet period. conn.mu guards it.
 type trimmer struct {
-	above   int    // the spread at which a write must call noteSpread
-	counted int    // this ring's part of budget.RingBytes
-	written uint64 // tx.Written when the timer was set
+	above   int // the spread at which a write must call noteSpread
+	counted int // this ring's part of budget.RingBytes
 	timer   *time.Timer
 	running bool
 }
@@ -47,7 +47,8 @@ func (t *trimmer) count(bytes int) {
 
 func (c *conn) startPeriod() {
 	t := &c.trim
-	t.running, t.written = true, c.tx.Written()
+	t.running = true
+	c.tx.Mark()
 	if t.timer == nil {
 		t.timer = time.AfterFunc(quietPeriod, c.endPeriod)
 	} else {
@@ -60,7 +61,7 @@ func (c *conn) endPeriod() {
 	defer c.mu.Unlock()
 	switch t := &c.trim; {
 	case !t.running: // closed meanwhile
-	case t.written != c.tx.Written():
+	case c.tx.Reach() > c.tx.Spread()/2:
 		c.startPeriod()
 	default:
 		c.tx.Trim()
@@ -74,6 +75,10 @@ func (c *conn) stopTrimming() {
 	if t.running {
 		t.running = false
 		t.timer.Stop()
+		// A peer that stays open keeps the file alive, and only we can trim.
+		if gone, _ := c.peerGone(); !gone {
+			c.tx.Trim()
+		}
 	}
 	t.count(0)
 }

@@ -10,7 +10,8 @@ type Writer struct {
 	tail, base uint64
 	head       uint64 // the reader's, as last checked
 	looked     uint64 // tail at the last look for an empty ring
-	spread     uint64 // how many bytes of data may be backed by memory
+	reach      uint64 // the furthest offset written since the last Mark or Trim
+	spread     uint64 // how many bytes of data were backed by memory at that time
 	stale      bool   // the private copy of c.stale
 }
 
@@ -43,7 +44,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 		n := copy(w.data[at:at+min(w.room(), size-at, piece)], p[done:])
 		done += n
 		w.tail += uint64(n)
-		w.spread = max(w.spread, at+uint64(n))
+		w.reach = max(w.reach, at+uint64(n))
 		w.c.tail.Store(w.tail)
 		wake(&w.c.dataWanted, w.host)
 	}
@@ -85,7 +86,18 @@ func (w *Writer) WantRoom() { w.c.roomWanted.Store(1) }
 func (w *Writer) Written() uint64 { return w.tail }
 
 // Spread returns how many bytes of the ring may be backed by memory.
-func (w *Writer) Spread() int { return int(w.spread) }
+func (w *Writer) Spread() int { return int(max(w.spread, w.reach)) }
+
+// Reach returns how far into the ring the writes since the last Mark or Trim
+// have gone.
+func (w *Writer) Reach() int { return int(w.reach) }
+
+// Mark starts Reach again from zero.
+func (w *Writer) Mark() {
+	w.spread, w.reach = max(w.spread, w.reach), 0
+	// Have the next write look, or a trickle would linger where a burst ended.
+	w.looked = w.tail - lap
+}
 
 // Trim frees the pages that hold no unread byte, and has the reader free the
 // others as it passes them. An empty ring keeps its first page.
@@ -94,7 +106,7 @@ func (w *Writer) Trim() {
 		return // the next Write reports it
 	}
 	size := uint64(len(w.data))
-	w.spread = w.tail - w.head
+	w.spread, w.reach = w.tail-w.head, 0
 	if w.spread == 0 {
 		w.free(pageSize, size)
 		return

@@ -35,8 +35,7 @@ func (*bell) Free(pages []byte) { shm.Free(pages) }
 func (b *bell) Check() {
 	if b.arms.Load() >= drainEvery {
 		b.arms.Store(0)
-		var rings [512]byte // one read, so that a flood cannot hold us here
-		_, _ = unix.Read(b.fd, rings[:])
+		drain(b.fd)
 	}
 	b.probe()
 }

@@ -58,7 +58,8 @@ type Bell interface {
 	SetReadDeadline(t time.Time) error
 
 	// Check takes in what the descriptor has to say. It is called before each
-	// sleep, because the netpoller forgets edges that came earlier.
+	// sleep, because the netpoller forgets edges that came earlier. It may
+	// swallow a ring, so its caller then wakes the other direction's sleeper.
 	Check()
 }
 

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"net"
+	"runtime"
 
 	"github.com/l5net/l5/internal/racesync"
 )
@@ -64,6 +65,7 @@ func (c *Conn) CloseRead() error {
 
 // CloseWrite ends the outgoing stream: the peer reads EOF after the last byte.
 func (c *Conn) CloseWrite() error {
+	defer runtime.KeepAlive(c)
 	s := c.s
 	racesync.BeforeSend()
 	s.wr.halt(shut)

@@ -174,7 +174,7 @@ func (d *side) check() error {
 	case stop&closed != 0:
 		return net.ErrClosed
 	case d.expired():
-		return os.ErrDeadlineExceeded
+		return d.timeOut()
 	case stop&broken != 0:
 		return *d.s.fault.Load()
 	}

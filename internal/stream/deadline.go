@@ -2,6 +2,7 @@ package stream
 
 import (
 	"net"
+	"os"
 	"time"
 
 	"github.com/l5net/l5/internal/mono"
@@ -9,6 +10,9 @@ import (
 
 // A deadline is only a number until a call sleeps on it. net/http sets several
 // for each request, and none of them touches a timer.
+
+// longAgo stands for every deadline before the process began.
+const longAgo = 1
 
 // SetDeadline implements net.Conn.
 func (c *Conn) SetDeadline(t time.Time) error { return c.s.setDeadline(t, &c.s.rd, &c.s.wr) }
@@ -25,7 +29,7 @@ func (s *state) setDeadline(t time.Time, sides ...*side) error {
 	}
 	var at int64
 	if !t.IsZero() {
-		at = max(int64(mono.At(t)), 1)
+		at = max(int64(mono.At(t)), longAgo)
 	}
 	for _, d := range sides {
 		// A sleeper wakes by itself for the old deadline, if that comes first.
@@ -39,4 +43,16 @@ func (s *state) setDeadline(t time.Time, sides ...*side) error {
 func (d *side) expired() bool {
 	at := d.deadline.Load()
 	return at != 0 && at <= int64(mono.Now())
+}
+
+// timeOut returns the error for an expired deadline.
+//
+// A reader that polls with short deadlines may never get as far as the bell,
+// and so would never learn of its peer's death. A deadline of long ago is no
+// poll but an abort, which net/http makes too often to pay a system call for.
+func (d *side) timeOut() error {
+	if d.deadline.Load() > longAgo {
+		d.checkBell()
+	}
+	return os.ErrDeadlineExceeded
 }

@@ -44,7 +44,10 @@ func (r rawConn) Control(f func(fd uintptr)) error {
 	}
 	tcp, ok := s.tcp.(syscall.Conn)
 	if !ok { // a wrapped listener hides the socket
-		return r.wrap("raw-control", standIn(func(near, _ *sock.Unix) { f(uintptr(near.FD())) }))
+		return r.wrap("raw-control", standIn(func(near, _ *sock.Unix) error {
+			f(uintptr(near.FD()))
+			return nil
+		}))
 	}
 	raw, err := tcp.SyscallConn()
 	if err != nil {
@@ -54,15 +57,14 @@ func (r rawConn) Control(f func(fd uintptr)) error {
 	return raw.Control(f)
 }
 
-func standIn(use func(near, far *sock.Unix)) error {
+func standIn(use func(near, far *sock.Unix) error) error {
 	near, far, err := sock.Pair()
 	if err != nil {
 		return err
 	}
 	defer near.Close()
 	defer far.Close()
-	use(near, far)
-	return nil
+	return use(near, far)
 }
 
 func (r rawConn) Read(f func(fd uintptr) bool) error {
@@ -88,7 +90,7 @@ func (r rawConn) Read(f func(fd uintptr) bool) error {
 // show calls f with a descriptor in the state of the incoming stream.
 func (r rawConn) show(f func(fd uintptr) bool) (idle, done bool, err error) {
 	s := r.c.s
-	s.sleepers.bell.Check() // a peer may have died unnoticed
+	s.rd.checkBell()
 	var end error
 	if room := standInSize - len(s.held); room > 0 && s.rd.Met(0) {
 		buf := make([]byte, room)
@@ -102,14 +104,15 @@ func (r rawConn) show(f func(fd uintptr) bool) (idle, done bool, err error) {
 		err = r.Control(func(fd uintptr) { done = f(fd) })
 		return true, done, err
 	}
-	err = standIn(func(near, far *sock.Unix) {
+	err = standIn(func(near, far *sock.Unix) error {
 		if len(s.held) == 0 {
 			far.Close()
-			done = f(uintptr(near.FD()))
-		} else if far.Send(s.held, sock.NoFD) == nil {
-			done = f(uintptr(near.FD()))
-			s.held = s.held[len(s.held)-len(drain(near)):] // what f took is read
+		} else if err := far.Send(s.held, sock.NoFD); err != nil {
+			return err
 		}
+		done = f(uintptr(near.FD()))
+		s.held = s.held[len(s.held)-len(drain(near)):] // what f took is read
+		return nil
 	})
 	return false, done, err
 }
@@ -123,9 +126,10 @@ func (r rawConn) Write(f func(fd uintptr) bool) error {
 		var written []byte
 		_, err := s.write(nil)
 		if err == nil {
-			err = standIn(func(near, far *sock.Unix) {
+			err = standIn(func(near, far *sock.Unix) error {
 				done = f(uintptr(near.FD()))
 				written = drain(far)
+				return nil
 			})
 		}
 		if err == nil {

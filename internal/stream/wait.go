@@ -102,6 +102,13 @@ func (d *side) listen(uintptr) bool {
 	return l.Ready(d.dir)
 }
 
+// checkBell notices a peer that died, for a call that does not get to sleep.
+// The check may swallow a ring before the netpoller has seen its edge.
+func (d *side) checkBell() {
+	d.s.sleepers.bell.Check()
+	d.other().rouse()
+}
+
 // parkBehind sleeps while the other side is at the bell.
 func (d *side) parkBehind(until time.Time) {
 	l := d.s.link

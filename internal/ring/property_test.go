@@ -1,0 +1,116 @@
+package ring
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestRingBehavesAsABuffer(t *testing.T) {
+	source := noise(rand.New(rand.NewPCG(0, 0)), 2*testSize)
+	buf := make([]byte, testSize)
+	for seed := range uint64(8) {
+		rng, f := rand.New(rand.NewPCG(seed, 1)), newFixture(t)
+		var model bytes.Buffer
+		var wraps, rewinds int
+		var written uint64
+		for step := range 2000 {
+			base := f.w.base
+			switch op := rng.IntN(16); {
+			case op < 6:
+				p := source[rng.IntN(testSize):][:someSize(rng)]
+				n, err := f.w.Write(p)
+				require.NoError(t, err)
+				require.Equal(t, min(len(p), capacity-model.Len()), n, "seed %d, step %d", seed, step)
+				model.Write(p[:n])
+				if (written-f.w.base)/testSize != (f.w.tail-f.w.base)/testSize {
+					wraps++
+				}
+				written += uint64(n)
+			case op < 13:
+				p := buf[:someSize(rng)]
+				n, err := f.r.Read(p)
+				require.NoError(t, err)
+				require.True(t, bytes.Equal(model.Next(len(p)), p[:n]), "seed %d, step %d", seed, step)
+			case op < 15:
+				f.w.Trim()
+				require.Equal(t, model.Len(), f.w.Spread())
+			default:
+				f.w.Mark()
+			}
+			if f.w.base != base {
+				rewinds++
+			}
+			require.Equal(t, model.Len() > 0, f.r.Waiting())
+			require.Equal(t, model.Len() > 0, f.w.Unread())
+			require.Equal(t, model.Len() < capacity, f.w.Room())
+			require.Equal(t, written, f.w.Written())
+		}
+		assert.Positive(t, wraps, "seed %d never wrapped", seed)
+		assert.Positive(t, rewinds, "seed %d never rewound", seed)
+		assert.Positive(t, f.rHost.freed.Load(), "seed %d: the reader never freed", seed)
+		assert.Zero(t, f.rHost.rings.Load()+f.wHost.rings.Load(), "nobody asked for a ring")
+	}
+}
+
+// The memory is the Go heap's here, so the race detector checks that the
+// indices order every copy and every Free.
+func TestConcurrentTransfer(t *testing.T) {
+	const rounds = 16
+	source, f := noise(rand.New(rand.NewPCG(0, 0)), 1<<20+1), newFixture(t)
+	data, room := make(chan struct{}, 1), make(chan struct{}, 1)
+	ring := func(bell chan struct{}) func() {
+		return func() {
+			select {
+			case bell <- struct{}{}:
+			default:
+			}
+		}
+	}
+	f.wHost.onRing, f.rHost.onRing = ring(data), ring(room)
+
+	go func() {
+		defer f.w.SetEnd(Finished)
+		rng := rand.New(rand.NewPCG(1, 1))
+		for range rounds {
+			for rest := source; len(rest) > 0; {
+				n, err := f.w.Write(rest[:min(len(rest), someSize(rng))])
+				if !assert.NoError(t, err) {
+					return
+				}
+				rest = rest[n:]
+				if rng.IntN(4) == 0 {
+					f.w.Trim()
+				}
+				if !f.w.Room() {
+					if f.w.WantRoom(); !f.w.Room() {
+						<-room
+					}
+				}
+			}
+		}
+	}()
+
+	rng, buf, total := rand.New(rand.NewPCG(2, 2)), make([]byte, testSize), 0
+	for {
+		want := source[total%len(source):]
+		end := f.r.End()
+		n, err := f.r.Read(buf[:min(len(want), 1+someSize(rng))])
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(want[:n], buf[:n]), "after %d bytes", total)
+		total += n
+		if n > 0 {
+			continue
+		}
+		if end != 0 {
+			break
+		}
+		if f.r.WantData(); !f.r.Waiting() && f.r.End() == 0 {
+			<-data
+		}
+	}
+	require.Equal(t, rounds*len(source), total)
+}

@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	// Version is the newest protocol version, and MinVersion the oldest that
-	// this release speaks. The header, Knock, Hello and Decline keep their
-	// form in every version, so that any two releases can part cleanly.
-	Version    = 1
+	// Version is the newest protocol version. The header, Knock, Hello and
+	// Decline keep their form in every version, so that any two releases can
+	// part cleanly.
+	Version = 1
+
+	// MinVersion is the oldest version that this release speaks.
 	MinVersion = 1
 
 	// HeaderSize is the size of the part that gives a message's length.

@@ -1,0 +1,171 @@
+package wire
+
+import (
+	"encoding/hex"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	v4    = netip.MustParseAddrPort("127.0.0.1:4660")
+	v6    = netip.MustParseAddrPort("[::1]:80")
+	proof = Secret([]byte("0123456789:;<=>?"))
+	token = Secret([]byte("@ABCDEFGHIJKLMNO"))
+
+	knock   = Knock{Source: v4, Target: v6}
+	claim   = Claim{Token: token}
+	hello   = Hello{Source: v4, Target: v6, Proof: proof, Transports: []byte{2, 1}, Token: token, Door: "@l5"}
+	segment = Segment{RingSize: 4 << 20}
+	offer   = Offer{Proof: proof, Transport: 2, Params: segment.Append(nil)}
+	excuse  = Excuse{Reason: 10, Detail: "full"}
+)
+
+const (
+	magicHex = "f54c356e65740d0a"
+	addrsHex = "0106 7f000001 1234  0212 00000000000000000000000000000001 0050"
+	proofHex = "303132333435363738393a3b3c3d3e3f"
+	tokenHex = "404142434445464748494a4b4c4d4e4f"
+)
+
+// Other releases read these bytes, so they never change.
+var goldens = []struct {
+	name  string
+	frame Frame
+	hex   string // after the magic
+}{
+	{"knock", knock.Frame(), "01 01 001c" + addrsHex},
+	{"claim", claim.Frame(), "01 02 0012 0110" + tokenHex},
+	{"go", Bare(KindGo), "01 03 0000"},
+	{"hello", hello.Frame(), "01 04 0049" + addrsHex + "0310" + proofHex + "0402 0201 0510" + tokenHex + "0603 406c35"},
+	{"offer", offer.Frame(), "01 05 001d 0110" + proofHex + "0201 02 0306 0104 00400000"},
+	{"commit", Bare(KindCommit), "01 06 0000"},
+	{"refuse", excuse.Frame(KindRefuse), "01 07 0009 0101 0a 0204 66756c6c"},
+	{"decline", excuse.Frame(KindDecline), "01 08 0009 0101 0a 0204 66756c6c"},
+	{"watch", Bare(KindWatch), "01 09 0000"},
+}
+
+func TestGoldenBytes(t *testing.T) {
+	for _, g := range goldens {
+		require.Equal(t, magicHex+strings.ReplaceAll(g.hex, " ", ""), hex.EncodeToString(g.frame.Append(nil)), g.name)
+	}
+}
+
+// A codec lets one test serve every message.
+type codec[M Knock | Claim | Hello | Offer | Excuse | Segment] struct {
+	sample   M
+	encode   func(M) Frame
+	parse    func(Frame) (M, error)
+	required []byte // tags
+}
+
+var (
+	knocks  = codec[Knock]{knock, Knock.Frame, ParseKnock, []byte{1, 2}}
+	claims  = codec[Claim]{claim, Claim.Frame, ParseClaim, []byte{1}}
+	hellos  = codec[Hello]{hello, Hello.Frame, ParseHello, []byte{1, 2, 3, 5}}
+	offers  = codec[Offer]{offer, Offer.Frame, ParseOffer, []byte{1, 2}}
+	excuses = codec[Excuse]{
+		excuse,
+		func(m Excuse) Frame { return m.Frame(KindDecline) },
+		func(f Frame) (Excuse, error) { return ParseExcuse(f, KindDecline) },
+		[]byte{1},
+	}
+	segments = codec[Segment]{
+		segment,
+		func(m Segment) Frame { return Frame{Body: m.Append(nil)} },
+		func(f Frame) (Segment, error) { return ParseSegment(f.Body) },
+		[]byte{1},
+	}
+)
+
+func (c codec[M]) parseBody(body []byte) (M, error) {
+	f := c.encode(c.sample)
+	f.Body = body
+	return c.parse(f)
+}
+
+func (c codec[M]) test(t *testing.T) {
+	body, unknown := c.encode(c.sample).Body, []byte{200, 3, 1, 2, 3, 201, 0}
+	for name, good := range map[string][]byte{
+		"as encoded":            body,
+		"unknown fields before": slices.Concat(unknown, body),
+		"unknown fields after":  slices.Concat(body, unknown),
+		"a repeated field":      slices.Concat(body, []byte{1, 1, 0xff}),
+	} {
+		got, err := c.parseBody(good)
+		require.NoError(t, err, name)
+		require.Equal(t, c.sample, got, name)
+	}
+
+	refuses := func(what string, tag byte, parts ...[]byte) {
+		_, err := c.parseBody(slices.Concat(parts...))
+		require.ErrorIs(t, err, ErrMalformed, "field %d %s", tag, what)
+	}
+	for start, end := 0, 0; start < len(body); start = end {
+		end = start + 2 + int(body[start+1])
+		tag, value, before, after := body[start], body[start+2:end], body[:start], body[end:]
+		for cut := start + 1; cut < end; cut++ {
+			refuses("cut short", tag, body[:cut])
+		}
+		if slices.Contains(c.required, tag) {
+			refuses("missing", tag, before, after)
+			refuses("too short", tag, before, put(nil, tag, value[1:]), after)
+			refuses("too long", tag, before, put(nil, tag, slices.Concat(value, []byte{0})), after)
+		} else {
+			_, err := c.parseBody(slices.Concat(before, after))
+			require.NoError(t, err, "field %d is optional", tag)
+		}
+	}
+}
+
+func TestMessages(t *testing.T) {
+	t.Run("knock", knocks.test)
+	t.Run("claim", claims.test)
+	t.Run("hello", hellos.test)
+	t.Run("offer", offers.test)
+	t.Run("excuse", excuses.test)
+	t.Run("segment", segments.test)
+}
+
+func TestWrongKind(t *testing.T) {
+	_, err := ParseKnock(hello.Frame()) // it has a knock's fields
+	require.ErrorIs(t, err, ErrMalformed)
+	require.ErrorContains(t, err, "kind 4 where kind 1 is due")
+	_, err = ParseExcuse(excuse.Frame(KindRefuse), KindDecline)
+	require.ErrorIs(t, err, ErrMalformed)
+}
+
+func TestAddressesLoseMappingAndZone(t *testing.T) {
+	got, err := ParseKnock(Knock{
+		Source: netip.MustParseAddrPort("[::ffff:127.0.0.1]:4660"),
+		Target: netip.MustParseAddrPort("[::1%lo]:80"),
+	}.Frame())
+	require.NoError(t, err)
+	require.Equal(t, knock, got)
+}
+
+func TestExcuseDetailIsSafeToLog(t *testing.T) {
+	for sent, want := range map[string]string{
+		"naïve":                  "naïve",
+		"a\nb\x1b[0m\xff\u202e":  "a?b?[0m??",
+		strings.Repeat("é", 999): strings.Repeat("é", 127) + "?",
+	} {
+		got, err := ParseExcuse(Excuse{Detail: sent}.Frame(KindRefuse), KindRefuse)
+		require.NoError(t, err)
+		require.Equal(t, want, got.Detail)
+	}
+}
+
+func TestLongValuesStillFitAFrame(t *testing.T) {
+	long := make([]byte, 2*MaxSize)
+	for _, f := range []Frame{
+		Hello{Source: v6, Target: v6, Transports: long, Door: string(long)}.Frame(),
+		Offer{Params: long}.Frame(),
+		Excuse{Detail: string(long)}.Frame(KindDecline),
+	} {
+		require.LessOrEqual(t, len(f.Append(nil)), MaxSize)
+	}
+}

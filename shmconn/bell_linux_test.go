@@ -1,0 +1,89 @@
+package shmconn
+
+import (
+	"math/rand/v2"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/link"
+)
+
+// rings returns how many have reached e and are not drained.
+func rings(t *testing.T, e end) int {
+	n, err := unix.IoctlGetInt(e.link.bell.fd, unix.SIOCINQ)
+	require.NoError(t, err)
+	return n
+}
+
+func TestNoRingWhileNobodySleeps(t *testing.T) {
+	a, b := pair(t)
+	for _, size := range []int{1, 64, 100_000, capacity} {
+		transfer(t, a, b, size)
+		transfer(t, b, a, size)
+	}
+	require.Zero(t, rings(t, a)+rings(t, b))
+
+	b.link.Arm(link.Read)
+	transfer(t, a, b, 64)
+	transfer(t, a, b, 64)
+	require.Equal(t, 1, rings(t, b))
+}
+
+// Far more rings pass than the socket holds, and either side may be the one
+// at the bell when the other's ring comes.
+func TestBothDirectionsParkedLoseNoWakeUp(t *testing.T) {
+	const rounds, piece = 5000, 32 << 10
+	a, b := pair(t)
+	a.link.mustPark = true
+	require.NoError(t, unix.SetsockoptInt(b.link.bell.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1)) // the smallest
+	send(t, a, make([]byte, capacity))
+
+	done := [2]chan error{make(chan error, 2*rounds), make(chan error, 2*rounds)}
+	repeat := func(d link.Dir, call func([]byte) (int, error), buf []byte) {
+		for err := error(nil); err == nil; done[d] <- err {
+			_, err = call(buf)
+		}
+	}
+	go repeat(link.Read, a.Read, make([]byte, 1))
+	go repeat(link.Write, a.Write, make([]byte, piece))
+
+	rng, buf := rand.New(rand.NewPCG(1, 1)), make([]byte, piece)
+	asleep := [2]bool{}
+	for range rounds {
+		for d := range asleep {
+			if !asleep[d] {
+				await(t, a.link.doze[d])
+				asleep[d] = true
+			}
+		}
+		woken := [][]link.Dir{{link.Read}, {link.Write}, {link.Read, link.Write}, {link.Write, link.Read}}[rng.IntN(4)]
+		for _, d := range woken {
+			if d == link.Read {
+				send(t, b, buf[:1])
+			} else {
+				n, err := b.Read(buf)
+				require.NoError(t, err)
+				require.Equal(t, piece, n)
+			}
+		}
+		for _, d := range woken {
+			require.NoError(t, await(t, done[d]))
+			asleep[d] = false
+		}
+	}
+}
+
+func TestADeadlineReachesEitherSleeperAndSparesTheOther(t *testing.T) {
+	for _, first := range []link.Dir{link.Read, link.Write} {
+		a, b := pair(t)
+		calls := blockBoth(t, a, first)
+		require.NoError(t, a.SetWriteDeadline(time.Now().Add(time.Millisecond)))
+		require.ErrorIs(t, await(t, calls[link.Write]), os.ErrDeadlineExceeded)
+		send(t, b, payload(1))
+		require.NoError(t, await(t, calls[link.Read]))
+	}
+}

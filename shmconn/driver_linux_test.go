@@ -1,0 +1,127 @@
+package shmconn
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/ring"
+	"github.com/l5net/l5/internal/shm"
+	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/wire"
+)
+
+type holdings struct{ mappings, descriptors, ringBytes, mapped int64 }
+
+func held(t *testing.T) holdings {
+	maps, err := os.ReadFile("/proc/self/maps")
+	require.NoError(t, err)
+	return holdings{
+		budget.Mappings.Used(), budget.Descriptors.Used(), budget.RingBytes.Used(),
+		int64(strings.Count(string(maps), "memfd:l5net")),
+	}
+}
+
+func segment(t *testing.T, ringSize int) int {
+	mem, fd, err := shm.Create(headerSize + 2*ringSize)
+	require.NoError(t, err)
+	shm.Unmap(mem)
+	t.Cleanup(func() { sock.CloseFD(fd) })
+	return fd
+}
+
+func params(ringSize uint32) []byte { return wire.Segment{RingSize: ringSize}.Append(nil) }
+
+func TestCloseGivesEverythingBack(t *testing.T) {
+	a, b := pair(t)
+	send(t, a, payload(burst))
+	send(t, b, payload(burst))
+	require.Equal(t, holdings{2, 2, 2 * burst, 2}, held(t))
+	require.NoError(t, a.Close())
+	require.NoError(t, b.Close())
+	require.Zero(t, held(t))
+}
+
+func TestAbortGivesEverythingBackAndResetsAPeerThatCommitted(t *testing.T) {
+	dialer, listener := pendings(t)
+	a := commit(t, dialer)
+	read := start(a.Read, 1)
+	await(t, a.link.doze[link.Read])
+	listener.Abort()
+	require.ErrorIs(t, await(t, read), syscall.ECONNRESET)
+	require.NoError(t, a.Close())
+	require.Zero(t, held(t))
+}
+
+func TestASpentBudgetRefusesBothEnds(t *testing.T) {
+	const all = 1 << 60
+	terms := link.Terms{Params: params(ringSize), FD: segment(t, ringSize)}
+	for name, b := range map[string]*budget.Budget{
+		"mappings": budget.Mappings, "descriptors": budget.Descriptors, "ring bytes": budget.RingBytes,
+	} {
+		dialer, listener := sessions(t)
+		b.Add(all)
+		_, _, offerErr := Driver().Offer(listener)
+		_, joinErr := Driver().Join(t.Context(), dialer, terms)
+		b.Add(-all)
+		for _, err := range []error{offerErr, joinErr} {
+			require.ErrorIs(t, err, link.ErrLimit)
+			require.ErrorContains(t, err, name)
+		}
+		require.Zero(t, held(t), name)
+	}
+}
+
+func TestBadOffersAreRefused(t *testing.T) {
+	good := segment(t, ringSize)
+	unsealed, err := unix.MemfdCreate("test", unix.MFD_CLOEXEC)
+	require.NoError(t, err)
+	defer sock.CloseFD(unsealed)
+	require.NoError(t, unix.Ftruncate(unsealed, headerSize+2*ringSize))
+
+	for name, c := range map[string]struct {
+		params []byte
+		fd     int
+		reason link.Reason
+		text   string
+	}{
+		"no terms":           {nil, good, link.ErrHandshake, "malformed"},
+		"cut terms":          {params(ringSize)[:3], good, link.ErrHandshake, "malformed"},
+		"no ring":            {params(0), segment(t, 0), link.ErrHandshake, "a ring of 0 bytes"},
+		"nothing but slack":  {params(ring.Slack), segment(t, ring.Slack), link.ErrHandshake, "a ring of 65536 bytes"},
+		"not a power of two": {params(3 << 20), segment(t, 3<<20), link.ErrHandshake, "a ring of 3145728 bytes"},
+		"too large":          {params(2 * maxRingSize), good, link.ErrHandshake, "a ring of 134217728 bytes"},
+		"overflows 32 bits":  {params(1 << 31), segment(t, 0), link.ErrHandshake, "a ring of 2147483648 bytes"},
+		"a shorter file":     {params(2 * ringSize), good, link.ErrHandshake, "the file has"},
+		"an unsealed file":   {params(ringSize), unsealed, link.ErrHandshake, "not sealed"},
+		"no file":            {params(ringSize), sock.NoFD, link.ErrSystem, "did not arrive"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dialer, _ := sessions(t)
+			p, err := Driver().Join(t.Context(), dialer, link.Terms{Params: c.params, FD: c.fd})
+			require.ErrorIs(t, err, c.reason)
+			require.ErrorContains(t, err, c.text)
+			require.Nil(t, p)
+			require.Zero(t, held(t))
+		})
+	}
+}
+
+func TestOtherRingSizesAreJoined(t *testing.T) {
+	for _, size := range []int{minRingSize, maxRingSize} {
+		dialer, _ := sessions(t)
+		p, err := Driver().Join(t.Context(), dialer, link.Terms{Params: params(uint32(size)), FD: segment(t, size)})
+		require.NoError(t, err)
+		l := p.Commit()
+		n, err := l.TryWrite(make([]byte, minRingSize))
+		l.Close(false)
+		require.NoError(t, err)
+		require.Equal(t, min(minRingSize, size-ring.Slack), n)
+	}
+}

@@ -1,0 +1,151 @@
+package shmconn
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/ring"
+	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/stream"
+)
+
+const capacity = ringSize - ring.Slack
+
+func sessions(t *testing.T) (dialer, listener link.Session) {
+	a, b, err := sock.Pair()
+	require.NoError(t, err)
+	t.Cleanup(a.Close)
+	t.Cleanup(b.Close)
+	return link.Session{Side: a}, link.Session{Side: b}
+}
+
+func pendings(t *testing.T) (dialer, listener link.Pending) {
+	a, b := sessions(t)
+	terms, listener, err := Driver().Offer(b)
+	require.NoError(t, err)
+	defer sock.CloseFD(terms.FD)
+	dialer, err = Driver().Join(t.Context(), a, terms)
+	require.NoError(t, err)
+	return dialer, listener
+}
+
+// An end is a connection and the link under it.
+type end struct {
+	net.Conn
+	link *watched
+}
+
+func commit(t *testing.T, p link.Pending) end {
+	c, ok := p.Commit().(*conn)
+	require.True(t, ok)
+	c.trim.timer = time.AfterFunc(time.Hour, func() {}) // the tests say when a period ends
+	l := &watched{conn: c, doze: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
+	tcp, _ := net.Pipe()
+	e := end{Conn: stream.New(l, link.SHM, tcp, "tcp"), link: l}
+	t.Cleanup(func() { _ = e.Close() })
+	return e
+}
+
+func pair(t *testing.T) (dialer, listener end) {
+	a, b := pendings(t)
+	return commit(t, a), commit(t, b)
+}
+
+// watched tells a test when a side goes to sleep, and can make every wait do so.
+type watched struct {
+	*conn
+	mustPark bool             // polling finds nothing
+	armed    [2]atomic.Bool   // since the last try
+	doze     [2]chan struct{} // a side has armed, looked again, and will sleep
+}
+
+func (w *watched) TryRead(p []byte) (int, error) {
+	w.armed[link.Read].Store(false)
+	return w.conn.TryRead(p)
+}
+
+func (w *watched) TryWrite(p []byte) (int, error) {
+	w.armed[link.Write].Store(false)
+	return w.conn.TryWrite(p)
+}
+
+func (w *watched) Arm(d link.Dir) {
+	w.conn.Arm(d)
+	w.armed[d].Store(true)
+}
+
+func (w *watched) Ready(d link.Dir) bool {
+	ready := w.conn.Ready(d)
+	if !w.armed[d].Load() {
+		return ready && !w.mustPark
+	}
+	if !ready {
+		select {
+		case w.doze[d] <- struct{}{}:
+		default:
+		}
+	}
+	return ready
+}
+
+// payload has no zero, which is what a freed page reads as.
+func payload(size int) []byte { return bytes.Repeat([]byte("0123456"), size/7+1)[:size] }
+
+func send(t *testing.T, c net.Conn, p []byte) {
+	t.Helper()
+	_, err := c.Write(p)
+	require.NoError(t, err)
+}
+
+func receive(t *testing.T, c net.Conn, want []byte) {
+	t.Helper()
+	got := make([]byte, len(want))
+	_, err := io.ReadFull(c, got)
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(want, got), "the bytes differ")
+}
+
+func transfer(t *testing.T, from, to net.Conn, size int) {
+	t.Helper()
+	p := payload(size)
+	send(t, from, p)
+	receive(t, to, p)
+}
+
+// start runs a Read or a Write of size bytes beside the test.
+func start(call func([]byte) (int, error), size int) <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := call(make([]byte, size))
+		done <- err
+	}()
+	return done
+}
+
+func await[T comparable](t *testing.T, event <-chan T) (v T) {
+	t.Helper()
+	select {
+	case v = <-event:
+	case <-time.After(30 * time.Second):
+		t.Fatal("a wake-up was lost")
+	}
+	return v
+}
+
+// blockBoth leaves a Read and a Write asleep on e, the one in direction first
+// at the bell and the other behind it.
+func blockBoth(t *testing.T, e end, first link.Dir) (calls [2]<-chan error) {
+	send(t, e, make([]byte, capacity))
+	for _, d := range []link.Dir{first, 1 - first} {
+		calls[d] = start([...]func([]byte) (int, error){link.Read: e.Read, link.Write: e.Write}[d], 1)
+		await(t, e.link.doze[d])
+	}
+	return calls
+}

@@ -1,0 +1,109 @@
+package shmconn
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/budget"
+)
+
+const burst = 2 << 20
+
+func trimming(e end) bool {
+	e.link.mu.Lock()
+	defer e.link.mu.Unlock()
+	return e.link.trim.running
+}
+
+func TestQuietConnectionTouchesFewPages(t *testing.T) {
+	a, b := pair(t)
+	for range 2000 {
+		transfer(t, a, b, 100)
+		transfer(t, b, a, 300)
+	}
+	require.Equal(t, 3, pages(t, a), "the controls, and one page each way")
+	require.False(t, trimming(a) || trimming(b), "no timer runs")
+}
+
+func TestBurstsPagesGoBack(t *testing.T) {
+	a, b := pair(t)
+	for range 2 {
+		transfer(t, a, b, burst)
+		require.Greater(t, pages(t, a), burst/pageSize)
+		require.EqualValues(t, burst, budget.RingBytes.Used())
+
+		a.link.endPeriod()
+		require.Equal(t, 2, pages(t, a))
+		require.Zero(t, budget.RingBytes.Used())
+		require.False(t, trimming(a))
+	}
+}
+
+func TestTheTimerEndsAPeriod(t *testing.T) {
+	a, b := pair(t)
+	a.link.trim.timer = nil // have the real one made
+	transfer(t, a, b, burst)
+	a.link.trim.timer.Reset(0)
+	require.Eventually(t, func() bool { return !trimming(a) }, time.Minute, time.Millisecond)
+	require.Less(t, pages(t, a), 3)
+}
+
+func TestPagesInUseStay(t *testing.T) {
+	a, b := pair(t)
+	transfer(t, a, b, burst)
+	transfer(t, a, b, burst)
+	a.link.endPeriod()
+	require.Greater(t, pages(t, a), burst/pageSize)
+	require.True(t, trimming(a))
+}
+
+func TestHeartbeatsDoNotHoldABurstsPages(t *testing.T) {
+	a, b := pair(t)
+	transfer(t, a, b, burst)
+	for range 2 {
+		for range 100 {
+			transfer(t, a, b, 64)
+		}
+		a.link.endPeriod()
+	}
+	require.Equal(t, 2, pages(t, a))
+	require.False(t, trimming(a))
+}
+
+func TestMemoryFollowsAStalledBacklog(t *testing.T) {
+	a, b := pair(t)
+	p := payload(burst)
+	send(t, a, p)
+	receive(t, b, p[:burst/2])
+	a.link.endPeriod()
+	require.Equal(t, 1+burst/2/pageSize, pages(t, a))
+	require.EqualValues(t, burst/2, budget.RingBytes.Used())
+	require.False(t, trimming(a), "a stalled connection runs no timer")
+
+	receive(t, b, p[burst/2:])
+	require.Equal(t, 1, pages(t, a))
+	transfer(t, a, b, burst)
+}
+
+func TestPagesGoBackAfterTheWriterHasClosed(t *testing.T) {
+	for _, unread := range []int{0, burst / 2} {
+		a, b := pair(t)
+		p := payload(burst)
+		send(t, a, p)
+		receive(t, b, p[:burst-unread])
+		require.NoError(t, a.Close())
+		receive(t, b, p[burst-unread:])
+		require.LessOrEqual(t, pages(t, b), 2)
+	}
+}
+
+func TestTimerThatFiresAfterCloseTouchesNothing(t *testing.T) {
+	a, b := pair(t)
+	transfer(t, a, b, burst)
+	require.NoError(t, a.Close())
+	a.link.endPeriod() // the segment is unmapped
+	require.False(t, trimming(a))
+	require.Zero(t, budget.RingBytes.Used())
+}

@@ -3,6 +3,7 @@ package dialer
 import (
 	"context"
 	"errors"
+	"math"
 	"net"
 	"net/netip"
 	"strconv"
@@ -45,7 +46,7 @@ func (a *attempts) dial(ctx context.Context, d net.Dialer, network, address stri
 			err = a.plan.Bind(socket, local)
 		}
 		if err == nil {
-			a.knock(socket, targetOf(network, address))
+			a.knock(socket, targetOf(network, address, local))
 		}
 		return err
 	}
@@ -61,7 +62,7 @@ func (a *attempts) dial(ctx context.Context, d net.Dialer, network, address stri
 // report.
 func takeLocal(d *net.Dialer, network string) (local *net.TCPAddr, narrowed string) {
 	local, _ = d.LocalAddr.(*net.TCPAddr)
-	if local == nil {
+	if local == nil || local.Port < 0 || local.Port > math.MaxUint16 || len(local.IP) > 0 && local.IP.To16() == nil {
 		return nil, network
 	}
 	narrowed = network
@@ -78,17 +79,20 @@ func takeLocal(d *net.Dialer, network string) (local *net.TCPAddr, narrowed stri
 }
 
 // targetOf returns the address that a connect to address reaches. The kernel
-// takes a wildcard to mean loopback.
-func targetOf(network, address string) netip.AddrPort {
+// takes a wildcard to mean loopback or, in IPv4, the socket's own address.
+func targetOf(network, address string, local *net.TCPAddr) netip.AddrPort {
 	host, service, _ := net.SplitHostPort(address)
 	ip, _ := netip.ParseAddr(host)
 	if ip = ip.Unmap(); !ip.IsValid() || ip.IsUnspecified() {
 		if ip = netip.IPv6Loopback(); network == "tcp4" {
 			ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+			if own := setup.AddrPort(local).Addr(); own.Is4() && !own.IsUnspecified() {
+				ip = own
+			}
 		}
 	}
 	port, _ := strconv.ParseUint(service, 10, 16)
-	return setup.Canonical(netip.AddrPortFrom(ip, uint16(port)))
+	return netip.AddrPortFrom(ip, uint16(port))
 }
 
 func (a *attempts) knock(socket syscall.RawConn, target netip.AddrPort) {
@@ -96,7 +100,7 @@ func (a *attempts) knock(socket syscall.RawConn, target netip.AddrPort) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.finished {
-		a.made = append(a.made, attempt{target, knock, reason})
+		a.made = append(a.made, attempt{setup.Canonical(target), knock, reason})
 	} else if knock != nil {
 		knock.Withdraw()
 	}

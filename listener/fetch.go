@@ -44,7 +44,7 @@ func (l *listener) steer() {
 	switch {
 	case l.tcp == nil: // a fetch from another kind of listener cannot be stopped
 	case !l.fetch.running:
-		if knocked && l.waiting == 0 {
+		if knocked && l.waiting == 0 && !l.starved {
 			l.fetchAside()
 		}
 	case l.fetch.interrupted:
@@ -66,6 +66,7 @@ func (l *listener) fetchAside() {
 
 // fetchOne runs the fetch that l.fetch describes. It releases l.mu meanwhile.
 func (l *listener) fetchOne() {
+	hosted := l.hosting > 0
 	l.mu.Unlock()
 	e, err := l.arrive()
 	l.mu.Lock()
@@ -78,10 +79,14 @@ func (l *listener) fetchOne() {
 	}
 	l.fetch = fetchState{}
 	switch {
+	case hosted && outOfDescriptors(err):
+		// A handshake has a connection for Accept, and descriptors to give back.
+		l.starved = l.hosting > 0
 	case err != nil && l.waiting > 0:
 		l.failure = err
 	case e == nil: // an error with nobody to tell will come again
 	case e.visit != nil:
+		l.hosting++
 		if l.closed {
 			e.visit.Cancel()
 			go l.host(e) // Close may be waiting for visits already
@@ -129,16 +134,22 @@ func (l *listener) excuse(err error) error {
 		if !ours { // a deadline set on the wrapped listener
 			l.door.TurnAway(link.ErrNoAnswer.Because(err))
 		}
-	case l.door.TurnAway(link.ErrSystem.Because(err)) && errors.Is(err, syscall.EMFILE):
+	case l.door.TurnAway(link.ErrSystem.Because(err)) && outOfDescriptors(err):
 		return nil
 	}
 	return err
+}
+
+func outOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 // host runs e's handshake.
 func (l *listener) host(e *entry) {
 	c, _ := l.plan.Settle("accept", e.visit.Upgrade())
 	l.mu.Lock()
+	l.hosting--
+	l.starved = false
 	queued := l.queue.finish(e, c)
 	l.steer()
 	l.mu.Unlock()

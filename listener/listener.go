@@ -69,6 +69,8 @@ type listener struct {
 	waiting  int   // calls inside Accept
 	failure  error // of a fetch, for the next Accept
 	fetch    fetchState
+	hosting  int  // handshakes that run
+	starved  bool // fetches wait for one of them to free its descriptors
 	deadline time.Time
 	timer    *time.Timer // for the deadline
 	closed   bool
@@ -80,7 +82,7 @@ func wrap(inner net.Listener, plan setup.Plan, network string) *listener {
 	l.changed.L = &l.mu
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.door, l.noDoor = plan.OpenDoor(inner, l.notify)
+	l.door, l.noDoor = plan.OpenDoor(inner, network, l.notify)
 	return l
 }
 
@@ -113,7 +115,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		switch {
-		case l.fetch.running:
+		case l.fetch.running, l.starved:
 			l.changed.Wait()
 		case l.tcp != nil:
 			// Fetching here spares a plain connection a change of goroutine.

@@ -87,6 +87,21 @@ func (c *channel) receive(ctx context.Context, deadline time.Time) (f wire.Frame
 	return f, err
 }
 
+// obey makes the end of ctx interrupt receive. Once release has returned, ctx
+// cannot touch the socket, which a link may then take over.
+func (c *channel) obey(ctx context.Context) (release func()) {
+	done := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(done)
+		_ = c.side.SetReadDeadline(time.Unix(1, 0))
+	})
+	return func() {
+		if !stop() {
+			<-done
+		}
+	}
+}
+
 // stalled reports whether receive waits, and the peer has sent nothing since.
 func (c *channel) stalled() bool {
 	c.mu.Lock()
@@ -135,7 +150,7 @@ func peerReason(f wire.Frame, k wire.Kind) (reason, err error) {
 // failure gives a reason to an error in the exchange.
 func failure(err error) error {
 	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
+	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
 		return link.ErrNoAnswer.With("the handshake stalled")
 	case errors.Is(err, io.EOF):
 		return link.ErrHandshake.With("the peer hung up")

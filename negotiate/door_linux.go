@@ -20,6 +20,7 @@ import (
 var (
 	errNoKnock   = link.ErrPlainPeer.With("no knock came before the connection")
 	errCrowded   = link.ErrLimit.With("too many knocks are pending")
+	errLate      = link.ErrNoAnswer.With("the listener did not get the connection in time")
 	errNameTaken = link.ErrLimit.With("another process holds this address's name")
 )
 
@@ -30,6 +31,7 @@ var (
 type door struct {
 	plan    *plan
 	name    string
+	network string
 	changed func()
 
 	pending atomic.Bool // len(knocks) > 0
@@ -41,6 +43,7 @@ type door struct {
 	watching *sock.Unix // connected to that process
 	knocks   []*caller  // oldest first
 	watchers []*caller
+	sentAway dismissals
 	reaper   *time.Timer
 	reaping  bool
 	closed   bool
@@ -64,11 +67,17 @@ func (c *caller) dismiss(reason error) {
 	budget.Descriptors.Add(-1)
 }
 
-func (p *plan) OpenDoor(ln net.Listener, changed func()) (setup.Door, error) {
+// turnAway dismisses a caller whose connection may still come.
+func (d *door) turnAway(c *caller, reason error) {
+	d.sentAway.add(c.knock, reason)
+	c.dismiss(reason)
+}
+
+func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.Door, error) {
 	if p.obstacle != nil {
 		return nil, p.obstacle
 	}
-	d := &door{plan: p, name: doorName(ln), changed: changed, quit: make(chan struct{})}
+	d := &door{plan: p, name: doorName(ln), network: network, changed: changed, quit: make(chan struct{})}
 	if d.name == "" {
 		return nil, link.ErrUnsupported.With("the listener has no TCP address")
 	}
@@ -109,18 +118,30 @@ func (d *door) admit() error {
 		c := &caller{ch: newChannel(side), since: time.Now()}
 		if err := budget.Descriptors.Take(1); err != nil {
 			budget.Descriptors.Add(1) // for dismiss to give back
-			c.dismiss(err)
+			d.shed(c, err)
 			continue
 		}
 		if d.read(c) {
 			continue
 		}
 		if d.knocks = append(d.knocks, c); len(d.knocks) > maxKnocks {
-			d.knocks[0].dismiss(errCrowded)
+			d.turnAway(d.knocks[0], errCrowded)
 			d.knocks = slices.Delete(d.knocks, 0, 1)
 		}
 	}
 	return nil
+}
+
+// shed dismisses a new caller for which there is no room, even as a watcher.
+func (d *door) shed(c *caller, reason error) {
+	if f, ok, _ := c.ch.poll(); ok {
+		var err error
+		if c.knock, err = wire.ParseKnock(f); err != nil {
+			c.dismiss(reason)
+			return
+		}
+	}
+	d.turnAway(c, reason)
 }
 
 func (d *door) readKnocks() {
@@ -150,10 +171,11 @@ func (d *door) read(c *caller) (gone bool) {
 	case ok && f.Kind == wire.KindWatch:
 		d.addWatcher(c)
 		return true
-	case ok && f.Version < wire.MinVersion:
-		err = versionReason(f.Version)
 	case ok:
-		c.knock, err = wire.ParseKnock(f)
+		if c.knock, err = wire.ParseKnock(f); err == nil && f.Version < wire.MinVersion {
+			d.turnAway(c, versionReason(f.Version))
+			return true
+		}
 	}
 	if err != nil {
 		c.dismiss(failure(err))
@@ -185,8 +207,10 @@ func (d *door) reap() {
 	d.readKnocks()
 	d.knocks = slices.DeleteFunc(d.knocks, func(c *caller) bool {
 		dead := time.Since(c.since) > listenerTimeout || c.ch.side.HungUp()
-		if dead {
-			c.dismiss(link.ErrNoAnswer.With("the listener did not get the connection"))
+		if dead && c.unread() {
+			c.dismiss(errLate) // it never knocked, so it will not connect
+		} else if dead {
+			d.turnAway(c, errLate)
 		}
 		return dead
 	})
@@ -209,7 +233,7 @@ func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
 		if c.knock == want && !c.unread() {
 			d.knocks = slices.Delete(d.knocks, i, i+1)
 			v := &visit{door: d.name, knock: want, changed: d.changed}
-			v.handshake = handshake{plan: d.plan, ch: c.ch, tcp: tcp, network: "tcp"}
+			v.handshake = handshake{plan: d.plan, ch: c.ch, tcp: tcp, network: d.network}
 			v.ctx, v.cancel = context.WithCancel(context.Background())
 			return v, nil
 		}
@@ -217,22 +241,26 @@ func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
 	if err != nil {
 		return nil, link.ErrSystem.Because(err)
 	}
-	return nil, errNoKnock
+	return nil, first(d.sentAway.take(want), errNoKnock)
 }
 
 func (d *door) TurnAway(reason error) bool {
 	d.mu.Lock()
 	defer d.unlock()
-	return dismissAll(&d.knocks, reason)
+	had := len(d.knocks) > 0
+	d.readKnocks()
+	for _, c := range d.knocks {
+		d.turnAway(c, reason)
+	}
+	d.knocks = nil
+	return had
 }
 
-func dismissAll(callers *[]*caller, reason error) bool {
-	all := *callers
-	*callers = nil
-	for _, c := range all {
+func dismissAll(callers *[]*caller, reason error) {
+	for _, c := range *callers {
 		c.dismiss(reason)
 	}
-	return len(all) > 0
+	*callers = nil
 }
 
 func (d *door) Close() {

@@ -18,4 +18,4 @@ func (p *plan) Bind(syscall.RawConn, *net.TCPAddr) error { return p.obstacle }
 
 func (p *plan) Knock(syscall.RawConn, netip.AddrPort) (setup.Knock, error) { return nil, p.obstacle }
 
-func (p *plan) OpenDoor(net.Listener, func()) (setup.Door, error) { return nil, p.obstacle }
+func (p *plan) OpenDoor(net.Listener, string, func()) (setup.Door, error) { return nil, p.obstacle }

@@ -28,6 +28,7 @@ func (*plan) Bind(socket syscall.RawConn, local *net.TCPAddr) error {
 }
 
 func (p *plan) Knock(socket syscall.RawConn, target netip.AddrPort) (setup.Knock, error) {
+	zoned, target := target.Addr(), setup.Canonical(target)
 	side, name, err := sock.Dial(doorNames(target)...)
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
@@ -40,7 +41,7 @@ func (p *plan) Knock(socket syscall.RawConn, target netip.AddrPort) (setup.Knock
 	k := &knock{plan: p, ch: newChannel(side), door: name, target: target}
 	// Only now is the socket bound. An early bind keeps its port from every
 	// other connection, in TIME_WAIT too, so plain dials must not make one.
-	if k.source, err = bindSource(socket, target.Addr()); err != nil {
+	if k.source, err = bindSource(socket, zoned); err != nil {
 		k.Withdraw()
 		return nil, link.ErrSystem.AsReason(err)
 	}
@@ -61,7 +62,7 @@ func bindSource(socket syscall.RawConn, target netip.Addr) (netip.AddrPort, erro
 			return netip.AddrPort{}, errNoDoor
 		}
 		if route.Source.IsValid() {
-			source = route.Source
+			source = route.Source.WithZone(target.Zone()) // a link-local one binds only so
 		}
 	} else if target.Is4() {
 		source = loopback4
@@ -70,7 +71,7 @@ func bindSource(socket syscall.RawConn, target netip.Addr) (netip.AddrPort, erro
 	if bound.Addr().IsUnspecified() { // the caller had bound only a port
 		bound = netip.AddrPortFrom(source, bound.Port())
 	}
-	return bound, err
+	return setup.Canonical(bound), err
 }
 
 // knock implements setup.Knock.
@@ -86,8 +87,7 @@ func (k *knock) Source() netip.AddrPort { return k.source }
 func (k *knock) Withdraw() { k.ch.close() }
 
 func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) setup.Outcome {
-	stop := context.AfterFunc(ctx, func() { _ = k.ch.side.SetReadDeadline(time.Unix(1, 0)) })
-	defer stop()
+	release := k.ch.obey(ctx)
 
 	// Until the hello, giving up leaves the TCP connection untouched.
 	claim, err := k.awaitClaim(ctx)
@@ -95,11 +95,14 @@ func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) setup
 		err = k.ch.send(wire.Bare(wire.KindGo))
 	}
 	if err != nil {
+		release()
 		k.Withdraw()
 		return setup.Outcome{Conn: tcp, Reason: failure(err)}
 	}
 	h := handshake{plan: k.plan, ch: k.ch, tcp: tcp, network: network, deadline: within(ctx, dialerTimeout)}
-	return h.end(h.dial(ctx, wire.Hello{Token: claim.Token, Door: k.door}))
+	v, err := h.dial(ctx, wire.Hello{Token: claim.Token, Door: k.door})
+	release()
+	return h.end(v, err)
 }
 
 func (k *knock) awaitClaim(ctx context.Context) (wire.Claim, error) {

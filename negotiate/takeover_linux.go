@@ -21,6 +21,7 @@ func (d *door) takeOver() *sock.Unix {
 		case <-time.After(pause):
 		}
 		if side, _, err := sock.Dial(d.name); err == nil {
+			side.RefuseDescriptors()
 			if d.keep(&d.watching, side) && newChannel(side).send(wire.Bare(wire.KindWatch)) == nil {
 				_ = side.Await(side.HungUp)
 			}

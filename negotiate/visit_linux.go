@@ -3,6 +3,7 @@ package negotiate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -64,6 +65,9 @@ func (v *visit) Upgrade() setup.Outcome {
 	case hello.Token != token || hello.Door != v.door:
 		return v.end(verdict{}, link.ErrUntrusted.With("the hello does not belong to the knock"))
 	}
+	// The dialer's clock started at its "go", however late that was. Starting
+	// this one again keeps the listener from giving up first.
+	v.deadline = time.Now().Add(listenerTimeout)
 	return v.end(v.serve(v.ctx, hello))
 }
 
@@ -96,7 +100,7 @@ func (v *visit) claim(token wire.Secret) (proceed bool, err error) {
 	case errors.Is(err, io.EOF):
 		return false, nil
 	case err == nil && f.Kind != wire.KindGo:
-		err = errors.New("the claim got a wrong answer")
+		err = fmt.Errorf("the claim got an answer of kind %d", f.Kind)
 	}
 	return err == nil, err
 }

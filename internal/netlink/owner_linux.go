@@ -3,13 +3,14 @@ package netlink
 import (
 	"encoding/binary"
 	"net/netip"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
 
 // Owner returns the user of the TCP socket, in this network namespace, whose
-// own address is local and whose peer is remote. With no such connection, it
-// returns the user of the listener that would get it.
+// own address is local and whose peer is remote. With no such connection, its
+// error wraps ENOENT.
 func Owner(local, remote netip.AddrPort) (uid uint32, err error) {
 	var req [56]byte // struct inet_diag_req_v2
 	req[0], req[1] = family(local.Addr()), unix.IPPROTO_TCP
@@ -20,10 +21,15 @@ func Owner(local, remote netip.AddrPort) (uid uint32, err error) {
 	copy(req[28:], remote.Addr().AsSlice())
 	host.PutUint64(req[48:], ^uint64(0)) // any cookie
 
-	const size, uidAt = 72, 64 // struct inet_diag_msg
+	const size, stateAt, uidAt = 72, 1, 64 // struct inet_diag_msg
 	reply, err := ask(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, req[:], size)
 	if err != nil {
 		return 0, err
+	}
+	// Failing a connection, the kernel reports the listener that would get it.
+	// Anyone can listen on the port of a client that is on another host.
+	if reply[stateAt] == unix.BPF_TCP_LISTEN {
+		return 0, os.NewSyscallError("netlink", unix.ENOENT)
 	}
 	return host.Uint32(reply[uidAt:]), nil
 }

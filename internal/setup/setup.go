@@ -18,13 +18,13 @@ type Plan interface {
 	Bind(socket syscall.RawConn, local *net.TCPAddr) error
 
 	// Knock announces that socket is about to connect to target, or returns
-	// the reason why its connection will be plain.
+	// the reason why its connection will be plain. target keeps its zone.
 	Knock(socket syscall.RawConn, target netip.AddrPort) (Knock, error)
 
 	// OpenDoor starts to take knocks for ln, or returns the reason why all its
 	// connections will be plain. The door and its visits call changed, with
 	// none of their locks held, when Pending or Stalled may have changed.
-	OpenDoor(ln net.Listener, changed func()) (Door, error)
+	OpenDoor(ln net.Listener, network string, changed func()) (Door, error)
 
 	// Settle records and logs an outcome, and returns the connection for the
 	// application. If there is none, or strict mode closes it, it returns why.

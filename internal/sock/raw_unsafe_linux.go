@@ -31,7 +31,7 @@ func peek(fd int) int16 {
 	var b [1]byte
 	n, _, err := unix.Recvfrom(fd, b[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
 	switch {
-	case err == unix.EAGAIN: //nolint:errorlint // a bare errno
+	case err == unix.EAGAIN:
 		return 0
 	case n > 0:
 		return unix.POLLIN

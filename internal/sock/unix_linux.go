@@ -46,12 +46,14 @@ func Dial(names ...string) (u *Unix, name string, err error) {
 	return nil, "", os.NewSyscallError("connect", err)
 }
 
-// Listen holds name. Its error wraps EADDRINUSE if another socket does.
+// Listen holds name. Its error wraps EADDRINUSE if another socket does. The
+// connections that it accepts refuse descriptors, as after RefuseDescriptors.
 func Listen(name string) (*Unix, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, streamType, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
+	_ = refuseDescriptors(fd)
 	if err = os.NewSyscallError("bind", unix.Bind(fd, &unix.SockaddrUnix{Name: name})); err == nil {
 		err = os.NewSyscallError("listen", unix.Listen(fd, 1<<16))
 	}
@@ -189,10 +191,10 @@ func (u *Unix) StopReceiving() {
 
 // RefuseDescriptors stops the peer from passing any, where the kernel can
 // (Linux 6.16). Dropping a passed descriptor can block a thread.
-func (u *Unix) RefuseDescriptors() {
-	_ = u.call("setsockopt", func(fd int) error {
-		return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSRIGHTS, 0)
-	})
+func (u *Unix) RefuseDescriptors() { _ = u.call("setsockopt", refuseDescriptors) }
+
+func refuseDescriptors(fd int) error {
+	return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSRIGHTS, 0)
 }
 
 // Peer returns the user and process that connected, or that began to listen.

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package testenv
+
+// Only the tests for Linux start peers.
+func serve() {}

@@ -1,0 +1,90 @@
+package l5net_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/l5net"
+)
+
+// warmPeers have been through one connection, and so have opened whatever a
+// process opens once.
+func warmPeers(t *testing.T) (client, server *testenv.Peer, address string) {
+	client, server = testenv.Start(t), testenv.Start(t)
+	address = server.Listen(anyPort)
+	peersUpgrade(t, client, server, address)
+	return client, server, address
+}
+
+// An upgrade takes three descriptors at each end: TCP, the knock, the memory.
+func TestDialerWithFewDescriptors(t *testing.T) {
+	for spare, atServer := range map[int]error{1: l5net.ErrPlainPeer, 2: l5net.ErrSystem, 3: nil} {
+		t.Run(fmt.Sprint(spare), func(t *testing.T) {
+			client, server, address := warmPeers(t)
+			client.SpareDescriptors(spare)
+			if atServer == nil {
+				peersUpgrade(t, client, server, address)
+				return
+			}
+			client.Dial(address).OnTCP(t, l5net.ErrSystem)
+			server.Accept().OnTCP(t, atServer)
+			client.Talk(server)
+		})
+	}
+}
+
+// Where package net's Accept would succeed, so must this one.
+func TestListenerWithFewDescriptors(t *testing.T) {
+	for spare := 1; spare <= 4; spare++ {
+		for _, waiting := range []bool{true, false} {
+			t.Run(fmt.Sprintf("%d, Accept waiting %v", spare, waiting), func(t *testing.T) {
+				client, server, address := warmPeers(t)
+				server.SpareDescriptors(spare)
+				accept := server.Accept
+				if waiting {
+					accept = server.GoAccept()
+				}
+				dialed, accepted := client.Dial(address), accept()
+				client.Talk(server)
+
+				// Even an accept4 that finds nothing holds a descriptor for a
+				// moment, so the edge is not sharp.
+				switch {
+				case spare == 4, spare == 3 && dialed.Transport == l5net.SHM:
+					dialed.OnSHM(t)
+					accepted.OnSHM(t)
+					return
+				case spare == 1 && dialed.Reason == l5net.ErrNoAnswer: //nolint:errorlint // a bare kind
+					dialed.OnTCP(t, l5net.ErrNoAnswer) // no descriptor was left for a decline
+				default:
+					dialed.OnTCP(t, l5net.ErrSystem)
+				}
+				accepted.OnTCP(t, l5net.ErrSystem)
+			})
+		}
+	}
+}
+
+func TestBudgetLeavesDescriptorsForTheApplication(t *testing.T) {
+	const limit = 90
+	for _, end := range []string{"client", "server"} {
+		t.Run(end, func(t *testing.T) {
+			client, server, address := warmPeers(t)
+			map[string]*testenv.Peer{"client": client, "server": server}[end].LimitDescriptors(limit)
+			for upgraded := 1; ; upgraded++ {
+				dialed, accepted := client.Dial(address), server.Accept()
+				client.Talk(server)
+				if dialed.Transport == l5net.TCP {
+					dialed.OnTCP(t, l5net.ErrLimit)
+					accepted.OnTCP(t, l5net.ErrLimit)
+					require.InDelta(t, limit/3, upgraded, 2)
+					return
+				}
+				accepted.OnSHM(t)
+			}
+		})
+	}
+}

@@ -1,0 +1,9 @@
+package negotiate_test
+
+import (
+	"testing"
+
+	"github.com/l5net/l5/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }

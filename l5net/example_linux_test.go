@@ -13,11 +13,11 @@ func ExampleInspect() {
 	for _, listen := range []func(string, string) (net.Listener, error){l5net.Listen, net.Listen} {
 		ln, err := listen("tcp", "127.0.0.1:0")
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		c, err := l5net.Dial("tcp", ln.Addr().String())
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		info := l5net.Inspect(c)
 		fmt.Println(info.Transport, errors.Is(info.Reason, l5net.ErrPlainPeer))
@@ -33,7 +33,7 @@ func ExampleInspect() {
 func ExampleConfig_strict() {
 	plain, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer plain.Close()
 

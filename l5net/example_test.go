@@ -16,7 +16,7 @@ import (
 func Example() {
 	ln, err := l5net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, "hello")
@@ -28,7 +28,7 @@ func Example() {
 	defer client.CloseIdleConnections()
 	resp, err := client.Get("http://" + ln.Addr().String())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(resp.Body)
@@ -40,21 +40,21 @@ func Example() {
 func ExampleWrap() {
 	inherited, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	ln := l5net.Wrap(inherited)
 	defer ln.Close()
 
 	client, err := l5net.Dial("tcp", ln.Addr().String())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Fprint(client, "sent before Accept")
 	client.Close()
 
 	server, err := ln.Accept()
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer server.Close()
 	message, _ := io.ReadAll(server)
@@ -66,7 +66,7 @@ func ExampleWrap() {
 func ExampleDialer() {
 	ln, err := l5net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer ln.Close()
 
@@ -76,7 +76,7 @@ func ExampleDialer() {
 	}
 	c, err := d.Dial("tcp", ln.Addr().String())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer c.Close()
 	info := l5net.Inspect(c)

@@ -2,6 +2,7 @@ package spin
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,16 +84,15 @@ func (h *Hub) join(w *Waiter) bool {
 
 func (h *Hub) alone() bool { return h.waiters.Load() == 1 }
 
-// leave ends the caller's lead, and passes it to a follower if there is one.
+// leave ends the caller's lead, and passes it to the oldest follower. Leaders
+// whose waits end at once never sweep, so any other order could starve one.
 func (h *Hub) leave() {
 	if h.waiters.CompareAndSwap(1, 0) {
 		return
 	}
 	h.collect()
-	last := len(h.followers) - 1
-	next := h.followers[last]
-	h.followers[last] = nil
-	h.followers = h.followers[:last]
+	next := h.followers[0]
+	h.followers = slices.Delete(h.followers, 0, 1)
 	h.waiters.Add(-1)
 	next.verdict <- promoted
 }
@@ -118,7 +118,7 @@ func (h *Hub) sweep(now time.Duration) bool {
 		switch {
 		case w.cond.Met(now):
 			w.verdict <- met
-		case h.overspent(w):
+		case h.overspent(w, now):
 			w.verdict <- expired
 		default:
 			kept = append(kept, w)
@@ -133,6 +133,6 @@ func (h *Hub) sweep(now time.Duration) bool {
 	return gone > 0
 }
 
-func (h *Hub) overspent(w *Waiter) bool {
-	return h.spent-w.began > budget+share*time.Duration(len(h.followers))
+func (h *Hub) overspent(w *Waiter, now time.Duration) bool {
+	return h.spent-w.began > budget+share*time.Duration(len(h.followers)) || now-w.since > lifetime
 }

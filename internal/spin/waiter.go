@@ -17,6 +17,10 @@ const (
 	// the others' turns, and one sweep serves them all.
 	share = time.Microsecond
 
+	// lifetime bounds a wait whose leader seldom gets to poll, because other
+	// goroutines keep the CPUs busy.
+	lifetime = 10 * time.Millisecond
+
 	// stint is how long a leader polls between yields.
 	stint = 5 * time.Microsecond
 
@@ -36,9 +40,10 @@ type Waiter struct {
 	cond Condition
 	hub  *Hub
 
-	poll  backoff // whether to poll at all
+	pays  backoff // whether to poll at all
 	eager backoff // whether to poll before the first yield
 
+	since   time.Duration // mono.Now when this wait began
 	began   time.Duration // the hub's spent time when this wait began
 	verdict chan verdict  // from the leader to this follower
 }
@@ -59,11 +64,18 @@ func (w *Waiter) Init(h *Hub, c Condition) {
 // Wait polls for a bounded time, or not at all, and reports whether the
 // condition was met. If not, the caller sleeps.
 func (w *Waiter) Wait() bool {
-	h, now := w.hub, mono.Now()
-	if !h.busy(now) || !w.poll.due() {
+	now := mono.Now()
+	if !w.hub.busy(now) || !w.pays.due() {
 		return false
 	}
-	v := promoted
+	met := w.poll(now)
+	w.pays.record(met)
+	return met
+}
+
+func (w *Waiter) poll(now time.Duration) bool {
+	h, v := w.hub, promoted
+	w.since = now
 	if h.join(w) {
 		w.began = h.spent
 	} else if v = <-w.verdict; v == promoted {
@@ -73,7 +85,6 @@ func (w *Waiter) Wait() bool {
 		v = w.lead(now)
 		h.leave()
 	}
-	w.poll.record(v == met)
 	return v == met
 }
 
@@ -104,7 +115,7 @@ func (w *Waiter) lead(now time.Duration) verdict {
 		later := mono.Now()
 		h.spent += later - now
 		now = later
-		if h.overspent(w) {
+		if h.overspent(w, now) {
 			return expired
 		}
 		if woke || now >= yieldAt {
@@ -113,6 +124,7 @@ func (w *Waiter) lead(now time.Duration) verdict {
 				eager = false
 			}
 			runtime.Gosched()
+			h.allowed.Store(spareCPU())
 			now = mono.Now()
 			h.yielded, yieldAt = now, now+stint
 		}

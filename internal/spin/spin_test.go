@@ -1,0 +1,104 @@
+package spin
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/mono"
+)
+
+// countdown is met at its nth poll, or never if n is negative.
+type countdown struct{ n atomic.Int64 }
+
+func (c *countdown) Met(time.Duration) bool { return c.n.Add(-1) == 0 }
+
+func waiter(h *Hub, polls int64) (*Waiter, *countdown) {
+	w, c := new(Waiter), new(countdown)
+	c.n.Store(polls)
+	w.Init(h, c)
+	return w, c
+}
+
+func TestEveryWaitEndsWithTheTruth(t *testing.T) {
+	var h Hub
+	var all sync.WaitGroup
+	for i := range int64(16) {
+		all.Go(func() {
+			w, c := waiter(&h, 0)
+			for round := range int64(300) {
+				polls := (i*31+round*7)%200*2 - 3
+				c.n.Store(polls)
+				if w.poll(mono.Now()) {
+					assert.Zero(t, c.n.Load(), "a condition that was met is not polled again")
+				} else {
+					assert.True(t, polls < 0 || c.n.Load() > 0, "a condition that was met went unreported")
+				}
+			}
+		})
+	}
+	all.Wait()
+	require.Zero(t, h.waiters.Load())
+	require.Empty(t, h.followers)
+}
+
+func TestTheOldestFollowerLeadsNext(t *testing.T) {
+	var h Hub
+	leader, _ := waiter(&h, -1)
+	older, _ := waiter(&h, -1)
+	newer, _ := waiter(&h, -1)
+	require.True(t, h.join(leader))
+	require.False(t, h.join(older))
+	require.False(t, h.join(newer))
+	h.leave()
+	require.Equal(t, promoted, <-older.verdict)
+	require.Empty(t, newer.verdict)
+}
+
+func TestPacedWaitsNeverPoll(t *testing.T) {
+	var h Hub
+	for i := range time.Duration(100) {
+		request := (i + 1) * time.Millisecond
+		require.False(t, h.busy(request))
+		require.False(t, h.busy(request+20*time.Microsecond))
+	}
+}
+
+func TestBackoffDoublesAndRecovers(t *testing.T) {
+	var b backoff
+	skips := func() (n int) {
+		for ; !b.due(); n++ {
+		}
+		return n
+	}
+	for _, want := range []int{0, 1, 3, 7} {
+		b.record(false)
+		require.Equal(t, want, skips())
+	}
+	for range 4 {
+		b.record(true)
+	}
+	b.record(false)
+	require.Zero(t, skips())
+}
+
+func TestQuota(t *testing.T) {
+	file := func(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text)} }
+	assert.Equal(t, math.Inf(1), readQuota(fstest.MapFS{}))
+	assert.Equal(t, 1.5, readQuota(fstest.MapFS{
+		"proc/self/cgroup":          file("0::/a/b\n"),
+		"sys/fs/cgroup/a/b/cpu.max": file("max 100000\n"),
+		"sys/fs/cgroup/a/cpu.max":   file("150000 100000\n"),
+	}))
+	assert.Equal(t, 0.5, readQuota(fstest.MapFS{
+		"proc/self/cgroup":                            file("3:cpuset:/\n2:cpu,cpuacct:/hidden\n"),
+		"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us":  file("50000\n"),
+		"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": file("100000\n"),
+	}))
+}

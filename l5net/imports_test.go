@@ -26,8 +26,8 @@ var layers = [][]string{
 	{"negotiate"},
 	{"shmconn", "rdmaconn"},
 	{"internal/stream"},
-	{"internal/budget", "internal/setup", "internal/spin"},
-	{"internal/link", "internal/ring", "internal/wire", "internal/shm", "internal/verbs"},
+	{"internal/budget", "internal/setup", "internal/spin", "internal/verbs", "internal/strictdev"},
+	{"internal/link", "internal/ring", "internal/wire", "internal/shm", "internal/rdma"},
 	{"internal/mono", "internal/netlink", "internal/racesync", "internal/sock"},
 }
 
@@ -36,7 +36,7 @@ var layers = [][]string{
 var standalone = []string{"nettest"}
 
 // inherited lists the other modules that a user of l5net gets with it.
-var inherited = []string{"golang.org/x/sys/..."}
+var inherited = []string{"golang.org/x/sys/...", "github.com/Mellanox/rdmamap"}
 
 func matches(patterns []string, pkg string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {

@@ -23,6 +23,10 @@ const (
 	ErrLimit
 	ErrSystem
 	ErrUnknownConn
+	ErrNoCgo
+	ErrNoLibrary
+	ErrNoDevice
+	ErrNoPath
 )
 
 const prefix = "l5net: "
@@ -40,6 +44,10 @@ var reasonTexts = [...]string{
 	ErrLimit:             "a limit was reached",
 	ErrSystem:            "the system refused a resource",
 	ErrUnknownConn:       "the connection was not made by l5net",
+	ErrNoCgo:             "RDMA needs a build with cgo",
+	ErrNoLibrary:         "an RDMA library is missing",
+	ErrNoDevice:          "there is no usable RDMA device",
+	ErrNoPath:            "no RDMA path leads to the peer",
 }
 
 // known maps a reason from a later release to the most general one.
@@ -54,6 +62,14 @@ func (r Reason) Error() string { return prefix + reasonTexts[r.known()] }
 
 // With returns r with the particulars of one case.
 func (r Reason) With(detail string) error { return &explained{reason: r.known(), detail: detail} }
+
+// AtPeer is With for a case that the peer reported.
+func (r Reason) AtPeer(detail string) error {
+	if detail == "" {
+		return r.With("at the peer")
+	}
+	return r.With("at the peer: " + detail)
+}
 
 // Because returns r with the error behind it. errors.Is matches both.
 func (r Reason) Because(cause error) error {

@@ -1,0 +1,113 @@
+package strictdev
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/l5net/l5/internal/rdma"
+)
+
+// A Verb is a call that can fail.
+type Verb uint8
+
+// The verbs, each named for its method.
+const (
+	Ports Verb = iota
+	Open
+	NewID
+	Listen
+	ResolveAddress
+	ResolveRoute
+	OpenDomain
+	NewQueue
+	Connect
+	Accept
+	Reject
+	Exchange
+	Verbs // how many there are
+)
+
+func (v Verb) String() string {
+	return [...]string{
+		"Ports", "Open", "NewID", "Listen", "ResolveAddress", "ResolveRoute",
+		"OpenDomain", "NewQueue", "Connect", "Accept", "Reject", "Exchange",
+	}[v]
+}
+
+// The errors that the fabric's faults cause.
+var (
+	ErrInjected = errors.New("injected failure")
+	ErrPortDown = errors.New("the port went down")
+	ErrQueue    = errors.New("the queue pair failed")
+)
+
+// A Host is how an address treats connection requests.
+type Host uint8
+
+// The kinds of host.
+const (
+	Answering Host = iota // its listeners get requests, and it rejects the rest
+	Rejecting             // it has RDMA, but never a listener
+	Silent                // it has no RDMA
+)
+
+type faults struct {
+	calls, failAt [Verbs]int
+	hosts         map[netip.Addr]Host
+	down          bool
+}
+
+func (f *Fabric) call(v Verb) error {
+	if f.faults.calls[v]++; f.faults.calls[v] == f.faults.failAt[v] {
+		return fmt.Errorf("%v: %w", v, ErrInjected)
+	}
+	return nil
+}
+
+// Fail makes the nth call of v from now fail, counting from 1.
+func (f *Fabric) Fail(v Verb, n int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.faults.failAt[v] = f.faults.calls[v] + n
+}
+
+// Calls returns how often v has been called.
+func (f *Fabric) Calls(v Verb) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.faults.calls[v]
+}
+
+// SetHost decides how a treats requests, including those it has been silent to.
+func (f *Fabric) SetHost(a netip.Addr, h Host) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.faults.hosts[a] = h
+	for i := range f.ids {
+		if i.state == connecting && i.peer == nil && i.remote.Addr() == a {
+			i.request()
+		}
+	}
+}
+
+// PortDown takes every port down for good: nothing more is delivered, and each
+// domain gets an event. As on hardware, the queues themselves notice nothing.
+func (f *Fabric) PortDown() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.faults.down = true
+	for d := range f.domains {
+		d.async.push(rdma.AsyncEvent{Port: d.device.Port, Err: ErrPortDown}, nil)
+	}
+}
+
+// FailQueues moves every queue to the error state, with an event for each.
+func (f *Fabric) FailQueues() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for q := range f.queues {
+		q.domain.async.push(rdma.AsyncEvent{Tag: q.config.Tag, Err: ErrQueue}, &q.subject)
+		q.fail(rdma.Flushed)
+	}
+}

@@ -1,0 +1,176 @@
+package strictdev
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/l5net/l5/internal/rdma"
+)
+
+type state uint8
+
+const (
+	idle state = iota
+	listening
+	addressed
+	routed
+	connecting // a dialer that has no answer
+	requested  // an acceptor that has not answered
+	accepted   // an acceptor whose dialer has not seen the answer
+	connected
+	ended
+)
+
+// id implements rdma.ID.
+type id struct {
+	subject
+	f       *Fabric
+	manager *manager
+	tag     rdma.Tag
+	state   state
+
+	device        rdma.Device
+	local, remote netip.AddrPort
+	queue         *queue
+
+	dialer   bool
+	joined   bool   // its queue has been able to send
+	greeting []byte // a dialer's private data
+	peer     *id
+	listener *id // which owns a request until its event is read
+}
+
+// begin starts a verb that is in order only if allowed.
+func (i *id) begin(v Verb, allowed bool) error {
+	if err := i.alive(i.f, v.String()); err != nil {
+		return err
+	}
+	if !allowed {
+		return i.f.violate(Misuse, v.String()+" out of turn")
+	}
+	return i.f.call(v)
+}
+
+func (i *id) tell(e rdma.Event) { i.manager.push(e, &i.subject) }
+
+func (i *id) SetTag(tag rdma.Tag) {
+	i.f.mu.Lock()
+	defer i.f.mu.Unlock()
+	if m := i.manager; i.alive(i.f, "SetTag") == nil && (tag == 0 || !m.taken || m.last.event.Request != rdma.ID(i)) {
+		_ = i.f.violate(Misuse, "SetTag needs a tag, and a request that is not yet acknowledged")
+	}
+	i.tag = tag
+}
+
+func (i *id) Listen(a netip.AddrPort) (uint16, error) {
+	f := i.f
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := i.begin(Listen, i.state == idle && !a.Addr().IsUnspecified()); err != nil {
+		return 0, err
+	}
+	if !slices.ContainsFunc(f.options.Addresses, func(p netip.Prefix) bool { return p.Addr() == a.Addr() }) {
+		return 0, syscall.EADDRNOTAVAIL
+	}
+	if a.Port() == 0 {
+		a = f.freePort(a.Addr())
+	}
+	if f.listeners[a] != nil {
+		return 0, syscall.EADDRINUSE
+	}
+	f.listeners[a] = i
+	i.state, i.local, i.device = listening, a, f.deviceAt(a.Addr())
+	return a.Port(), nil
+}
+
+func (f *Fabric) freePort(a netip.Addr) netip.AddrPort {
+	for {
+		f.lastPort++
+		if at := netip.AddrPortFrom(a, f.lastPort); f.lastPort != 0 && f.listeners[at] == nil {
+			return at
+		}
+	}
+}
+
+// ResolveAddress goes out through the first device on the target's subnet.
+func (i *id) ResolveAddress(target netip.AddrPort, _ time.Duration) error {
+	f := i.f
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := i.begin(ResolveAddress, i.state == idle); err != nil {
+		return err
+	}
+	n := slices.IndexFunc(f.options.Addresses, func(p netip.Prefix) bool { return p.Contains(target.Addr()) })
+	if n < 0 || f.faults.down {
+		i.tell(rdma.Event{Kind: rdma.Failed, Err: errors.New("no device leads to that address")})
+		return nil
+	}
+	from := f.options.Addresses[n].Addr()
+	i.state, i.local, i.remote, i.device = addressed, f.freePort(from), target, f.deviceAt(from)
+	i.tell(rdma.Event{Kind: rdma.AddressResolved})
+	return nil
+}
+
+func (i *id) ResolveRoute(time.Duration) error {
+	i.f.mu.Lock()
+	defer i.f.mu.Unlock()
+	if err := i.begin(ResolveRoute, i.state == addressed); err != nil {
+		return err
+	}
+	i.state = routed
+	i.tell(rdma.Event{Kind: rdma.RouteResolved})
+	return nil
+}
+
+func (i *id) Device() rdma.Device {
+	i.f.mu.Lock()
+	defer i.f.mu.Unlock()
+	_ = i.alive(i.f, "Device")
+	return i.device
+}
+
+func (i *id) Local() netip.AddrPort {
+	i.f.mu.Lock()
+	defer i.f.mu.Unlock()
+	_ = i.alive(i.f, "Local")
+	return i.local
+}
+
+func (i *id) Remote() netip.AddrPort {
+	i.f.mu.Lock()
+	defer i.f.mu.Unlock()
+	_ = i.alive(i.f, "Remote")
+	return i.remote
+}
+
+func (i *id) Destroy() {
+	i.f.mu.Lock()
+	defer i.f.mu.Unlock()
+	if i.alive(i.f, "ID.Destroy") != nil {
+		return
+	}
+	if i.queue != nil {
+		_ = i.f.violate(WrongOrder, "an id went before its queue")
+	}
+	i.destroy()
+}
+
+func (i *id) destroy() {
+	f := i.f
+	if i.state == listening {
+		delete(f.listeners, i.local)
+		for request := range f.ids {
+			if request.listener == i {
+				request.destroy() // its event is unread, so this does not wait
+			}
+		}
+	}
+	i.hangUp(nil)
+	i.retire(f, "an id")
+	delete(i.manager.ids, &i.subject)
+	delete(f.ids, i)
+	f.changed.Broadcast()
+}

@@ -1,0 +1,81 @@
+package strictdev
+
+import "github.com/l5net/l5/internal/rdma"
+
+// manager implements rdma.Manager.
+type manager struct {
+	source[rdma.Event]
+	subject
+	ids     map[*subject]*id
+	domains int
+}
+
+// Open implements rdma.Provider.
+func (f *Fabric) Open() (rdma.Manager, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.call(Open); err != nil {
+		return nil, err
+	}
+	m := &manager{ids: map[*subject]*id{}}
+	if err := m.open(f); err != nil {
+		return nil, err
+	}
+	f.managers[m] = true
+	return m, nil
+}
+
+func (m *manager) NewID(tag rdma.Tag) (rdma.ID, error) {
+	m.f.mu.Lock()
+	defer m.f.mu.Unlock()
+	if err := m.alive(m.f, "NewID"); err != nil {
+		return nil, err
+	}
+	if tag == 0 {
+		return nil, m.f.violate(Misuse, "an id's tag is 0")
+	}
+	if err := m.f.call(NewID); err != nil {
+		return nil, err
+	}
+	return m.newID(tag), nil
+}
+
+func (m *manager) newID(tag rdma.Tag) *id {
+	i := &id{f: m.f, manager: m, tag: tag}
+	m.ids[&i.subject], m.f.ids[i] = i, true
+	return i
+}
+
+// Next does what librdmacm does while it fetches an event.
+func (m *manager) Next() (rdma.Event, bool) {
+	m.f.mu.Lock()
+	defer m.f.mu.Unlock()
+	n, ok := m.next()
+	if !ok {
+		return rdma.Event{}, false
+	}
+	i := m.ids[n.about]
+	n.event.Tag = i.tag
+	if request, ok := n.event.Request.(*id); ok {
+		request.tag, request.listener = i.tag, nil
+	}
+	if n.event.Kind == rdma.Established && i.dialer {
+		i.confirm()
+	}
+	return n.event, true
+}
+
+func (m *manager) Close() {
+	m.f.mu.Lock()
+	defer m.f.mu.Unlock()
+	if m.alive(m.f, "Manager.Close") != nil {
+		return
+	}
+	if len(m.ids) > 0 || m.domains > 0 {
+		_ = m.f.violate(WrongOrder, "a manager went before its ids and domains")
+	}
+	m.gone = true
+	m.close()
+	delete(m.f.managers, m)
+	m.f.changed.Broadcast()
+}

@@ -1,0 +1,126 @@
+package strictdev
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/l5net/l5/internal/rdma"
+)
+
+// wire carries messages. Its goroutine exists only while there are any, so that
+// a test's check for leaked goroutines does not see it.
+type wire struct {
+	senders fifo[*queue]
+	running bool
+	held    bool
+	run     func() // Fabric.carry, bound once since binding allocates
+}
+
+type message struct {
+	number uint64
+	fence  bool
+	data   []byte
+}
+
+// Hold stops the wire until release is called. Posts still succeed.
+func (f *Fabric) Hold() (release func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.wire.held = true
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.wire.held = false
+		f.startWire()
+	}
+}
+
+// Settle waits until the wire has delivered all that it can.
+func (f *Fabric) Settle() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.await(time.Minute, func() bool { return !f.wire.running })
+}
+
+func (f *Fabric) schedule(q *queue) {
+	if !q.onWire {
+		q.onWire = true
+		f.wire.senders.push(q)
+	}
+	f.startWire()
+}
+
+func (f *Fabric) startWire() {
+	if w := &f.wire; !w.running && !w.held {
+		w.running = true
+		go w.run()
+	}
+}
+
+func (f *Fabric) carry() {
+	for f.step() { //nolint:revive // the lock is released between steps, so users see each
+	}
+}
+
+func (f *Fabric) step() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	w := &f.wire
+	if w.held || w.senders.size == 0 {
+		w.running = false
+		f.changed.Broadcast()
+		return false
+	}
+	q := w.senders.pop()
+	if q.onWire = q.outbox.size > 0 && !f.faults.down && q.transmit(); q.onWire {
+		w.senders.push(q)
+	}
+	return true
+}
+
+// transmit moves the oldest message on, and reports whether more can follow.
+func (q *queue) transmit() bool {
+	m, to, o := q.outbox.at(0), q.id.peer.queue, &q.f.options
+	switch {
+	case o.BlackHole && len(m.data) >= FullSize:
+		if o.Impatient {
+			q.fail(rdma.RetryExceeded)
+		}
+		return false
+	case to == nil || to.failed:
+		q.fail(rdma.RetryExceeded)
+		return false
+	case m.fence:
+	case to.filled == to.receives.size:
+		_ = q.f.violate(NoReceive, fmt.Sprintf("send %d, of %d bytes", m.number, len(m.data)))
+		q.fail(rdma.NotReady)
+		return false
+	case len(m.data) > int(to.receives.at(to.filled).Length):
+		// The sender's protocol is at fault, but it uses its device correctly.
+		const remoteInvalidRequest = 9
+		to.completeReceive(0, rdma.LengthError)
+		to.fail(rdma.Flushed)
+		q.fail(remoteInvalidRequest)
+		return false
+	case !to.place(m.data):
+		return true
+	}
+	to.heard, q.delivered = true, m.number
+	q.buffers.recycle(q.outbox.pop().data)
+	q.completeSends()
+	return true
+}
+
+// place puts data's second half in the next receive. Called again, it puts the
+// first half there, completes the receive, and returns true.
+func (q *queue) place(data []byte) bool {
+	r, half := *q.receives.at(q.filled), len(data)/2
+	if q.placing = !q.placing; q.placing {
+		q.checkUntouched(r)
+		copy(q.bytes(r)[half:], data[half:])
+		return false
+	}
+	copy(q.bytes(r), data[:half])
+	q.completeReceive(len(data), rdma.Success)
+	return true
+}

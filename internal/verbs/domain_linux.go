@@ -1,0 +1,122 @@
+package verbs
+
+/*
+#include "library.h"
+
+struct l5_cq_event {
+	struct l5_ibv_cq *cq; // null if there was no event
+	uintptr_t tag;
+};
+
+// A tag must not pass through Go as a pointer.
+static struct l5_cq_event l5_next_cq_event(struct l5_ibv_comp_channel *channel) {
+	struct l5_ibv_cq *cq;
+	void *tag;
+	if (l5_ibv_get_cq_event(channel, &cq, &tag))
+		return (struct l5_cq_event){0};
+	return (struct l5_cq_event){cq, (uintptr_t)tag};
+}
+*/
+import "C"
+
+import (
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/rdma"
+)
+
+// maxReadDepth is how many fences may be in flight at once. The device holds
+// further ones back.
+const maxReadDepth = 8
+
+type domain struct {
+	context     *C.struct_l5_ibv_context // librdmacm's, shared by the whole process
+	pd          *C.struct_l5_ibv_pd
+	completions completions
+	async       *asyncSource
+	readDepth   int
+
+	// anchor is bound to the device. librdmacm closes the context of a removed
+	// device once no id is on it, whatever else still uses it.
+	anchor *id
+}
+
+func (i *id) OpenDomain() (rdma.Domain, error) {
+	if i.raw.verbs == nil {
+		return nil, failed("ibv_alloc_pd", unix.ENODEV)
+	}
+	d := &domain{context: i.raw.verbs}
+	if err := d.open(i); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *domain) open(first *id) (err error) {
+	if d.anchor, err = first.manager.newID(untagged); err != nil {
+		return err
+	}
+	if err := d.anchor.bind(netip.AddrPortFrom(first.Local().Addr(), 0)); err != nil {
+		return err
+	}
+	if isIWARP(d.context) {
+		var attr C.struct_l5_ibv_device_attr
+		if errno := C.l5_ibv_query_device(d.context, &attr); errno != 0 {
+			return failed("ibv_query_device", unix.Errno(errno))
+		}
+		d.readDepth = int(min(maxReadDepth, attr.max_qp_rd_atom, attr.max_qp_init_rd_atom))
+	}
+	if d.pd, err = C.l5_ibv_alloc_pd(d.context); d.pd == nil {
+		return failed("ibv_alloc_pd", err)
+	}
+	if d.completions.channel, err = C.l5_ibv_create_comp_channel(d.context); d.completions.channel == nil {
+		return failed("ibv_create_comp_channel", err)
+	}
+	if err := prepareFD(d.completions.FD()); err != nil {
+		return err
+	}
+	d.async, err = openAsync(d.context)
+	return err
+}
+
+func (d *domain) Completions() rdma.Source[rdma.Tag]  { return &d.completions }
+func (d *domain) Async() rdma.Source[rdma.AsyncEvent] { return d.async }
+
+func (d *domain) Close() {
+	if d.async != nil {
+		d.async.close()
+	}
+	if d.completions.channel != nil {
+		C.l5_ibv_destroy_comp_channel(d.completions.channel)
+	}
+	if d.pd != nil {
+		C.l5_ibv_dealloc_pd(d.pd)
+	}
+	if d.anchor != nil {
+		d.anchor.Destroy()
+	}
+	*d = domain{}
+}
+
+type completions struct {
+	channel *C.struct_l5_ibv_comp_channel
+	unacked *C.struct_l5_ibv_cq
+}
+
+func (c *completions) FD() int { return int(c.channel.fd) }
+
+func (c *completions) Next() (rdma.Tag, bool) {
+	e := C.l5_next_cq_event(c.channel)
+	c.unacked = e.cq
+	return rdma.Tag(e.tag), e.cq != nil
+}
+
+func (c *completions) Ack() {
+	if c.unacked != nil {
+		C.l5_ibv_ack_cq_events(c.unacked, 1)
+		c.unacked = nil
+	}
+}

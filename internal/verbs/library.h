@@ -1,0 +1,18 @@
+// Each function f of the libraries is l5_f here, once its library is loaded.
+#ifndef L5_LIBRARY_H
+#define L5_LIBRARY_H
+
+#include "abi.h"
+#include "functions.h"
+
+#define L5_STRUCT(name) struct l5_##name
+
+#define L5_DECLARE(result, name, parameters, arguments) result l5_##name parameters;
+L5_VERBS_FUNCTIONS(L5_DECLARE)
+L5_CM_FUNCTIONS(L5_DECLARE)
+
+// These return 0, or -1 with the loader's message in why.
+int l5_load_verbs(const char *file, char *why, size_t size);
+int l5_load_cm(const char *file, char *why, size_t size);
+
+#endif

@@ -1,0 +1,105 @@
+//go:build rdmadevice
+
+package rdmatest
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// launcherAddress is guest b's, on the link that has no RDMA device and that no
+// test spoils.
+const launcherAddress = "198.51.100.2:7000"
+
+// A command is a process to start. Both guests see the same files.
+type command struct {
+	Args []string
+	Env  []string
+}
+
+// run runs c with socket as its standard input and output. It closes socket
+// last, so that EOF at the other end means that the process is wholly gone.
+func (c command) run(socket *os.File) {
+	defer socket.Close()
+	cmd := exec.Command(c.Args[0], c.Args[1:]...)
+	cmd.Env = append(os.Environ(), c.Env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = socket, socket, os.Stderr
+	if err := cmd.Start(); err != nil {
+		log.Print(err)
+		return
+	}
+	_ = cmd.Wait() // some are killed, and the others' tests see what they fail to do
+}
+
+// A tether is a process's standard input and output. The process must exit when
+// its input ends.
+type tether interface {
+	net.Conn
+	CloseWrite() error
+}
+
+func launchHere(t *testing.T, c command) tether {
+	t.Helper()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	near := os.NewFile(uintptr(fds[0]), "near")
+	defer near.Close()
+	go c.run(os.NewFile(uintptr(fds[1]), "far"))
+	conn, err := net.FileConn(near)
+	require.NoError(t, err)
+	return conn.(*net.UnixConn)
+}
+
+func launchInGuestB(t *testing.T, c command) tether {
+	t.Helper()
+	var conn net.Conn
+	eventually(t, "guest b's launcher", func() bool {
+		var err error
+		conn, err = net.DialTimeout("tcp", launcherAddress, patience)
+		return err == nil
+	})
+	require.NoError(t, json.NewEncoder(conn).Encode(c))
+	_, err := io.ReadFull(conn, make([]byte, 1))
+	require.NoError(t, err)
+	return conn.(*net.TCPConn)
+}
+
+// serveLauncher is guest b's half of launchInGuestB.
+func serveLauncher() error {
+	if os.Getenv("LAB_GUEST") != "b" {
+		return errors.New("the launcher runs only in the lab's guest b")
+	}
+	ln, err := net.Listen("tcp", launcherAddress)
+	if err != nil {
+		return err
+	}
+	for {
+		conn, err := ln.Accept()
+		if err != nil {
+			return err
+		}
+		var c command
+		if err := json.NewDecoder(conn).Decode(&c); err != nil {
+			return err
+		}
+		// The caller waits for this byte, so the decoder took none of the process's input.
+		if _, err := conn.Write([]byte{0}); err != nil {
+			return err
+		}
+		socket, err := conn.(*net.TCPConn).File()
+		if err != nil {
+			return err
+		}
+		conn.Close()
+		go c.run(socket)
+	}
+}

@@ -46,7 +46,7 @@ func (a *attempts) dial(ctx context.Context, d net.Dialer, network, address stri
 			err = a.plan.Bind(socket, local)
 		}
 		if err == nil {
-			a.knock(socket, targetOf(network, address, local))
+			a.knock(ctx, socket, targetOf(network, address, local))
 		}
 		return err
 	}
@@ -95,8 +95,8 @@ func targetOf(network, address string, local *net.TCPAddr) netip.AddrPort {
 	return netip.AddrPortFrom(ip, uint16(port))
 }
 
-func (a *attempts) knock(socket syscall.RawConn, target netip.AddrPort) {
-	knock, reason := a.plan.Knock(socket, target)
+func (a *attempts) knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) {
+	knock, reason := a.plan.Knock(ctx, socket, target)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.finished {
@@ -123,7 +123,7 @@ func (a *attempts) finish(tcp net.Conn) (knock setup.Knock, reason error) {
 			if made.target == target {
 				reason = made.reason
 			}
-		case knock == nil && made.target == target && made.knock.Source() == source:
+		case knock == nil && made.target == target && made.knock.Matches(source):
 			knock = made.knock
 		default:
 			made.knock.Withdraw()

@@ -1,8 +1,8 @@
 // Package l5net makes a program's TCP connections fast. Use its Dial and Listen
 // where the program used package net's, and change nothing else.
 //
-// The two ends meet on an ordinary TCP connection. If both use l5net on one
-// Linux host, they move the byte stream to shared memory. With any other peer
+// The two ends meet on an ordinary TCP connection. If both use l5net on Linux,
+// they move the byte stream to shared memory (one host) or RDMA (two). With any other peer
 // the connection stays on TCP, and that peer notices nothing. [Inspect] says
 // which happened, and why.
 //
@@ -18,5 +18,6 @@
 // that makes no sense fails Dial and Listen.
 //
 //	L5NET_TRANSPORTS  allowed transports, best first (shm,unix,rdma,tcp)
+//	L5NET_PEERS       address prefixes declared to use l5net (none)
 //	L5NET_DEBUG       log each connection's outcome to standard error (off)
 package l5net

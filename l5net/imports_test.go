@@ -20,7 +20,8 @@ const module = "github.com/l5net/l5/"
 // of later layers. "dir/..." stands for dir and all below it.
 var layers = [][]string{
 	{"cmd/...", "examples/..."},
-	{"internal/bench/...", "internal/rdmatest", "internal/testenv"},
+	{"internal/bench/cli"},
+	{"internal/bench", "internal/rdmatest", "internal/testenv"},
 	{"l5net"},
 	{"dialer", "listener"},
 	{"negotiate"},

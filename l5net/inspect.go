@@ -35,8 +35,9 @@ func Inspect(c net.Conn) Info { return negotiate.Inspect(c) }
 // Reason of an [Info], or against the error of a strict dial. The text of each
 // case adds its particulars, and says "at the peer" if the cause lies there.
 var (
-	// ErrPlainPeer: the peer does not use l5net, or cannot be told to: it is
-	// in another network namespace, on another host or behind a relay.
+	// ErrPlainPeer: the peer does not use l5net, or cannot be asked, as behind
+	// a relay. If only this host's lack of RDMA prevents asking, the reason
+	// matches ErrNoCgo, ErrNoLibrary or ErrNoDevice as well.
 	ErrPlainPeer error = link.ErrPlainPeer
 
 	// ErrDisabled: TCP is the first allowed transport.
@@ -44,6 +45,19 @@ var (
 
 	// ErrUnsupported: this system, build or listener has no faster transport.
 	ErrUnsupported error = link.ErrUnsupported
+
+	// ErrNoCgo: RDMA needs a build with cgo.
+	ErrNoCgo error = link.ErrNoCgo
+
+	// ErrNoLibrary: libibverbs, librdmacm or the device's provider is missing.
+	ErrNoLibrary error = link.ErrNoLibrary
+
+	// ErrNoDevice: there is no RDMA device with an active port and an address.
+	ErrNoDevice error = link.ErrNoDevice
+
+	// ErrNoPath: RDMA does not reach the peer's host, or drops full-size
+	// packets on the way, or is iWARP and the peer is not declared.
+	ErrNoPath error = link.ErrNoPath
 
 	// ErrNoCommonTransport: the ends allow different transports.
 	ErrNoCommonTransport error = link.ErrNoCommonTransport

@@ -24,7 +24,7 @@ func TestTransportsVariable(t *testing.T) {
 		`"rdma,shm,tcp"`:   nil,
 		"tcp":              l5net.ErrDisabled,
 		"TCP,shm":          l5net.ErrDisabled,
-		"rdma,tcp":         l5net.ErrUnsupported,
+		"unix,tcp":         l5net.ErrUnsupported,
 	} {
 		t.Run(value, func(t *testing.T) {
 			t.Setenv("L5NET_TRANSPORTS", value)
@@ -63,7 +63,7 @@ func TestOneEndTurnedOff(t *testing.T) {
 
 func TestStrictDialFailsWithTheReason(t *testing.T) {
 	ln := testenv.Listen(t, net.Listen, anyPort)
-	for value, reason := range map[string]error{"shm": l5net.ErrPlainPeer, "rdma": l5net.ErrUnsupported} {
+	for value, reason := range map[string]error{"shm": l5net.ErrPlainPeer, "unix": l5net.ErrUnsupported} {
 		t.Setenv("L5NET_TRANSPORTS", value)
 		err := testenv.GoDial(t, l5net.Dial, ln.Addr().String()).Err()
 		require.ErrorIs(t, err, reason)

@@ -44,7 +44,7 @@ func (l *listener) steer() {
 	switch {
 	case l.tcp == nil: // a fetch from another kind of listener cannot be stopped
 	case !l.fetch.running:
-		if knocked && l.waiting == 0 && !l.starved {
+		if knocked && l.waiting == 0 && !l.starved && !l.failing {
 			l.fetchAside()
 		}
 	case l.fetch.interrupted:
@@ -85,6 +85,7 @@ func (l *listener) fetchOne() {
 	case err != nil && l.waiting > 0:
 		l.failure = err
 	case e == nil: // an error with nobody to tell will come again
+		l.failing = err != nil
 	case e.visit != nil:
 		l.hosting++
 		if l.closed {

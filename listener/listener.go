@@ -26,6 +26,7 @@ func Listen(ctx context.Context, lc net.ListenConfig, config negotiate.Config, n
 	if err != nil {
 		return nil, err
 	}
+	plan.Prepare()
 	inner, err := lc.Listen(ctx, network, address)
 	if err != nil {
 		return nil, err
@@ -71,6 +72,7 @@ type listener struct {
 	fetch    fetchState
 	hosting  int  // handshakes that run
 	starved  bool // fetches wait for one of them to free its descriptors
+	failing  bool // a fetch failed with no Accept waiting, and nothing has changed since
 	deadline time.Time
 	timer    *time.Timer // for the deadline
 	closed   bool
@@ -83,12 +85,14 @@ func wrap(inner net.Listener, plan setup.Plan, network string) *listener {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.door, l.noDoor = plan.OpenDoor(inner, network, l.notify)
+	l.steer()
 	return l
 }
 
 func (l *listener) notify() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.failing = false
 	l.steer()
 }
 
@@ -96,6 +100,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting++
+	l.failing = false
 	defer func() {
 		l.waiting--
 		l.steer()

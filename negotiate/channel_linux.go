@@ -14,21 +14,31 @@ import (
 	"github.com/l5net/l5/internal/wire"
 )
 
-// A channel reads and writes handshake messages on a Unix socket. It never
-// reads past a message's end: what follows the last one belongs to the link.
+// A channel reads and writes handshake messages. It never reads past
+// a message's end: what follows the last one belongs to the link.
 type channel struct {
-	side    *sock.Unix
+	side    link.Channel
 	onStall func() // called before each sleep; may be nil
 
 	mu      sync.Mutex
 	partial []byte // the start of the next message
 	passed  int    // the descriptor that came with the last message
 	starved bool   // the last read found nothing
+	aside   bool   // its owner waits for the peer by other means
 }
 
-func newChannel(side *sock.Unix) *channel { return &channel{side: side, passed: sock.NoFD} }
+func newChannel(side link.Channel) *channel { return &channel{side: side, passed: sock.NoFD} }
 
 func (c *channel) send(f wire.Frame) error { return c.side.Send(f.Append(nil), sock.NoFD) }
+
+// deliver is send for a message that counts only once it has arrived.
+func (c *channel) deliver(ctx context.Context, f wire.Frame) error {
+	err := c.send(f)
+	if remote, ok := c.side.(link.Remote); ok && err == nil {
+		err = remote.Flush(ctx)
+	}
+	return err
+}
 
 // excuse sends a refusal or a decline.
 func (c *channel) excuse(k wire.Kind, reason error) error {
@@ -106,7 +116,20 @@ func (c *channel) obey(ctx context.Context) (release func()) {
 func (c *channel) stalled() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.starved && !c.side.Readable()
+	return c.aside || c.starved && !c.side.Readable()
+}
+
+// stall runs wait, during which the channel counts as stalled.
+func (c *channel) stall(wait func()) {
+	set := func(aside bool) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.aside = aside
+	}
+	set(true)
+	defer set(false)
+	c.onStall()
+	wait()
 }
 
 // takePassed hands over the descriptor that came with the last message.
@@ -140,11 +163,7 @@ func peerReason(f wire.Frame, k wire.Kind) (reason, err error) {
 	if err != nil {
 		return nil, err
 	}
-	detail := "at the peer"
-	if excuse.Detail != "" {
-		detail += ": " + excuse.Detail
-	}
-	return link.Reason(excuse.Reason).With(detail), nil
+	return link.Reason(excuse.Reason).AtPeer(excuse.Detail), nil
 }
 
 // failure gives a reason to an error in the exchange.

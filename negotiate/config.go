@@ -3,7 +3,9 @@ package negotiate
 import (
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -23,13 +25,25 @@ type Config struct {
 	// The default is L5NET_TRANSPORTS, or else "shm,unix,rdma,tcp".
 	Transports []link.Transport
 
+	// Peers lists the addresses at which every dialer and listener uses l5net.
+	// Connections with those shake hands without a knock, which iWARP needs.
+	// Set it at both ends: a plain server at such an address gets a hello in
+	// its stream, and a plain client waits half a second for a server that
+	// speaks first.
+	//
+	// The default is L5NET_PEERS, or else none.
+	Peers []netip.Prefix
+
 	// Logger gets one record, at debug level, for each connection's outcome.
 	//
 	// The default is standard error if L5NET_DEBUG is on, or else no log.
 	Logger *slog.Logger
 }
 
-const allowedTransports = "a list of shm, unix, rdma and tcp"
+const (
+	allowedTransports = "a list of shm, unix, rdma and tcp"
+	allowedPeers      = "a list of IP addresses and prefixes, such as 10.0.0.0/8 or fd00::1"
+)
 
 var defaultTransports = []link.Transport{link.SHM, link.Unix, link.RDMA, link.TCP}
 
@@ -43,6 +57,14 @@ func (c Config) withDefaults() (Config, error) {
 	var err error
 	if len(c.Transports) == 0 {
 		if c.Transports, err = envTransports("L5NET_TRANSPORTS"); err != nil {
+			return c, err
+		}
+	}
+	if i := slices.IndexFunc(c.Peers, func(p netip.Prefix) bool { return !p.IsValid() }); i >= 0 {
+		return c, fmt.Errorf("l5net: Config.Peers[%d] is not valid; allowed: %s", i, allowedPeers)
+	}
+	if len(c.Peers) == 0 {
+		if c.Peers, err = envPeers("L5NET_PEERS"); err != nil {
 			return c, err
 		}
 	}
@@ -78,6 +100,22 @@ func envTransports(name string) ([]link.Transport, error) {
 	}
 	if list == nil {
 		list = defaultTransports
+	}
+	return list, nil
+}
+
+func envPeers(name string) ([]netip.Prefix, error) {
+	var list []netip.Prefix
+	for _, item := range items(name) {
+		bare := strings.NewReplacer("[", "", "]", "").Replace(item)
+		prefix, err := netip.ParsePrefix(bare)
+		if ip, ipErr := netip.ParseAddr(bare); ipErr == nil {
+			prefix, err = ip.Prefix(ip.BitLen())
+		}
+		if err != nil {
+			return nil, badVariable(name, fmt.Sprintf("%q is not an address or a prefix", item), allowedPeers)
+		}
+		list = append(list, prefix)
 	}
 	return list, nil
 }

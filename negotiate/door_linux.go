@@ -1,9 +1,10 @@
 package negotiate
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -31,22 +32,25 @@ var (
 type door struct {
 	plan    *plan
 	name    string
+	address netip.AddrPort
 	network string
 	changed func()
 
-	pending atomic.Bool // len(knocks) > 0
+	pending atomic.Bool // knocks wait, or declared peers may
 	quit    chan struct{}
 	done    sync.WaitGroup
 
-	mu       sync.Mutex
-	holding  *sock.Unix // listens at name; nil while another process does
-	watching *sock.Unix // connected to that process
-	knocks   []*caller  // oldest first
-	watchers []*caller
-	sentAway dismissals
-	reaper   *time.Timer
-	reaping  bool
-	closed   bool
+	mu         sync.Mutex
+	holding    *sock.Unix // listens at name; nil while another process does
+	watching   *sock.Unix // connected to that process
+	knocks     []*caller  // oldest first
+	stopRemote func()     // stops knocks from other hosts; may be nil
+	noRemote   error      // the reason for their connections, if none can knock
+	watchers   []*caller
+	sentAway   dismissals
+	reaper     *time.Timer
+	reaping    bool
+	closed     bool
 }
 
 // A caller is one connection to the door. It counts in budget.Descriptors.
@@ -57,6 +61,11 @@ type caller struct {
 }
 
 func (c *caller) unread() bool { return !c.knock.Source.IsValid() }
+
+func (c *caller) remote() bool {
+	_, ok := c.ch.side.(link.Remote)
+	return ok
+}
 
 // dismiss hangs up, after a decline if there is a reason.
 func (c *caller) dismiss(reason error) {
@@ -74,25 +83,34 @@ func (d *door) turnAway(c *caller, reason error) {
 }
 
 func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.Door, error) {
-	if p.obstacle != nil {
+	// A declared peer says hello even to a listener that cannot upgrade.
+	if p.obstacle != nil && len(p.peers) == 0 {
 		return nil, p.obstacle
 	}
-	d := &door{plan: p, name: doorName(ln), network: network, changed: changed, quit: make(chan struct{})}
+	d := &door{plan: p, name: doorName(ln), address: setup.AddrPort(ln.Addr()), network: network, changed: changed, quit: make(chan struct{})}
 	if d.name == "" {
 		return nil, link.ErrUnsupported.With("the listener has no TCP address")
+	}
+	d.pending.Store(len(p.peers) > 0)
+	if p.obstacle != nil {
+		return d, nil
 	}
 	var err error
 	if d.holding, err = sock.Listen(d.name); err != nil && !errors.Is(err, syscall.EADDRINUSE) {
 		return nil, link.ErrSystem.Because(err)
 	}
 	holding := d.holding
+	if holding != nil {
+		d.openRemote()
+	}
 	d.done.Go(func() {
 		if holding == nil {
-			holding = d.takeOver()
+			if holding = d.takeOver(); holding == nil {
+				return
+			}
+			d.openRemote()
 		}
-		if holding != nil {
-			_ = holding.Await(d.answer) // until Close
-		}
+		_ = holding.Await(d.answer) // until Close
 	})
 	return d, nil
 }
@@ -115,21 +133,25 @@ func (d *door) admit() error {
 		if side == nil {
 			return err
 		}
-		c := &caller{ch: newChannel(side), since: time.Now()}
-		if err := budget.Descriptors.Take(1); err != nil {
-			budget.Descriptors.Add(1) // for dismiss to give back
-			d.shed(c, err)
-			continue
-		}
-		if d.read(c) {
-			continue
-		}
-		if d.knocks = append(d.knocks, c); len(d.knocks) > maxKnocks {
-			d.turnAway(d.knocks[0], errCrowded)
-			d.knocks = slices.Delete(d.knocks, 0, 1)
-		}
+		d.enter(side)
 	}
 	return nil
+}
+
+func (d *door) enter(side link.Channel) {
+	c := &caller{ch: newChannel(side), since: time.Now()}
+	if err := budget.Descriptors.Take(1); err != nil {
+		budget.Descriptors.Add(1) // for dismiss to give back
+		d.shed(c, err)
+		return
+	}
+	if d.read(c) {
+		return
+	}
+	if d.knocks = append(d.knocks, c); len(d.knocks) > maxKnocks {
+		d.turnAway(d.knocks[0], errCrowded)
+		d.knocks = slices.Delete(d.knocks, 0, 1)
+	}
 }
 
 // shed dismisses a new caller for which there is no room, even as a watcher.
@@ -168,7 +190,7 @@ func (d *door) read(c *caller) (gone bool) {
 	switch {
 	case !ok && err == nil:
 		return false
-	case ok && f.Kind == wire.KindWatch:
+	case ok && f.Kind == wire.KindWatch && !c.remote():
 		d.addWatcher(c)
 		return true
 	case ok:
@@ -183,9 +205,9 @@ func (d *door) read(c *caller) (gone bool) {
 	return err != nil
 }
 
-// unlock publishes Pending, and keeps the reaper running only while it is true.
+// unlock publishes Pending, and keeps the reaper running only while knocks wait.
 func (d *door) unlock() {
-	d.pending.Store(len(d.knocks) > 0)
+	d.pending.Store(len(d.knocks) > 0 || len(d.plan.peers) > 0 && !d.closed)
 	if want := len(d.knocks) > 0; want != d.reaping {
 		d.reaping = want
 		switch {
@@ -224,24 +246,28 @@ func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
 	want := wire.Knock{Source: setup.AddrPort(tcp.RemoteAddr()), Target: setup.AddrPort(tcp.LocalAddr())}
 	d.mu.Lock()
 	defer d.unlock()
-	if d.holding == nil {
-		return nil, errNameTaken
-	}
 	err := d.admit()
 	// The newest comes first: an older knock for this port has lost its socket.
 	for i, c := range slices.Backward(d.knocks) {
 		if c.knock == want && !c.unread() {
 			d.knocks = slices.Delete(d.knocks, i, i+1)
-			v := &visit{door: d.name, knock: want, changed: d.changed}
-			v.handshake = handshake{plan: d.plan, ch: c.ch, tcp: tcp, network: d.network}
-			v.ctx, v.cancel = context.WithCancel(context.Background())
-			return v, nil
+			return d.newVisit(c.ch, tcp, want), nil
 		}
 	}
-	if err != nil {
+	source := want.Source.Addr()
+	switch {
+	case d.plan.declares(source) && !isLayer(tcp):
+		return d.newVisit(nil, tcp, want), nil
+	case d.plan.obstacle != nil:
+		return nil, d.plan.obstacle
+	case d.holding == nil:
+		return nil, errNameTaken
+	case err != nil:
 		return nil, link.ErrSystem.Because(err)
+	case !source.IsLoopback() && source != want.Target.Addr():
+		err = d.noRemote
 	}
-	return nil, first(d.sentAway.take(want), errNoKnock)
+	return nil, cmp.Or(d.sentAway.take(want), err, errNoKnock)
 }
 
 func (d *door) TurnAway(reason error) bool {
@@ -272,11 +298,14 @@ func (d *door) Close() {
 	d.closed = true
 	close(d.quit)
 	sockets := [...]*sock.Unix{d.holding, d.watching}
-	watchers := d.watchers
+	watchers, stopRemote := d.watchers, d.stopRemote
 	d.holding, d.watchers = nil, nil
 	dismissAll(&d.knocks, link.ErrNoAnswer.With("the listener closed"))
 	d.unlock()
 
+	if stopRemote != nil {
+		stopRemote()
+	}
 	// Closing waits for answer, which takes the lock.
 	for _, s := range sockets {
 		if s != nil {

@@ -2,10 +2,12 @@ package negotiate
 
 import (
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/rdmaconn"
 	"github.com/l5net/l5/shmconn"
 )
 
 // drivers has a line for each transport.
 var drivers = map[link.Transport]link.Driver{
-	link.SHM: shmconn.Driver(),
+	link.SHM:  shmconn.Driver(),
+	link.RDMA: rdmaconn.Driver(),
 }

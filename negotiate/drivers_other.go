@@ -3,6 +3,7 @@
 package negotiate
 
 import (
+	"context"
 	"net"
 	"net/netip"
 	"syscall"
@@ -16,6 +17,10 @@ var drivers map[link.Transport]link.Driver
 
 func (p *plan) Bind(syscall.RawConn, *net.TCPAddr) error { return p.obstacle }
 
-func (p *plan) Knock(syscall.RawConn, netip.AddrPort) (setup.Knock, error) { return nil, p.obstacle }
+func (p *plan) Knock(context.Context, syscall.RawConn, netip.AddrPort) (setup.Knock, error) {
+	return nil, p.obstacle
+}
+
+func (*plan) Prepare() {}
 
 func (p *plan) OpenDoor(net.Listener, string, func()) (setup.Door, error) { return nil, p.obstacle }

@@ -17,8 +17,10 @@ import (
 	"github.com/l5net/l5/internal/wire"
 )
 
+const noDoorHere = "no l5net listener in this network namespace has that address"
+
 var (
-	errNoDoor = link.ErrPlainPeer.With("no l5net listener in this network namespace has that address")
+	errNoDoor = link.ErrPlainPeer.With(noDoorHere)
 	loopback4 = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 )
 
@@ -27,7 +29,18 @@ func (*plan) Bind(socket syscall.RawConn, local *net.TCPAddr) error {
 	return err
 }
 
-func (p *plan) Knock(socket syscall.RawConn, target netip.AddrPort) (setup.Knock, error) {
+func (p *plan) Knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) (setup.Knock, error) {
+	k, err := p.knockLocally(socket, target)
+	switch target = setup.Canonical(target); {
+	case !errors.Is(err, errNoDoor):
+		return k, err
+	case p.declares(target.Addr()):
+		return declaration{p}, nil
+	}
+	return p.knockRemotely(ctx, socket, target)
+}
+
+func (p *plan) knockLocally(socket syscall.RawConn, target netip.AddrPort) (setup.Knock, error) {
 	zoned, target := target.Addr(), setup.Canonical(target)
 	side, name, err := sock.Dial(doorNames(target)...)
 	switch {
@@ -39,6 +52,7 @@ func (p *plan) Knock(socket syscall.RawConn, target netip.AddrPort) (setup.Knock
 		return nil, link.ErrSystem.Because(err)
 	}
 	k := &knock{plan: p, ch: newChannel(side), door: name, target: target}
+	_, k.pid, _ = side.Peer()
 	// Only now is the socket bound. An early bind keeps its port from every
 	// other connection, in TIME_WAIT too, so plain dials must not make one.
 	if k.source, err = bindSource(socket, zoned); err != nil {
@@ -67,6 +81,11 @@ func bindSource(socket syscall.RawConn, target netip.Addr) (netip.AddrPort, erro
 	} else if target.Is4() {
 		source = loopback4
 	}
+	return bindTo(socket, source)
+}
+
+// bindTo binds socket to source, unless the caller has bound it.
+func bindTo(socket syscall.RawConn, source netip.Addr) (netip.AddrPort, error) {
 	bound, err := sock.Bind(socket, netip.AddrPortFrom(source, 0))
 	if bound.Addr().IsUnspecified() { // the caller had bound only a port
 		bound = netip.AddrPortFrom(source, bound.Port())
@@ -79,10 +98,11 @@ type knock struct {
 	plan           *plan
 	ch             *channel
 	door           string
+	pid            int32 // of the door's holder, on this host
 	source, target netip.AddrPort
 }
 
-func (k *knock) Source() netip.AddrPort { return k.source }
+func (k *knock) Matches(source netip.AddrPort) bool { return k.source == source }
 
 func (k *knock) Withdraw() { k.ch.close() }
 
@@ -92,22 +112,22 @@ func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) setup
 	// Until the hello, giving up leaves the TCP connection untouched.
 	claim, err := k.awaitClaim(ctx)
 	if err == nil {
-		err = k.ch.send(wire.Bare(wire.KindGo))
+		bounded, cancel := context.WithDeadline(ctx, within(ctx, dialerTimeout))
+		err = k.ch.deliver(bounded, wire.Bare(wire.KindGo))
+		cancel()
 	}
-	if err != nil {
-		release()
+	if release(); err != nil {
 		k.Withdraw()
 		return setup.Outcome{Conn: tcp, Reason: failure(err)}
 	}
-	h := handshake{plan: k.plan, ch: k.ch, tcp: tcp, network: network, deadline: within(ctx, dialerTimeout)}
-	v, err := h.dial(ctx, wire.Hello{Token: claim.Token, Door: k.door})
-	release()
-	return h.end(v, err)
+	return k.plan.newHandshake(k.ch, tcp, network).lead(ctx, wire.Hello{Token: claim.Token, Door: k.door})
 }
 
 func (k *knock) awaitClaim(ctx context.Context) (wire.Claim, error) {
-	_, pid, _ := k.ch.side.Peer()
-	who := holder{k.door, pid}
+	who := holder{k.door, k.pid}
+	if k.door == remoteDoor {
+		who.door = k.target.String()
+	}
 	wait := claimTimeout
 	if k.plan.strict {
 		wait = dialerTimeout // there is nothing to hurry back to
@@ -119,7 +139,7 @@ func (k *knock) awaitClaim(ctx context.Context) (wire.Claim, error) {
 		if wait == claimTimeout && ctx.Err() == nil {
 			silent.add(who)
 		}
-		err = link.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", k.door))
+		err = link.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", who.door))
 	}
 	if err != nil {
 		return wire.Claim{}, err

@@ -16,6 +16,24 @@ const (
 	commitGrace     = time.Second
 	listenerTimeout = 6 * time.Second
 
+	// helloTimeout is how long a listener looks for a declared peer's hello.
+	helloTimeout = 500 * time.Millisecond
+
+	// remoteTimeout bounds a knock at a host that is known to answer, and the
+	// wait for a late answer from one that is not.
+	remoteTimeout = time.Second
+
+	// The first dial to a host waits for an answer for heldRoundTrips, within
+	// these bounds. The kernel holds an ACK for 200 ms at most.
+	heldRoundTrips   = 4
+	minHold, maxHold = 20 * time.Millisecond, 160 * time.Millisecond
+
+	// rebuffMemory is how long a port that rejected a knock gets no other.
+	rebuffMemory = time.Second
+
+	// maxHosts bounds the hosts whose habits are remembered.
+	maxHosts = 1 << 14
+
 	// A door holds this many knocks whose connection has not come, of which
 	// maxUnread may not have said their address yet. The oldest makes way.
 	maxKnocks = 1024

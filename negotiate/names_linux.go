@@ -49,8 +49,17 @@ func doorNames(target netip.AddrPort) []string {
 // checkOwner returns nil if the process behind side may speak for the TCP
 // socket whose own address is its and whose peer is ours. Anyone can hold a
 // name or knock at one, so a name alone proves nothing.
-func checkOwner(side *sock.Unix, its, ours netip.AddrPort) error {
-	uid, _, err := side.Peer()
+//
+// Of a process on another host, only that host's address can be known.
+func checkOwner(side link.Channel, its, ours netip.AddrPort) error {
+	local, ok := side.(*sock.Unix)
+	if !ok {
+		if remote, ok := side.(link.Remote); !ok || remote.Peer() != its.Addr() {
+			return link.ErrUntrusted.With(fmt.Sprintf("it is not on host %v", its.Addr()))
+		}
+		return nil
+	}
+	uid, _, err := local.Peer()
 	if err != nil {
 		return link.ErrSystem.Because(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"slices"
 
 	"github.com/l5net/l5/internal/link"
@@ -19,6 +20,13 @@ func Plan(c Config) (setup.Plan, error) {
 		return nil, err
 	}
 	p := &plan{logger: c.Logger, strict: true}
+	for _, prefix := range c.Peers {
+		// Addresses are compared with IPv4 in its own form.
+		if ip := prefix.Addr(); ip.Is4In6() && prefix.Bits() >= 96 {
+			prefix = netip.PrefixFrom(ip.Unmap(), prefix.Bits()-96)
+		}
+		p.peers = append(p.peers, prefix)
+	}
 	wanted := c.Transports
 	if i := slices.Index(wanted, link.TCP); i >= 0 {
 		p.strict, wanted = false, wanted[:i]
@@ -43,6 +51,7 @@ func Plan(c Config) (setup.Plan, error) {
 type plan struct {
 	faster   []link.Transport // allowed, present in this build, and ahead of TCP
 	strict   bool
+	peers    []netip.Prefix
 	obstacle error
 	logger   *slog.Logger // may be nil
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
@@ -19,36 +18,51 @@ import (
 
 var errWithdrawn = link.ErrNoAnswer.With("the dialer withdrew its knock")
 
-// visit is a knock that has met its connection. It implements setup.Visit.
+// visit is a connection that came with a knock, or from a declared peer. It
+// implements setup.Visit.
 type visit struct {
-	handshake
-	door    string
-	knock   wire.Knock
-	changed func()
+	*handshake
+	door  string
+	knock wire.Knock
 
 	ctx    context.Context
 	cancel context.CancelFunc
-
-	awaitsHello atomic.Bool
 }
 
-func (v *visit) Stalled() bool { return v.awaitsHello.Load() || v.ch.stalled() }
+func (d *door) newVisit(knocked *channel, tcp net.Conn, knock wire.Knock) *visit {
+	v := &visit{handshake: d.plan.newHandshake(knocked, tcp, d.network), door: d.name, knock: knock}
+	v.ctx, v.cancel = context.WithCancel(context.Background())
+	v.inband.onStall = d.changed
+	if knocked != nil {
+		knocked.onStall = d.changed
+		if _, remote := knocked.side.(link.Remote); remote {
+			v.door = remoteDoor
+		}
+	}
+	return v
+}
+
+func (v *visit) Stalled() bool { return v.inband.stalled() || v.knocked != nil && v.knocked.stalled() }
 
 func (v *visit) Cancel() {
 	v.cancel()
 	past := time.Unix(1, 0)
-	_ = v.ch.side.SetReadDeadline(past)
-	_ = v.tcp.SetReadDeadline(past)
+	_ = v.inband.side.SetReadDeadline(past)
+	if v.knocked != nil {
+		_ = v.knocked.side.SetReadDeadline(past)
+	}
 }
 
 func (v *visit) Upgrade() setup.Outcome {
-	defer budget.Descriptors.Add(-1) // the knock's; a link has counted its own
 	defer v.cancel()
 	v.deadline = time.Now().Add(listenerTimeout)
-	v.ch.onStall = v.changed
+	if v.knocked == nil {
+		return v.greet()
+	}
+	defer budget.Descriptors.Add(-1) // the knock's; a link has counted its own
 
 	if err := v.admissible(); err != nil {
-		_ = v.ch.excuse(wire.KindDecline, err)
+		_ = v.knocked.excuse(wire.KindDecline, err)
 		return v.end(verdict{reason: err}, nil)
 	}
 	token := newSecret()
@@ -65,33 +79,37 @@ func (v *visit) Upgrade() setup.Outcome {
 	case hello.Token != token || hello.Door != v.door:
 		return v.end(verdict{}, link.ErrUntrusted.With("the hello does not belong to the knock"))
 	}
-	// The dialer's clock started at its "go", however late that was. Starting
-	// this one again keeps the listener from giving up first.
-	v.deadline = time.Now().Add(listenerTimeout)
 	return v.end(v.serve(v.ctx, hello))
 }
 
 func (v *visit) admissible() error {
-	// An upgrade replaces the connection, and with it whatever a wrapper does
-	// to the bytes. A wrapper that says it is a layer, as TLS does, must stay.
-	if _, ok := v.tcp.(interface{ NetConn() net.Conn }); ok {
-		return link.ErrUnsupported.With("the wrapped listener adds a layer such as TLS; put that layer outside l5net")
+	if isLayer(v.tcp) {
+		return errLayer
 	}
-	return checkOwner(v.ch.side, v.knock.Source, v.knock.Target)
+	return checkOwner(v.knocked.side, v.knock.Source, v.knock.Target)
+}
+
+var errLayer = link.ErrUnsupported.With("the wrapped listener adds a layer such as TLS; put that layer outside l5net")
+
+// An upgrade replaces the connection, and with it whatever a wrapper does to
+// the bytes. A wrapper that says it is a layer, as TLS does, must stay.
+func isLayer(c net.Conn) bool {
+	_, ok := c.(interface{ NetConn() net.Conn })
+	return ok
 }
 
 // claim reports whether the dialer goes on to say hello. If it does not, and
 // there is no error, the TCP connection is untouched.
 func (v *visit) claim(token wire.Secret) (proceed bool, err error) {
-	if v.ch.send(wire.Claim{Token: token}.Frame()) != nil {
+	if v.knocked.send(wire.Claim{Token: token}.Frame()) != nil {
 		return false, nil
 	}
-	f, err := v.ch.receive(v.ctx, v.deadline)
+	f, err := v.knocked.receive(v.ctx, v.deadline)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		// From here a "go" fails at its sender, which then stays on TCP. One
 		// that slipped in before has a hello behind it.
-		v.ch.side.StopReceiving()
-		if _, arrived, _ := v.ch.poll(); arrived {
+		v.knocked.side.StopReceiving()
+		if _, arrived, _ := v.knocked.poll(); arrived {
 			return false, err
 		}
 		return false, nil
@@ -108,34 +126,22 @@ func (v *visit) claim(token wire.Secret) (proceed bool, err error) {
 var errNotHello = errors.New("the connection does not start with a hello")
 
 func (v *visit) readHello() (wire.Hello, error) {
-	v.awaitsHello.Store(true)
-	defer v.awaitsHello.Store(false)
-	v.changed()
-
 	_ = v.tcp.SetReadDeadline(v.deadline)
-	defer v.tcp.SetReadDeadline(time.Time{}) //nolint:errcheck // it fails only once closed
-	if err := v.ctx.Err(); err != nil {
+	err := v.ctx.Err()
+	if tcp, ok := v.tcp.(*net.TCPConn); ok && err == nil {
+		v.inband.stall(func() { err = peekMagic(tcp) })
+	}
+	if err != nil {
 		return wire.Hello{}, err
 	}
-	if tcp, ok := v.tcp.(*net.TCPConn); ok {
-		if err := peekMagic(tcp); err != nil {
-			return wire.Hello{}, err
-		}
+	f, err := v.inband.receive(v.ctx, v.deadline)
+	if err != nil {
+		return wire.Hello{}, err
 	}
-	var buf []byte
-	for {
-		f, missing, err := wire.Parse(buf)
-		if err != nil {
-			return wire.Hello{}, err
-		}
-		if missing == 0 {
-			return wire.ParseHello(f)
-		}
-		buf = append(buf, make([]byte, missing)...)
-		if _, err := io.ReadFull(v.tcp, buf[len(buf)-missing:]); err != nil {
-			return wire.Hello{}, err
-		}
-	}
+	// The dialer's clock started at its hello, however late that was. Starting
+	// this one again keeps the listener from giving up first.
+	v.deadline = time.Now().Add(listenerTimeout)
+	return wire.ParseHello(f)
 }
 
 // peekMagic waits until tcp is seen to start as a message does, or not to.

@@ -18,7 +18,7 @@ const drainEvery = 4
 
 // bell is the Unix socket of a link. It implements link.Bell and ring.Host.
 type bell struct {
-	link.Side
+	link.Socket
 	fd   int
 	dead atomic.Bool   // the peer's end is closed
 	arms atomic.Uint32 // rings asked for since the last drain

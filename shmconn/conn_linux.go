@@ -120,7 +120,10 @@ func (c *conn) Arm(d link.Dir) {
 	}
 }
 
-func (c *conn) Bell() link.Bell { return &c.bell }
+func (c *conn) Bell(func(link.Dir)) link.Bell { return &c.bell }
+
+// Abandon has nothing to do: what the ring took is already the peer's.
+func (*conn) Abandon() {}
 
 func (c *conn) CloseWrite() {
 	c.mu.Lock()

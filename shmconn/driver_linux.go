@@ -32,6 +32,10 @@ func Driver() link.Driver { return driver{} }
 type driver struct{}
 
 func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
+	side, ok := s.Side.(link.Socket)
+	if !ok {
+		return link.Terms{}, nil, link.ErrElsewhere
+	}
 	if err := reserve(); err != nil {
 		return link.Terms{}, nil, err
 	}
@@ -41,10 +45,14 @@ func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
 		return link.Terms{}, nil, err
 	}
 	terms := link.Terms{Params: wire.Segment{RingSize: ringSize}.Append(nil), FD: fd}
-	return terms, &pending{mem: mem, side: s.Side, writes: toDialer}, nil
+	return terms, &pending{mem: mem, side: side, writes: toDialer}, nil
 }
 
 func (driver) Join(_ context.Context, s link.Session, t link.Terms) (link.Pending, error) {
+	side, ok := s.Side.(link.Socket)
+	if !ok {
+		return nil, link.ErrHandshake.With("shared memory was offered with no socket to pass it")
+	}
 	segment, err := wire.ParseSegment(t.Params)
 	if err != nil {
 		return nil, link.ErrHandshake.Because(err)
@@ -67,7 +75,7 @@ func (driver) Join(_ context.Context, s link.Session, t link.Terms) (link.Pendin
 		}
 		return nil, err
 	}
-	return &pending{mem: mem, side: s.Side, writes: toListener}, nil
+	return &pending{mem: mem, side: side, writes: toListener}, nil
 }
 
 // reserve claims what a link holds: a mapping and the bell. Ring bytes are
@@ -99,7 +107,7 @@ const (
 
 type pending struct {
 	mem    []byte
-	side   link.Side
+	side   link.Socket
 	writes int // the ring that this end writes
 }
 
@@ -112,7 +120,7 @@ func (p *pending) ring(which int) (*ring.Control, []byte) {
 func (p *pending) Commit() link.Link {
 	p.side.RefuseDescriptors()
 	c := &conn{mem: p.mem}
-	c.bell.Side, c.bell.fd = p.side, p.side.FD()
+	c.bell.Socket, c.bell.fd = p.side, p.side.FD()
 	control, data := p.ring(p.writes)
 	c.tx = ring.NewWriter(control, data, &c.bell)
 	control, data = p.ring(1 - p.writes)

@@ -33,5 +33,8 @@ func (b *Budget) Take(n int64) error {
 // Add counts n units that cannot be refused, or gives back -n.
 func (b *Budget) Add(n int64) { b.used.Add(n) }
 
+// Left returns the units that can still be taken.
+func (b *Budget) Left() int64 { return b.limit() - b.used.Load() }
+
 // Used returns the units in use.
 func (b *Budget) Used() int64 { return b.used.Load() }

@@ -2,6 +2,9 @@ package link
 
 import (
 	"context"
+	"errors"
+	"net"
+	"net/netip"
 	"syscall"
 	"time"
 )
@@ -16,20 +19,21 @@ type Driver interface {
 	Join(ctx context.Context, s Session, t Terms) (Pending, error)
 }
 
+// ErrElsewhere is what Offer returns if its transport needs both ends on one
+// host, and they did not meet on one. It is no reason worth reporting.
+var ErrElsewhere = errors.New("l5net: the peer is elsewhere")
+
 // A Session is what a driver may know of a handshake.
 type Session struct {
-	// Side is the Unix socket between the two ends. The link that is
-	// committed takes it over.
-	Side Side
-}
+	TCP           net.Conn
+	Local, Remote netip.AddrPort
 
-// A Side is a connected, non-blocking Unix stream socket.
-type Side interface {
-	FD() int
-	SyscallConn() (syscall.RawConn, error)
-	SetReadDeadline(t time.Time) error
-	RefuseDescriptors()
-	Close()
+	// Side is the channel that the knock came through: a Socket, a Remote, or
+	// nil between declared peers. The link that is committed takes it over.
+	Side Channel
+
+	// Sync, at the dialer, returns once the listener's Syncer has.
+	Sync func() error
 }
 
 // Terms are a driver's part of an offer.
@@ -43,4 +47,75 @@ type Terms struct {
 type Pending interface {
 	Commit() Link
 	Abort()
+}
+
+// A Syncer is a listener's Pending that the dialer has to connect to.
+type Syncer interface {
+	// Sync returns nil once it has. Only then may Commit be called.
+	Sync(ctx context.Context) error
+}
+
+// A Channel carries handshake messages. Only Await waits.
+type Channel interface {
+	// Send sends a short message whole, with descriptor pass unless that is -1.
+	Send(p []byte, pass int) error
+
+	// TryReceive returns 0 and nil if nothing waits, and io.EOF at the end.
+	// passed is a descriptor that came along, or -1.
+	TryReceive(p []byte) (n, passed int, err error)
+
+	// Await calls done, and again whenever more may have arrived, until it
+	// returns true or the read deadline passes.
+	Await(done func() bool) error
+	SetReadDeadline(t time.Time) error
+
+	// Readable reports whether TryReceive would return bytes or an error.
+	Readable() bool
+
+	// HungUp reports whether the peer will send no more.
+	HungUp() bool
+
+	// StopReceiving makes the peer's later messages fail at their sender,
+	// while earlier ones stay readable.
+	StopReceiving()
+
+	Close()
+}
+
+// A Socket is a Channel that is a Unix stream socket.
+type Socket interface {
+	Channel
+	FD() int
+	SyscallConn() (syscall.RawConn, error)
+	RefuseDescriptors()
+}
+
+// A Remote is a Channel to another host.
+type Remote interface {
+	Channel
+
+	// Connected waits for the answer to Knocker.Knock. Its error wraps ctx's
+	// if none came.
+	Connected(ctx context.Context) error
+
+	// Flush waits until what was sent has arrived.
+	Flush(ctx context.Context) error
+
+	// Peer returns the other host's address.
+	Peer() netip.Addr
+}
+
+// A Knocker is a Driver that can carry a knock between hosts.
+type Knocker interface {
+	// Usable returns the reason why this host cannot, or nil.
+	Usable() error
+
+	// Reaches returns the reason not to knock at target, or nil.
+	Reaches(target netip.Addr) error
+
+	// Knock starts to connect to target's door.
+	Knock(ctx context.Context, target netip.AddrPort) (Remote, error)
+
+	// OpenDoor takes knocks at port, on each address for which serves is true.
+	OpenDoor(serves func(netip.Addr) bool, port uint16, admit func(Remote)) (stop func(), err error)
 }

@@ -30,6 +30,9 @@ type Link interface {
 
 	// TryWrite takes as much of p as fits. It returns syscall.EPIPE or
 	// ErrReset once the peer is known to read no more, also for an empty p.
+	//
+	// It returns ErrInFlight if it has taken all of p, but the bytes would not
+	// yet outlive this process. The caller then waits, and tries an empty p.
 	TryWrite(p []byte) (int, error)
 
 	// Ready reports whether a try in direction d would move bytes or fail.
@@ -40,13 +43,19 @@ type Link interface {
 	// checks Ready afterwards, since d may have become ready before.
 	Arm(d Dir)
 
-	// Bell returns the descriptor that wakes a sleeping caller.
-	Bell() Bell
+	// Bell returns the descriptor that wakes a sleeping caller. A link that
+	// has a goroutine to do that returns nil, and calls wake, which does not
+	// block. Bell is called once, first.
+	Bell(wake func(Dir)) Bell
+
+	// Abandon says that a write gave up after TryWrite had taken some of it.
+	Abandon()
 
 	// CloseWrite ends the outgoing stream behind the bytes already taken.
 	CloseWrite()
 
-	// Close frees the link. The peer can still read what was written. It
+	// Close frees the link, and may wait a bounded time for the peer's device
+	// but never for its application. The peer can still read what was written. It
 	// then sees a reset if abort is set or incoming bytes were left unread.
 	Close(abort bool)
 }
@@ -66,6 +75,13 @@ type Bell interface {
 // ErrReset says that the peer aborted the connection. A link repeats it;
 // package stream reports it once, as TCP does.
 var ErrReset = errors.New("l5net: link reset")
+
+// ErrLost is wrapped by the error of a link that ended with no proof that the
+// stream is whole. Unlike ErrReset it is never followed by EOF.
+var ErrLost = errors.New("l5net: the link was lost")
+
+// ErrInFlight is not a failure: see Link.TryWrite.
+var ErrInFlight = errors.New("l5net: bytes are in flight")
 
 // ErrCorrupt is wrapped by the error of a link whose peer broke the rules.
 var ErrCorrupt = errors.New("l5net: the peer corrupted the connection")

@@ -73,7 +73,7 @@ func (r Reason) AtPeer(detail string) error {
 
 // Because returns r with the error behind it. errors.Is matches both.
 func (r Reason) Because(cause error) error {
-	return &explained{reason: r.known(), detail: strings.TrimPrefix(cause.Error(), prefix), cause: cause}
+	return &explained{reason: r.known(), detail: strings.ReplaceAll(cause.Error(), prefix, ""), cause: cause}
 }
 
 // Explain splits err into its kind and its particulars. An error with no kind

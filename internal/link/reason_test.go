@@ -13,6 +13,7 @@ import (
 var reasons = []Reason{
 	ErrHandshake, ErrDisabled, ErrUnsupported, ErrPlainPeer, ErrNoAnswer, ErrUntrusted,
 	ErrRelayed, ErrVersion, ErrNoCommonTransport, ErrLimit, ErrSystem, ErrUnknownConn,
+	ErrNoCgo, ErrNoLibrary, ErrNoDevice, ErrNoPath,
 }
 
 func TestEachReasonHasItsOwnValueAndText(t *testing.T) {
@@ -44,7 +45,7 @@ func TestBecauseKeepsTheCause(t *testing.T) {
 }
 
 func TestAnUnknownReasonIsAFailedHandshake(t *testing.T) {
-	for _, r := range []Reason{0, ErrUnknownConn + 1, 255} {
+	for _, r := range []Reason{0, Reason(len(reasonTexts)), 255} {
 		require.EqualError(t, r, ErrHandshake.Error())
 		require.ErrorIs(t, r.With("x"), ErrHandshake)
 		require.ErrorIs(t, r.Because(io.EOF), ErrHandshake)

@@ -8,8 +8,9 @@ import (
 
 // A Route says how packets to one address leave.
 type Route struct {
-	Local  bool       // the address is this network namespace's own
-	Source netip.Addr // what an unbound socket would send from
+	Local     bool       // the address is this network namespace's own
+	Source    netip.Addr // what an unbound socket would send from
+	Interface int
 }
 
 // RouteTo returns the kernel's route to dst.
@@ -31,8 +32,11 @@ func RouteTo(dst netip.Addr) (Route, error) {
 		if length < unix.SizeofRtAttr || length > len(attrs) {
 			break
 		}
-		if host.Uint16(attrs[2:]) == unix.RTA_PREFSRC {
-			route.Source, _ = netip.AddrFromSlice(attrs[unix.SizeofRtAttr:length])
+		switch kind, value := host.Uint16(attrs[2:]), attrs[unix.SizeofRtAttr:length]; {
+		case kind == unix.RTA_PREFSRC:
+			route.Source, _ = netip.AddrFromSlice(value)
+		case kind == unix.RTA_OIF && len(value) == 4:
+			route.Interface = int(host.Uint32(value))
 		}
 		attrs = attrs[min((length+3)&^3, len(attrs)):]
 	}

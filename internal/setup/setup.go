@@ -19,7 +19,11 @@ type Plan interface {
 
 	// Knock announces that socket is about to connect to target, or returns
 	// the reason why its connection will be plain. target keeps its zone.
-	Knock(socket syscall.RawConn, target netip.AddrPort) (Knock, error)
+	Knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) (Knock, error)
+
+	// Prepare does the slow part of OpenDoor. Between a listen and its door's
+	// opening, connections are plain.
+	Prepare()
 
 	// OpenDoor starts to take knocks for ln, or returns the reason why all its
 	// connections will be plain. The door and its visits call changed, with
@@ -45,15 +49,15 @@ type Outcome struct {
 
 // A Knock is the dialer's side of one attempt. Either Upgrade or Withdraw ends it.
 type Knock interface {
-	// Source returns the address that the knock announced.
-	Source() netip.AddrPort
+	// Matches reports whether the connection from source is the knock's.
+	Matches(source netip.AddrPort) bool
 	Upgrade(ctx context.Context, tcp net.Conn, network string) Outcome
 	Withdraw()
 }
 
 // A Door takes a listener's knocks.
 type Door interface {
-	// Pending reports whether a knock waits for its connection.
+	// Pending reports whether a dialer may be waiting for an accept.
 	Pending() bool
 
 	// Match returns the visit for a connection just accepted, or the reason

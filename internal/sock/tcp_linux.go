@@ -1,6 +1,7 @@
 package sock
 
 import (
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -104,4 +105,52 @@ func Peek(c *net.TCPConn, buf []byte, enough func(waiting []byte) bool) error {
 		return err
 	}
 	return ended
+}
+
+func control(c syscall.Conn, f func(fd int) error) error {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if cerr := raw.Control(func(fd uintptr) { err = f(int(fd)) }); cerr != nil {
+		return cerr
+	}
+	return err
+}
+
+// HoldAck makes a socket that has yet to connect hold back the last packet of
+// TCP's handshake, for 200 ms at most. Its connect completes, and so shows the
+// round trip, but the server cannot accept until ReleaseAck.
+func HoldAck(socket syscall.RawConn) { setQuickAck(socket, 0) }
+
+// ReleaseAck ends HoldAck.
+func ReleaseAck(socket syscall.RawConn) { setQuickAck(socket, 1) }
+
+func setQuickAck(socket syscall.RawConn, on int) {
+	_ = socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, on) })
+}
+
+// TryRead reads what waits in c. It returns 0 and nil if nothing does.
+func TryRead(c *net.TCPConn, p []byte) (n int, err error) {
+	err = control(c, func(fd int) error {
+		got, err := unix.Read(fd, p)
+		switch n = max(got, 0); {
+		case errors.Is(err, unix.EAGAIN):
+			return nil
+		case got == 0:
+			return io.EOF
+		}
+		return os.NewSyscallError("read", err)
+	})
+	return n, err
+}
+
+// Readable reports whether TryRead would return bytes or an error.
+func Readable(c *net.TCPConn) bool {
+	readable := true
+	_ = control(c, func(fd int) error {
+		readable = poll(fd, unix.POLLIN) != 0
+		return nil
+	})
+	return readable
 }

@@ -73,7 +73,8 @@ func TestPacedWaitsNeverPoll(t *testing.T) {
 func TestBackoffDoublesAndRecovers(t *testing.T) {
 	var b backoff
 	skips := func() (n int) {
-		for ; !b.due(); n++ {
+		for !b.due() {
+			n++
 		}
 		return n
 	}

@@ -28,10 +28,11 @@ func (s *state) close() bool {
 	// Halted calls leave at once, and later ones stop before the link.
 	s.rd.mu.Lock()
 	s.wr.mu.Lock()
-	s.link.Close(s.abort.Load() || len(s.held) > 0 || s.fault.Load() != nil)
+	abort := s.abort.Load() || len(s.held) > 0 || s.fault.Load() != nil
 	s.wr.mu.Unlock()
 	s.rd.mu.Unlock()
 
+	s.link.Close(abort)
 	Reset(s.tcp)
 	return true
 }

@@ -8,6 +8,7 @@ package stream
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -72,7 +73,7 @@ const (
 // network is the name that errors carry.
 func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
 	s := &state{link: l, transport: t, tcp: tcp, network: network}
-	s.sleepers.init(l.Bell())
+	s.sleepers.init(l.Bell(s.wake))
 	hub := spin.PickHub()
 	for dir, d := range [...]*side{link.Read: &s.rd, link.Write: &s.wr} {
 		d.s, d.dir = s, link.Dir(dir)
@@ -151,21 +152,33 @@ var errPipe = os.NewSyscallError("write", syscall.EPIPE)
 
 func (s *state) write(p []byte) (int, error) {
 	for done := 0; ; s.wr.wait() {
-		if err := s.wr.check(); err != nil {
-			return done, err
+		err := s.wr.check()
+		if err == nil && s.wr.stop.Load()&shut != 0 {
+			err = errPipe
 		}
-		if s.wr.stop.Load()&shut != 0 {
-			return done, errPipe
+		if err != nil {
+			return done, s.abandon(done, len(p), err)
 		}
 		n, err := s.link.TryWrite(p[done:])
-		done += n
-		if err != nil {
+		switch done += n; {
+		case err == nil && done == len(p):
+			return done, nil
+		case err != nil && err != link.ErrInFlight: //nolint:errorlint // it is never wrapped
 			return done, s.translate(err, "write", errPipe)
 		}
-		if done == len(p) {
-			return done, nil
-		}
 	}
+}
+
+// abandon returns the error of a write that err stopped after done bytes.
+func (s *state) abandon(done, size int, err error) error {
+	if done == 0 {
+		return err
+	}
+	s.link.Abandon()
+	if done == size && s.wr.stop.Load()&(closed|shut) != 0 {
+		return nil // the bytes are in flight, ahead of the end of the stream
+	}
+	return err
 }
 
 // check returns the error that beats waiting data and free room.
@@ -187,6 +200,8 @@ func (s *state) translate(err error, call string, end error) error {
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, syscall.EPIPE):
 		return end
+	case errors.Is(err, link.ErrLost):
+		return fmt.Errorf("%w (%w)", os.NewSyscallError(call, syscall.ECONNRESET), err)
 	case errors.Is(err, link.ErrReset):
 		if s.resetSeen.Swap(true) {
 			return end

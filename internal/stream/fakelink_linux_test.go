@@ -107,9 +107,11 @@ func (l *fakeLink) Check() {
 	})
 }
 
-func (l *fakeLink) Arm(d link.Dir)  { l.quietly(func() { l.armed[d] = true }) }
-func (l *fakeLink) Bell() link.Bell { return l }
-func (l *fakeLink) CloseWrite()     {}
+func (l *fakeLink) Arm(d link.Dir)                { l.quietly(func() { l.armed[d] = true }) }
+func (l *fakeLink) Bell(func(link.Dir)) link.Bell { return l }
+
+func (*fakeLink) Abandon()      {}
+func (l *fakeLink) CloseWrite() {}
 
 func (l *fakeLink) Close(abort bool) {
 	l.aborted = abort

@@ -13,6 +13,7 @@ import (
 // sleepers lets both sides of a connection sleep on one bell. The first to
 // sleep waits for the bell in the netpoller. If the other sleeps too, it waits
 // on a channel, and the first passes on every ring and its own leaving.
+// With no bell, both wait on their channels.
 type sleepers struct {
 	bell link.Bell
 	raw  syscall.RawConn
@@ -35,8 +36,18 @@ type sleep struct {
 }
 
 func (z *sleepers) init(bell link.Bell) {
-	z.bell = bell
-	z.raw, _ = bell.SyscallConn() // a bell is open until the link closes
+	if z.bell = bell; bell != nil {
+		z.raw, _ = bell.SyscallConn() // a bell is open until the link closes
+	}
+}
+
+// wake is the bell of a link that has none.
+func (s *state) wake(d link.Dir) {
+	if d == link.Read {
+		s.rd.nudge()
+	} else {
+		s.wr.nudge()
+	}
 }
 
 // wait returns when the side's call may be able to go on.
@@ -72,7 +83,7 @@ func (d *side) park() {
 	if at := d.deadline.Load(); at != 0 {
 		until = mono.Time(time.Duration(at))
 	}
-	if z.atBell != nil {
+	if z.atBell != nil || z.bell == nil {
 		z.mu.Unlock()
 		d.parkBehind(until)
 		return
@@ -105,11 +116,13 @@ func (d *side) listen(uintptr) bool {
 // checkBell notices a peer that died, for a call that does not get to sleep.
 // The check may swallow a ring before the netpoller has seen its edge.
 func (d *side) checkBell() {
-	d.s.sleepers.bell.Check()
-	d.other().rouse()
+	if bell := d.s.sleepers.bell; bell != nil {
+		bell.Check()
+		d.other().rouse()
+	}
 }
 
-// parkBehind sleeps while the other side is at the bell.
+// parkBehind sleeps until something else nudges the side.
 func (d *side) parkBehind(until time.Time) {
 	l := d.s.link
 	if l.Arm(d.dir); l.Ready(d.dir) {

@@ -42,6 +42,7 @@ const (
 	KindRefuse
 	KindDecline
 	KindWatch
+	KindSync
 )
 
 // ErrMalformed is wrapped by every parsing error.

@@ -1,0 +1,30 @@
+package budget
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/link"
+)
+
+// Locked counts memory that is registered with RDMA devices.
+var Locked = New("bytes of locked memory (seven eighths of RLIMIT_MEMLOCK, and an eighth of memory at most)", lockedLimit)
+
+func lockedLimit() int64 {
+	var r unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &r) != nil {
+		r.Cur = 8 << 20
+	}
+	return int64(min(r.Cur/8*7, uint64(RingBytes.limit())))
+}
+
+// ExplainLocked names the limit behind a failed registration. The application
+// may have locked memory that the budget knows nothing of.
+func ExplainLocked(err error) error {
+	if errors.Is(err, unix.ENOMEM) {
+		return link.ErrLimit.Because(fmt.Errorf("%w, as when RLIMIT_MEMLOCK is used up", err))
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+package wire
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"strings"
+)
+
+// A Rendezvous is the Params of an offer of RDMA: where to connect, and what to
+// say. An offer that follows a knock through RDMA has none.
+type Rendezvous struct {
+	Secret    Secret
+	Endpoints []Endpoint // at most MaxEndpoints
+}
+
+// An Endpoint is one listening rdma_cm id.
+type Endpoint struct {
+	Address netip.AddrPort
+	IWARP   bool
+}
+
+// MaxEndpoints is how many endpoints a Rendezvous holds.
+const MaxEndpoints = 8
+
+const firstEndpointTag = 16
+
+// Append appends m's fields to b.
+func (m Rendezvous) Append(b []byte) []byte {
+	b = put(b, 1, m.Secret[:])
+	var iwarp byte
+	for i, e := range m.Endpoints {
+		b = putAddr(b, firstEndpointTag+byte(i), e.Address)
+		if e.IWARP {
+			iwarp |= 1 << i
+		}
+	}
+	return put(b, 2, []byte{iwarp})
+}
+
+// ParseRendezvous decodes a Rendezvous.
+func ParseRendezvous(params []byte) (Rendezvous, error) {
+	f := fieldsOf(params)
+	m, iwarp := Rendezvous{Secret: f.secret(1)}, f.byte(2)
+	for i := byte(0); i < MaxEndpoints && f.optional(firstEndpointTag+i) != nil; i++ {
+		m.Endpoints = append(m.Endpoints, Endpoint{f.addr(firstEndpointTag + i), iwarp>>i&1 != 0})
+	}
+	return m, f.err
+}
+
+// Private data has 56 bytes at most and arrives padded with zeros, so it has a
+// fixed form behind a short magic number.
+const (
+	greetingMagic = "\xf5L5g"
+	rebuffMagic   = "\xf5L5r"
+	greetingSize  = len(greetingMagic) + 8 + len(Secret{})
+	privateSize   = 56
+)
+
+// A Greeting is the private data of an rdma_cm request, and of its accept.
+type Greeting struct {
+	Version  uint8
+	Window   uint16 // data messages that the sender has receives for
+	SlotSize uint32 // the size of those receives
+	Secret   Secret // from the rendezvous; zero in a knock and in an accept
+}
+
+// Append appends m's bytes to b.
+func (m Greeting) Append(b []byte) []byte {
+	b = append(append(b, greetingMagic...), m.Version, 0)
+	b = binary.BigEndian.AppendUint16(b, m.Window)
+	b = binary.BigEndian.AppendUint32(b, m.SlotSize)
+	return append(b, m.Secret[:]...)
+}
+
+// ParseGreeting decodes a Greeting.
+func ParseGreeting(b []byte) (Greeting, error) {
+	if len(b) < greetingSize || string(b[:4]) != greetingMagic {
+		return Greeting{}, malformed("the private data is not l5net's")
+	}
+	return Greeting{
+		Version: b[4], Window: binary.BigEndian.Uint16(b[6:]), SlotSize: binary.BigEndian.Uint32(b[8:]),
+		Secret: Secret(b[12:]),
+	}, nil
+}
+
+// Rebuff encodes m as the private data of an rdma_cm reject.
+func (m Excuse) Rebuff() []byte {
+	b := append(append([]byte(rebuffMagic), m.Reason), m.Detail...)
+	return b[:min(len(b), privateSize)]
+}
+
+// ParseRebuff is the inverse of Excuse.Rebuff.
+func ParseRebuff(b []byte) (Excuse, error) {
+	if len(b) <= len(rebuffMagic) || string(b[:4]) != rebuffMagic {
+		return Excuse{}, malformed("the private data is not l5net's")
+	}
+	detail, _, _ := strings.Cut(string(b[5:]), "\x00")
+	return Excuse{Reason: b[4], Detail: strings.Map(printable, detail)}, nil
+}
+
+// PacketKind is the type of a message on a queue pair.
+type PacketKind uint8
+
+// The kinds.
+const (
+	PacketData   PacketKind = iota + 1 // bytes of the stream; uses a credit
+	PacketCredit                       // only its header
+	PacketProbe                        // ProbeSize bytes that prove the path
+	PacketFinish                       // no data follows; has the stream's length
+	PacketClose                        // nothing follows; has the stream's length
+)
+
+// Flags of a packet.
+const (
+	// FlagWhole, on data or a probe: if the sender's process ends now, and its
+	// TCP socket closes cleanly, all that its Writes accepted has arrived.
+	FlagWhole = 1 << iota
+
+	// FlagAbort, on a close: the sender reset the connection.
+	FlagAbort
+)
+
+const (
+	// PacketHeaderSize is the size of an encoded Packet.
+	PacketHeaderSize = 8
+
+	// EndSize is the size of a finish or a close: a header and a length.
+	EndSize = PacketHeaderSize + 8
+
+	// ProbeSize fills a packet at the largest MTU that RDMA has.
+	ProbeSize = 4096
+)
+
+// A Packet is the header of a message on a queue pair.
+type Packet struct {
+	Kind  PacketKind
+	Flags uint8
+
+	// Granted is how many data messages the sender has ever had receives for,
+	// modulo 2³².
+	Granted uint32
+}
+
+// Put writes m at the start of b.
+func (m Packet) Put(b []byte) {
+	b[0], b[1], b[2], b[3] = byte(m.Kind), m.Flags, 0, 0
+	binary.BigEndian.PutUint32(b[4:], m.Granted)
+}
+
+// ParsePacket decodes a message's header, and returns what follows it.
+func ParsePacket(b []byte) (Packet, []byte, error) {
+	if len(b) < PacketHeaderSize {
+		return Packet{}, nil, malformed("a packet is shorter than its header")
+	}
+	return Packet{PacketKind(b[0]), b[1], binary.BigEndian.Uint32(b[4:])}, b[PacketHeaderSize:], nil
+}

@@ -1,0 +1,102 @@
+package negotiate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/wire"
+)
+
+// lead is the dialer's whole part.
+func (h *handshake) lead(ctx context.Context, hello wire.Hello) setup.Outcome {
+	h.deadline = within(ctx, dialerTimeout)
+	release := h.ch.obey(ctx)
+	v, err := h.dial(ctx, hello)
+	release()
+	return h.end(v, err)
+}
+
+// join runs a driver's Join, and leaves time to refuse the offer afterwards.
+func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (link.Pending, error) {
+	s := h.session()
+	s.Sync = func() error {
+		if err := h.ch.send(wire.Bare(wire.KindSync)); err != nil {
+			return err
+		}
+		f, err := h.ch.receive(ctx, h.deadline)
+		if err == nil && f.Kind != wire.KindSync {
+			err = link.ErrHandshake.With(fmt.Sprintf("a sync got an answer of kind %d", f.Kind))
+		}
+		return err
+	}
+	bounded, cancel := context.WithTimeout(ctx, time.Until(h.deadline)/3*2)
+	defer cancel()
+	fd := h.ch.takePassed()
+	defer sock.CloseFD(fd)
+	return drivers[t].Join(bounded, s, link.Terms{Params: params, FD: fd})
+}
+
+// dial says hello, and answers offers until one is taken or none is left.
+func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error) {
+	hello.Source, hello.Target = setup.AddrPort(h.tcp.LocalAddr()), setup.AddrPort(h.tcp.RemoteAddr())
+	hello.Proof = newSecret()
+	for _, t := range h.plan.faster {
+		hello.Transports = append(hello.Transports, byte(t))
+	}
+	if err := h.inband.send(hello.Frame()); err != nil {
+		return verdict{}, err
+	}
+
+	open := slices.Clone(h.plan.faster)
+	var refused error // why this end turned down the best offer
+	for {
+		f, err := h.ch.receive(ctx, h.deadline)
+		if err != nil {
+			return verdict{}, err
+		}
+		if f.Kind == wire.KindDecline {
+			reason, err := peerReason(f, wire.KindDecline)
+			return verdict{reason: cmp.Or(refused, reason)}, err
+		}
+		offer, err := wire.ParseOffer(f)
+		if err != nil {
+			return verdict{}, err
+		}
+		if offer.Proof != hello.Proof {
+			return verdict{}, link.ErrUntrusted.With("the offer does not come from the reader of the hello")
+		}
+		t := link.Transport(offer.Transport)
+		i := slices.Index(open, t)
+		if i < 0 {
+			return verdict{}, fmt.Errorf("%v was offered unasked", t)
+		}
+		open = slices.Delete(open, i, i+1)
+
+		pending, err := h.join(ctx, t, offer.Params)
+		if err == nil {
+			return verdict{transport: t, committed: pending}, h.commit(pending)
+		}
+		refused = cmp.Or(refused, link.ErrSystem.AsReason(err))
+		if err := h.ch.excuse(wire.KindRefuse, err); err != nil {
+			return verdict{}, err
+		}
+	}
+}
+
+func (h *handshake) commit(p link.Pending) error {
+	err := os.ErrDeadlineExceeded // too late: the listener may be giving up
+	if time.Until(h.deadline) > -commitGrace {
+		err = h.ch.send(wire.Bare(wire.KindCommit))
+	}
+	if err != nil {
+		p.Abort()
+	}
+	return err
+}

@@ -1,0 +1,204 @@
+package rdmaconn
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
+)
+
+// tendEvery is how long a queue stays unarmed because its callers poll it.
+const tendEvery = time.Millisecond
+
+// conn is one queue pair, from its first rdma_cm event to its destruction. It
+// implements link.Link.
+type conn struct {
+	stack *stack
+	tag   rdma.Tag
+	shape shape
+
+	// mu guards the rest. Callers and the stack's goroutines all take it, and
+	// nobody waits for the network while holding it.
+	mu     sync.Mutex
+	id     rdma.ID // nil once destroyed
+	device rdma.Device
+	queue  rdma.Queue
+	mem    []byte
+	stage  rdma.EventKind // the last step of connecting that succeeded
+	dialer bool
+
+	receives []rdma.Work // to post at the next exchange
+	sends    []rdma.Work
+	done     [rdma.MaxBatch]rdma.Completion
+
+	tx  sender
+	rx  receiver
+	end ending
+
+	wake    func(link.Dir)
+	wanted  [2]bool       // a call sleeps until wake
+	awaited chan struct{} // set-up and Close sleep on it; nil if neither does
+	armed   bool          // the completion queue will make an event
+	polled  bool          // a caller has polled since the last tend
+	tender  *time.Timer
+}
+
+// work posts what is queued, and handles completions until there is nothing
+// more to post. Usually that takes one exchange.
+func (c *conn) work(arm bool) {
+	if c.queue == nil {
+		return
+	}
+	// Completions make more work. The bound keeps a flood from holding the
+	// lock; an honest peer cannot have so much on its way.
+	for range 8 {
+		batch := rdma.Batch{Arm: arm && !c.armed}
+		if c.end.down == nil {
+			batch.Receives, batch.Sends = c.receives, c.sends
+		}
+		c.armed = c.armed || arm
+		n, err := c.queue.Exchange(batch, c.done[:])
+		c.receives, c.sends, c.rx.urgent = c.receives[:0], c.sends[:0], false
+		for _, done := range c.done[:n] {
+			c.complete(done)
+		}
+		if err != nil {
+			c.fall(err)
+		}
+		c.maintain()
+		if n < len(c.done) && len(c.sends) == 0 && !c.rx.urgent {
+			c.announce()
+			return
+		}
+	}
+	c.corrupt("it floods the queue")
+}
+
+const receiveBit = 1 << 63 // in a work id; the rest is a slot, or a send's number
+
+func (c *conn) complete(done rdma.Completion) {
+	switch {
+	case done.Status == rdma.LengthError:
+		c.corrupt(done.Status.String())
+	case done.Status != rdma.Success:
+		c.fall(statusError(done.Status))
+	case done.ID&receiveBit != 0:
+		c.receive(uint32(done.ID), done.Length)
+	default:
+		c.tx.acked = done.ID
+	}
+}
+
+// maintain queues what is due apart from data.
+func (c *conn) maintain() {
+	if c.end.down == nil {
+		c.spill()
+		c.queueControl()
+	}
+}
+
+// announce wakes whoever sleeps on something that has now happened.
+func (c *conn) announce() {
+	for d, wanted := range c.wanted {
+		if wanted && c.ready(link.Dir(d)) {
+			c.wanted[d] = false
+			c.wake(link.Dir(d))
+		}
+	}
+	select {
+	case c.awaited <- struct{}{}:
+	default:
+	}
+}
+
+func (c *conn) ready(d link.Dir) bool {
+	switch {
+	case c.end.fault != nil || c.end.peerGone():
+		return true
+	case d == link.Read:
+		return c.rx.waiting() || c.end.finished
+	case c.tx.confirming:
+		return c.tx.confirmed()
+	}
+	return c.canSend()
+}
+
+func (c *conn) Ready(d link.Dir) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.ready(d) && !c.wanted[d] { // after Arm, a completion makes an event
+		c.polled = true
+		c.work(false)
+	}
+	return c.ready(d)
+}
+
+func (c *conn) Arm(d link.Dir) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.wanted[d], c.polled = true, false
+	if !c.armed {
+		c.work(true)
+	}
+}
+
+func (c *conn) Bell(wake func(link.Dir)) link.Bell {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.wake = wake
+	return nil
+}
+
+// completed runs for each event of the completion queue.
+func (c *conn) completed() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.armed = false
+	c.tend()
+}
+
+// tend handles completions, and sees to it that later ones are handled too.
+// While callers poll, an event for each message would be wasted, so a timer
+// looks instead whether they still do.
+func (c *conn) tend() {
+	polling := c.polled && c.wanted == [2]bool{} && c.awaited == nil
+	c.polled = false
+	c.work(!polling)
+	switch {
+	case c.armed || c.queue == nil:
+	case c.tender == nil:
+		c.tender = time.AfterFunc(tendEvery, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.tend()
+		})
+	default:
+		c.tender.Reset(tendEvery)
+	}
+}
+
+// await waits until cond holds, the link is down or ctx ends. The caller holds
+// c.mu, which is released meanwhile. One goroutine at a time may await.
+func (c *conn) await(ctx context.Context, cond func() bool) error {
+	changed := make(chan struct{}, 1)
+	c.work(true)
+	c.awaited = changed
+	defer func() { c.awaited = nil }()
+	for !cond() {
+		if c.end.down != nil {
+			return c.end.down
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		c.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		c.mu.Lock()
+	}
+	return nil
+}

@@ -1,0 +1,211 @@
+package rdmaconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/wire"
+)
+
+// resolveTimeout is the kernel's bound on a lookup. The caller's context is ours.
+const resolveTimeout = 2 * time.Second
+
+var errRejected = link.ErrPlainPeer.With("its host has RDMA, but no l5net listener on that port")
+
+// request starts to connect to target. Once it returns, the request is on its
+// way, and established waits for the answer.
+func request(ctx context.Context, p rdma.Provider, target wire.Endpoint, secret wire.Secret) (*conn, error) {
+	size, err := reserve()
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{shape: size, dialer: true}
+	c.mu.Lock()
+	if c.stack, c.tag, c.id, err = newID(p, c); err != nil {
+		c.mu.Unlock()
+		size.release()
+		return nil, err
+	}
+	err = c.resolve(ctx, target)
+	if err == nil {
+		err = c.build()
+	}
+	if err == nil {
+		err = c.id.Connect(size.greeting(secret))
+	}
+	c.mu.Unlock()
+	if err != nil {
+		c.destroy()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *conn) resolve(ctx context.Context, target wire.Endpoint) error {
+	err := c.id.ResolveAddress(target.Address, resolveTimeout)
+	if err == nil {
+		err = c.reach(ctx, rdma.AddressResolved)
+	}
+	// An iWARP request is a TCP connection. It must never go to a port that
+	// was not opened for it.
+	if err == nil && c.id.Device().IWARP != target.IWARP {
+		err = errors.New("one end has iWARP and the other does not")
+	}
+	if err == nil {
+		err = c.id.ResolveRoute(resolveTimeout)
+	}
+	if err == nil {
+		err = c.reach(ctx, rdma.RouteResolved)
+	}
+	if err != nil {
+		return link.ErrNoPath.Because(fmt.Errorf("resolving %v: %w", target.Address.Addr(), err))
+	}
+	return nil
+}
+
+func (c *conn) reach(ctx context.Context, stage rdma.EventKind) error {
+	return c.await(ctx, func() bool { return c.stage >= stage })
+}
+
+// established waits until the connection stands.
+func (c *conn) established(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.reach(ctx, rdma.Established); err != nil {
+		return link.ErrNoPath.AsReason(fmt.Errorf("connecting: %w", err))
+	}
+	return nil
+}
+
+// build makes the queue, and posts every receive.
+func (c *conn) build() error {
+	c.device = c.id.Device()
+	domain, err := c.stack.domain(c.id)
+	if err != nil {
+		return err
+	}
+	queue, err := c.id.NewQueue(domain, rdma.QueueConfig{
+		Tag: c.tag, Sends: sendQueue, Receives: receiveSlots, Memory: c.shape.memory(), Inline: wantInline,
+	})
+	if err != nil {
+		return budget.ExplainLocked(err)
+	}
+	c.queue, c.mem, c.tx.inline = queue, queue.Memory(), queue.Inline()
+	c.receives, c.sends = make([]rdma.Work, 0, receiveSlots), make([]rdma.Work, 0, sendQueue)
+	for slot := range uint32(receiveSlots) {
+		c.queueReceive(slot)
+	}
+	c.rx.granted, c.rx.announced = window, window
+	c.work(true)
+	return c.end.down
+}
+
+// greet takes in the peer's sizes.
+func (c *conn) greet(g wire.Greeting) {
+	c.tx.window, c.tx.granted = uint32(g.Window), uint32(g.Window)
+	c.tx.payload = int(min(g.SlotSize, uint32(c.shape))) - wire.PacketHeaderSize
+}
+
+// accept answers a request that c has taken over. size is already reserved,
+// and is c's from here.
+func (c *conn) accept(size shape, g wire.Greeting) error {
+	c.mu.Lock()
+	c.shape = size
+	c.greet(g)
+	err := c.build()
+	if err == nil {
+		err = c.id.Accept(size.greeting(wire.Secret{}))
+	}
+	c.mu.Unlock()
+	if err != nil {
+		c.reject(err)
+	}
+	return err
+}
+
+// reject turns a request down, and destroys c.
+func (c *conn) reject(reason error) {
+	kind, detail := link.Explain(reason)
+	c.mu.Lock()
+	_ = c.id.Reject(wire.Excuse{Reason: byte(kind), Detail: detail}.Rebuff()) // destroying rejects too
+	c.mu.Unlock()
+	c.destroy()
+}
+
+// happened implements handler.
+func (c *conn) happened(e rdma.Event) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch e.Kind {
+	case rdma.Rejected:
+		if excuse, err := wire.ParseRebuff(e.Data); err == nil {
+			c.fall(link.Reason(excuse.Reason).AtPeer(excuse.Detail))
+		} else {
+			c.fall(errRejected)
+		}
+	case rdma.Disconnected:
+		c.fall(errors.New("the peer disconnected"))
+	case rdma.Failed:
+		c.fall(e.Err)
+	case rdma.Established:
+		if c.dialer {
+			g, err := parseGreeting(e.Data)
+			if err != nil {
+				c.fall(err)
+				break
+			}
+			c.greet(g)
+		}
+		fallthrough
+	default:
+		c.stage = max(c.stage, e.Kind)
+	}
+	c.announce()
+}
+
+// probe sends a full-size packet each way. A path with the wrong MTU connects,
+// and then drops those.
+func (c *conn) probe(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tx.probe = max(c.tx.probe, due)
+	c.maintain()
+	if err := c.await(ctx, func() bool { return c.rx.probed }); err != nil {
+		return link.ErrNoPath.Because(fmt.Errorf("full-size packets do not get through, as with unequal MTUs: %w", err))
+	}
+	return nil
+}
+
+// vouchFor lets c tell the peer that a stream is whole, if a doubt about that
+// could be signalled on tcp.
+func (c *conn) vouchFor(tcp net.Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, c.tx.vouch = tcp.(lingerer)
+}
+
+// commit makes c the link of the TCP connection tcp.
+func (c *conn) commit(tcp net.Conn) link.Link {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.end.tcp = tcp
+	c.stack.watch(tcp, c.tag)
+	c.awaitVerdict()
+	return c
+}
+
+func (c *conn) peer() netip.Addr {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.id == nil {
+		return netip.Addr{}
+	}
+	return c.id.Remote().Addr().Unmap().WithZone("")
+}

@@ -1,0 +1,82 @@
+package rdmaconn
+
+import "github.com/l5net/l5/internal/rdma"
+
+// Each event is acknowledged before its handler runs, since a handler may
+// destroy what the event is about.
+
+func (s *stack) conn(tag rdma.Tag) *conn {
+	h, _ := s.handlers.Load(tag)
+	c, _ := h.(*conn)
+	return c
+}
+
+func (s *stack) drainEvents() {
+	for {
+		e, ok := s.manager.Next()
+		if !ok {
+			return
+		}
+		// A listener cannot be destroyed before the Ack, so the stack lives.
+		var c *conn
+		if e.Kind == rdma.Requested {
+			c = &conn{stack: s, id: e.Request, stage: rdma.Requested}
+			stacks.Lock()
+			c.tag = s.enter(c)
+			stacks.Unlock()
+			c.id.SetTag(c.tag)
+		}
+		found, _ := s.handlers.Load(e.Tag)
+		s.manager.Ack()
+		if l, ok := found.(*listening); ok && c != nil {
+			l.requested(c, e.Data)
+		} else if h, ok := found.(handler); ok {
+			h.happened(e)
+		}
+	}
+}
+
+func (s *stack) drainCompletions(channel rdma.Source[rdma.Tag]) {
+	for {
+		tag, ok := channel.Next()
+		if !ok {
+			return
+		}
+		channel.Ack()
+		if c := s.conn(tag); c != nil {
+			c.completed()
+		}
+	}
+}
+
+func (s *stack) drainAsync(device string, events rdma.Source[rdma.AsyncEvent]) {
+	for {
+		e, ok := events.Next()
+		if !ok {
+			return
+		}
+		events.Ack()
+		forgetPorts()
+		for _, h := range s.handlers.Range {
+			if c, ok := h.(*conn); ok {
+				c.deviceFailed(device, e)
+			}
+		}
+	}
+}
+
+// deviceFailed takes c down if e is about it.
+func (c *conn) deviceFailed(device string, e rdma.AsyncEvent) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e.Tag == c.tag || e.Tag == 0 && c.device.Name == device && (e.Port == 0 || e.Port == c.device.Port) {
+		c.fall(e.Err)
+		c.announce()
+	}
+}
+
+func (s *stack) hungUp(tag uint32, clean bool) {
+	if c := s.conn(rdma.Tag(tag)); c != nil {
+		c.hungUp(clean)
+	}
+}

@@ -1,0 +1,191 @@
+package rdmaconn
+
+import (
+	"encoding/binary"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/wire"
+)
+
+const (
+	// batchSlots is how many slots are filled for each post. The device sends
+	// one batch while the next is copied.
+	batchSlots = sendSlots / 2
+
+	// signalEvery bounds a run of unsignalled sends, whose places in the queue
+	// only a later completion frees.
+	signalEvery = controlRoom / 2
+)
+
+// sender is the outgoing half of a conn. Sends are numbered from 1.
+type sender struct {
+	inline  int
+	payload int    // the most data in one message, as both ends' slots allow
+	window  uint32 // the peer's
+
+	granted, used uint32 // credits, modulo 2³²
+	bytes         uint64 // of the stream, so far
+
+	queued    uint64 // the last send's number
+	signalled uint64 // the last that asked for a completion
+	acked     uint64 // the last whose completion was polled
+	lastData  uint64 // the signalled send that ends the data so far
+
+	nextSlot uint32
+	slotUser [sendSlots]uint64 // the send that last used each slot
+
+	vouch      bool // a doubt can be signalled, so FlagWhole may be sent
+	confirming bool // a Write has only its acknowledgement left to wait for
+	partial    bool // a Write has more bytes to hand over
+
+	probe, finish, close duty
+	abort                bool
+}
+
+// A duty is a message that is sent at most once.
+type duty uint8
+
+const (
+	notDue duty = iota
+	due
+	sent
+)
+
+func (t *sender) confirmed() bool { return t.acked >= t.lastData }
+func (t *sender) room() uint64    { return sendQueue - (t.queued - t.acked) }
+func (t *sender) slotFree() bool  { return t.slotUser[t.nextSlot] <= t.acked }
+
+func (c *conn) canSend() bool {
+	t := &c.tx
+	return t.granted != t.used && t.slotFree() && t.room() > controlRoom && c.end.down == nil
+}
+
+func (c *conn) TryWrite(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := &c.tx
+	if !c.ready(link.Write) {
+		c.work(false)
+	}
+	if c.end.fault != nil || c.end.peerGone() {
+		return c.writeAfterEnd(p)
+	}
+	n := c.send(p, t.wholeFlag())
+	t.partial = n < len(p)
+	if t.confirming = !t.partial && !t.confirmed(); t.confirming {
+		return n, link.ErrInFlight
+	}
+	return n, nil
+}
+
+func (t *sender) wholeFlag() uint8 {
+	if t.vouch {
+		return wire.FlagWhole
+	}
+	return 0
+}
+
+// send posts as much of p as credits and slots allow. The message with p's last
+// byte gets lastFlags.
+func (c *conn) send(p []byte, lastFlags uint8) (n int) {
+	t := &c.tx
+	for n < len(p) && c.canSend() {
+		for i := 0; i < batchSlots && n < len(p) && c.canSend(); i++ {
+			piece := p[n:min(n+t.payload, len(p))]
+			var flags uint8
+			if n += len(piece); n == len(p) {
+				flags = lastFlags
+			}
+			at := c.takeSlot()
+			copy(c.mem[at+wire.PacketHeaderSize:], piece)
+			t.used++
+			t.bytes += uint64(len(piece))
+			c.queueSend(wire.PacketData, flags, at, wire.PacketHeaderSize+len(piece))
+		}
+		c.signal()
+		t.lastData = t.queued
+		c.work(false)
+	}
+	return n
+}
+
+// takeSlot returns the offset of the slot for the next send.
+func (c *conn) takeSlot() uint32 {
+	t := &c.tx
+	slot := t.nextSlot
+	t.nextSlot, t.slotUser[slot] = (slot+1)%sendSlots, t.queued+1
+	return c.shape.sendSlot(slot)
+}
+
+// queueSend queues the message at offset at. Every message carries the credits
+// owed: their receives are posted first, in the same exchange.
+func (c *conn) queueSend(kind wire.PacketKind, flags uint8, at uint32, size int) {
+	wire.Packet{Kind: kind, Flags: flags, Granted: c.rx.granted}.Put(c.mem[at:])
+	c.rx.announced = c.rx.granted
+	c.tx.queued++
+	w := rdma.Work{ID: c.tx.queued, Offset: at, Length: uint32(size)}
+	if size <= c.tx.inline {
+		w.Flags = rdma.SendInline
+	}
+	c.sends = append(c.sends, w)
+}
+
+// signal asks for a completion that says the peer's device has all that is queued.
+func (c *conn) signal() {
+	t := &c.tx
+	if c.device.IWARP {
+		t.queued++
+		c.sends = append(c.sends, rdma.Work{ID: t.queued, Flags: rdma.SendFence})
+	}
+	c.sends[len(c.sends)-1].Flags |= rdma.SendSignalled
+	t.signalled = t.queued
+}
+
+// queueControl queues the messages that are due and have room. A completion
+// that makes room calls it again.
+func (c *conn) queueControl() {
+	t := &c.tx
+	const needed = 2 // a message and a fence
+	for t.room() >= needed && t.close != sent && !c.end.closed {
+		switch {
+		case t.probe == due && t.slotFree():
+			t.probe = sent
+			at := c.takeSlot()
+			clear(c.mem[at:][:wire.ProbeSize])
+			c.queueSend(wire.PacketProbe, t.wholeFlag(), at, wire.ProbeSize)
+			c.signal()
+		case t.finish == due:
+			t.finish = sent
+			c.queueEnd(wire.PacketFinish, 0)
+		case t.close == due:
+			t.close = sent
+			var flags uint8
+			if t.abort {
+				flags = wire.FlagAbort
+			}
+			c.queueEnd(wire.PacketClose, flags)
+		case c.rx.granted-c.rx.announced >= grantStep && !c.end.finished:
+			c.queueSend(wire.PacketCredit, 0, c.shape.cell(t.queued), wire.PacketHeaderSize)
+			if t.queued-t.signalled >= signalEvery {
+				c.signal()
+			}
+		default:
+			return
+		}
+	}
+}
+
+func (c *conn) queueEnd(kind wire.PacketKind, flags uint8) {
+	at := c.shape.cell(c.tx.queued)
+	binary.BigEndian.PutUint64(c.mem[at+wire.PacketHeaderSize:], c.tx.bytes)
+	c.queueSend(kind, flags, at, wire.EndSize)
+	c.signal()
+}
+
+// flush posts whatever has become due.
+func (c *conn) flush() {
+	if c.maintain(); len(c.sends) > 0 {
+		c.work(false)
+	}
+}

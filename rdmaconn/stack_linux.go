@@ -1,0 +1,151 @@
+package rdmaconn
+
+import (
+	"net"
+	"sync"
+	"syscall"
+
+	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/sock"
+)
+
+// A stack is what a provider's ids share: the event channel, a domain for each
+// device, and the goroutines that wait on those. It lives while any id does.
+type stack struct {
+	provider rdma.Provider
+	manager  rdma.Manager
+	hangUps  *sock.HangUps
+
+	handlers sync.Map // of rdma.Tag to handler
+
+	// These are guarded by stacks.
+	ids     int
+	lastTag rdma.Tag
+
+	mu      sync.Mutex
+	domains map[string]rdma.Domain
+	loops   []*sock.Loop
+}
+
+// A handler takes one id's events, on the stack's goroutine.
+type handler interface{ happened(e rdma.Event) }
+
+var stacks = struct {
+	sync.Mutex
+	of map[rdma.Provider]*stack
+}{of: map[rdma.Provider]*stack{}}
+
+// newID makes an id whose events go to h. Call leave after destroying it.
+func newID(p rdma.Provider, h handler) (s *stack, tag rdma.Tag, id rdma.ID, err error) {
+	stacks.Lock()
+	if s = stacks.of[p]; s == nil {
+		if s, err = openStack(p); err != nil {
+			stacks.Unlock()
+			return nil, 0, nil, err
+		}
+		stacks.of[p] = s
+	}
+	tag = s.enter(h)
+	stacks.Unlock()
+	if id, err = s.manager.NewID(tag); err != nil {
+		s.leave(tag)
+		return nil, 0, nil, err
+	}
+	return s, tag, id, nil
+}
+
+// enter gives h a tag. The caller holds stacks.
+func (s *stack) enter(h handler) rdma.Tag {
+	s.ids++
+	for {
+		if s.lastTag++; s.lastTag == 0 {
+			continue
+		}
+		if _, taken := s.handlers.LoadOrStore(s.lastTag, h); !taken {
+			return s.lastTag
+		}
+	}
+}
+
+func (s *stack) leave(tag rdma.Tag) {
+	stacks.Lock()
+	defer stacks.Unlock()
+	s.handlers.Delete(tag)
+	if s.ids--; s.ids == 0 {
+		delete(stacks.of, s.provider)
+		go s.close() // the caller may be one of the goroutines that it waits for
+	}
+}
+
+func openStack(p rdma.Provider) (s *stack, err error) {
+	s = &stack{provider: p, domains: map[string]rdma.Domain{}}
+	if s.manager, err = p.Open(); err != nil {
+		return nil, err
+	}
+	if s.hangUps, err = sock.NewHangUps(s.hungUp); err == nil {
+		err = s.serve(s.manager.FD(), s.drainEvents)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *stack) close() {
+	for _, l := range s.loops {
+		l.Stop()
+	}
+	if s.hangUps != nil {
+		s.hangUps.Close()
+	}
+	for _, d := range s.domains {
+		d.Close()
+	}
+	s.manager.Close()
+}
+
+func (s *stack) serve(fd int, drain func()) error {
+	l, err := sock.NewLoop(fd, drain)
+	if err == nil {
+		s.loops = append(s.loops, l)
+	}
+	return err
+}
+
+// domain returns the domain of id's device.
+func (s *stack) domain(id rdma.ID) (rdma.Domain, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	name := id.Device().Name
+	if d := s.domains[name]; d != nil {
+		return d, nil
+	}
+	d, err := id.OpenDomain()
+	if err != nil {
+		return nil, err
+	}
+	running := len(s.loops)
+	completions, async := d.Completions(), d.Async()
+	if err = s.serve(completions.FD(), func() { s.drainCompletions(completions) }); err == nil {
+		err = s.serve(async.FD(), func() { s.drainAsync(name, async) })
+	}
+	if err != nil {
+		for _, l := range s.loops[running:] {
+			l.Stop()
+		}
+		s.loops = s.loops[:running]
+		d.Close()
+		return nil, err
+	}
+	s.domains[name] = d
+	return d, nil
+}
+
+// watch reports the end of tcp to the conn with tag. Without it, as for a
+// wrapped connection, a peer's death shows only through rdma_cm, as a reset.
+func (s *stack) watch(tcp net.Conn, tag rdma.Tag) {
+	if c, ok := tcp.(syscall.Conn); ok {
+		_ = s.hangUps.Watch(c, uint32(tag))
+	}
+}

@@ -26,20 +26,16 @@ var (
 func compare(b *testing.B, spec Spec, baselines ...string) {
 	server := spawn(b)
 	spec.Duration = *duration
-	transports := append([]string{"tcp", "shm"}, baselines...)
-	rates := map[string][]float64{}
-	for range *rounds {
-		for _, spec.Transport = range transports {
-			r, err := server.Run(spec)
-			require.NoError(b, err)
-			rates[spec.Transport] = append(rates[spec.Transport], r.Rate())
-		}
+	var specs []Spec
+	for _, spec.Transport = range append([]string{"tcp", "shm"}, baselines...) {
+		specs = append(specs, spec)
 	}
-	median := func(transport string) float64 { return slices.Sorted(slices.Values(rates[transport]))[*rounds/2] }
-	for _, t := range transports {
-		b.ReportMetric(median(t), t+"-msgs/s")
+	medians, err := server.Compare(specs, *rounds, func(Spec, int) {})
+	require.NoError(b, err)
+	for _, r := range medians {
+		b.ReportMetric(r.Rate(), r.Transport+"-msgs/s")
 	}
-	b.ReportMetric(median("shm")/median("tcp"), "shm/tcp")
+	b.ReportMetric(medians[1].Rate()/medians[0].Rate(), "shm/tcp")
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -1,49 +1,50 @@
 package bench
 
 import (
-	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/exec"
-	"strings"
 )
 
 const roleVariable = "L5_BENCH_ROLE"
 
-// ServeIfChild turns a process that Spawn started into its server, and does
-// nothing in any other. Call it first in main or TestMain.
-func ServeIfChild() {
-	if os.Getenv(roleVariable) != "server" {
+// RunIfChild makes a process that this package started play its role and exit.
+// It does nothing in any other. Call it first in main or TestMain.
+func RunIfChild() {
+	var err error
+	switch os.Getenv(roleVariable) {
+	case "server":
+		err = serveParent()
+	case "client":
+		err = clientForParent()
+	default:
 		return
 	}
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
+		fmt.Fprintln(os.Stderr, "l5 bench:", err)
 		os.Exit(1)
 	}
-	fmt.Println(ln.Addr())
-	go Serve(ln)                         //nolint:errcheck // the parent notices a server that has failed
-	_, _ = io.Copy(io.Discard, os.Stdin) // ends when the parent does
 	os.Exit(0)
 }
 
-// A Child is a server process that runs this same program.
-type Child struct {
-	*Server
+// A child runs this same program, speaks JSON on its standard streams, and
+// exits when its input ends.
+type child struct {
 	cmd   *exec.Cmd
-	stdin io.Closer
+	stdin io.WriteCloser
+	said  *json.Decoder
 }
 
-// Spawn starts a server process and connects to it.
-func Spawn() (*Child, error) {
+func startChild(role string) (*child, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	c := &Child{cmd: exec.Command(self)}
-	c.cmd.Env = append(os.Environ(), roleVariable+"=server")
+	c := &child{cmd: exec.Command(self)}
+	c.cmd.Env = append(os.Environ(), roleVariable+"="+role)
 	c.cmd.Stderr = os.Stderr
 	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -52,28 +53,43 @@ func Spawn() (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.cmd.Start(); err != nil {
-		return nil, err
-	}
-	address, err := bufio.NewReader(stdout).ReadString('\n')
-	if err == nil {
-		c.Server, err = Connect(strings.TrimSpace(address))
-	}
-	if err != nil {
-		c.Close()
-		return nil, fmt.Errorf("starting the server process: %w", err)
-	}
-	return c, nil
+	c.said = json.NewDecoder(stdout)
+	return c, c.cmd.Start()
 }
 
-// PID returns the server's process id.
-func (c *Child) PID() int { return c.cmd.Process.Pid }
-
-// Close ends the process.
-func (c *Child) Close() error {
-	if c.Server != nil {
-		c.Server.Close()
-	}
+func (c *child) stop() error {
 	c.stdin.Close()
 	return c.cmd.Wait()
+}
+
+func serveParent() error {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	go Serve(ln) //nolint:errcheck // the parent notices a server that has failed
+	if err := json.NewEncoder(os.Stdout).Encode(ln.Addr().String()); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, os.Stdin)
+	return err
+}
+
+// Spawn starts a server process, which ends with the Server's Close.
+func Spawn() (*Server, error) {
+	c, err := startChild("server")
+	if err != nil {
+		return nil, err
+	}
+	var address string
+	var s *Server
+	if err = c.said.Decode(&address); err == nil {
+		s, err = Connect(address)
+	}
+	if err != nil {
+		_ = c.stop() // it has said why
+		return nil, fmt.Errorf("starting the server process: %w", err)
+	}
+	s.process = c
+	return s, nil
 }

@@ -23,7 +23,7 @@ func BenchmarkIdle(b *testing.B) {
 			spec := Spec{Workload: "ping", Transport: transport, Size: 64, Conns: conns}
 			time.Sleep(span) // the kernel frees the last run's memory lazily
 			before := footprint(b, server)
-			_, err := server.Hold(spec, func([]Client) (Result, error) {
+			_, err := server.hold(spec, func(runner) (Result, error) {
 				time.Sleep(span)
 				b.ReportMetric((footprint(b, server)-before)/conns, "KiB/conn")
 				cpu := bothCPU(b, server)
@@ -37,7 +37,7 @@ func BenchmarkIdle(b *testing.B) {
 	}
 }
 
-func bothCPU(b *testing.B, server *Child) time.Duration {
+func bothCPU(b *testing.B, server *Server) time.Duration {
 	r, err := server.ask("usage", Spec{})
 	require.NoError(b, err)
 	return r.CPU.plus(usedCPU()).Total()
@@ -45,10 +45,10 @@ func bothCPU(b *testing.B, server *Child) time.Duration {
 
 // footprint returns the KiB of both processes' private memory, and of the
 // machine's shared memory, page tables and kernel objects.
-func footprint(b *testing.B, server *Child) float64 {
+func footprint(b *testing.B, server *Server) float64 {
 	runtime.GC()
 	return sumOf(b, "/proc/self/status", "RssAnon") +
-		sumOf(b, fmt.Sprintf("/proc/%d/status", server.PID()), "RssAnon") +
+		sumOf(b, fmt.Sprintf("/proc/%d/status", server.process.cmd.Process.Pid), "RssAnon") +
 		sumOf(b, "/proc/meminfo", "Shmem", "PageTables", "Slab")
 }
 

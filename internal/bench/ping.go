@@ -40,3 +40,23 @@ func (p *pinger) Do(i uint64) error {
 }
 
 func (*pinger) Finish() error { return nil }
+
+// redialer is a pinger with a new connection for each message.
+type redialer struct {
+	pinger
+	dial func() (net.Conn, error)
+}
+
+func openRedialer(dial func() (net.Conn, error), s Spec) (Client, error) {
+	return &redialer{pinger{nil, NewPayload(s.Size), make([]byte, s.Size)}, dial}, nil
+}
+
+func (r *redialer) Do(i uint64) (err error) {
+	if r.Conn, err = r.dial(); err != nil {
+		return err
+	}
+	defer r.Conn.Close()
+	return r.pinger.Do(i)
+}
+
+func (*redialer) Close() error { return nil }

@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"net"
 	"runtime"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
-
-	"github.com/l5net/l5/internal/mono"
 )
 
 // A Result is what one run measured.
@@ -20,20 +17,69 @@ type Result struct {
 	Elapsed time.Duration
 	Latency Histogram
 
+	// Began is the wall-clock time of the start, which processes share.
+	Began time.Time
+
 	ClientCPU, ServerCPU CPU
+}
+
+func newResult(s Spec) Result { return Result{Spec: s, Latency: Histogram{}, Least: -1} }
+
+// merge adds a run that went on beside r.
+func (r *Result) merge(o Result) {
+	if r.Least < 0 {
+		r.Least, r.Began = o.Least, o.Began
+	}
+	ended := slices.MaxFunc([]time.Time{r.Began.Add(r.Elapsed), o.Began.Add(o.Elapsed)}, time.Time.Compare)
+	r.Began = slices.MinFunc([]time.Time{r.Began, o.Began}, time.Time.Compare)
+	r.Elapsed = ended.Sub(r.Began)
+	r.Done, r.Least = r.Done+o.Done, min(r.Least, o.Least)
+	r.Latency.merge(o.Latency)
+	r.ClientCPU = r.ClientCPU.plus(o.ClientCPU)
 }
 
 // Rate returns messages a second.
 func (r Result) Rate() float64 { return float64(r.Done) / r.Elapsed.Seconds() }
 
+// Compare runs specs in turn, round after round, so that all meet the same
+// weather. It returns the median round of each: by rate or, where the rate is
+// fixed, by CPU.
+func (s *Server) Compare(specs []Spec, rounds int, starting func(s Spec, round int)) ([]Result, error) {
+	all := make([][]Result, len(specs))
+	for round := range rounds {
+		for i, spec := range specs {
+			starting(spec, round+1)
+			r, err := s.Run(spec)
+			if err != nil {
+				return nil, err
+			}
+			all[i] = append(all[i], r)
+		}
+	}
+	medians := make([]Result, len(specs))
+	for i, results := range all {
+		slices.SortFunc(results, func(a, b Result) int {
+			if Workloads[a.Workload].Every > 0 {
+				return cmp.Compare(b.ClientCPU.plus(b.ServerCPU).Total(), a.ClientCPU.plus(a.ServerCPU).Total())
+			}
+			return cmp.Compare(a.Rate(), b.Rate())
+		})
+		medians[i] = results[(rounds-1)/2]
+	}
+	return medians, nil
+}
+
 // Run runs spec against the server.
 func (s *Server) Run(spec Spec) (Result, error) {
-	return s.Hold(spec, func(clients []Client) (Result, error) {
+	if Workloads[spec.Workload].Bystander {
+		return s.runBystander(spec)
+	}
+	return s.hold(spec, func(run runner) (Result, error) {
 		before, err := s.ask("usage", spec)
 		if err != nil {
 			return Result{}, err
 		}
-		r, err := drive(clients, spec)
+		r, err := run()
 		if err != nil {
 			return r, err
 		}
@@ -43,11 +89,43 @@ func (s *Server) Run(spec Spec) (Result, error) {
 	})
 }
 
-// Hold opens spec's clients, sends one message on each, and calls use.
-func (s *Server) Hold(spec Spec, use func([]Client) (Result, error)) (r Result, err error) {
+// runBystander measures one plain TCP connection, while spec's connections
+// play ping-pong between the same two processes.
+func (s *Server) runBystander(spec Spec) (Result, error) {
+	second, err := Connect(s.control.RemoteAddr().String())
+	if err != nil {
+		return Result{}, err
+	}
+	defer second.Close()
+	busy, plain := spec, spec
+	busy.Workload, plain.Workload, plain.Transport, plain.Conns = "ping", "ping", "tcp", 1
+	r, err := second.hold(busy, func(runBusy runner) (Result, error) {
+		return s.hold(plain, func(run runner) (Result, error) {
+			failed := make(chan error)
+			go func() {
+				_, err := runBusy()
+				failed <- err
+			}()
+			r, err := run()
+			return r, cmp.Or(<-failed, err)
+		})
+	})
+	r.Spec = spec
+	return r, err
+}
+
+// A runner runs clients that are ready.
+type runner func() (Result, error)
+
+// hold opens spec's clients, sends one message on each, and calls use.
+func (s *Server) hold(spec Spec, use func(runner) (Result, error)) (r Result, err error) {
 	opened, err := s.ask("open", spec)
 	if err == nil {
-		r, err = withClients(spec, opened.Address, use)
+		if n := min(Workloads[spec.Workload].Processes, spec.Conns); n > 0 {
+			r, err = withCrowd(spec, opened.Address, n, use)
+		} else {
+			r, err = withClients(spec, opened.Address, use)
+		}
 		// The server's own complaint says more than the EOF that it caused.
 		_, closeErr := s.ask("close", spec)
 		if err != nil && closeErr != nil {
@@ -61,7 +139,7 @@ func (s *Server) Hold(spec Spec, use func([]Client) (Result, error)) (r Result, 
 	return r, err
 }
 
-func withClients(spec Spec, address string, use func([]Client) (Result, error)) (Result, error) {
+func withClients(spec Spec, address string, use func(runner) (Result, error)) (Result, error) {
 	w, t, err := spec.resolve()
 	if err != nil {
 		return Result{}, err
@@ -73,68 +151,14 @@ func withClients(spec Spec, address string, use func([]Client) (Result, error)) 
 			return Result{}, err
 		}
 		defer c.Close()
-		if err := cmp.Or(c.Do(0), c.Finish()); err != nil {
+		if err := c.Do(0); err != nil {
+			return Result{}, err
+		}
+		if err := c.Finish(); err != nil {
 			return Result{}, err
 		}
 		clients[i] = c
 	}
 	runtime.GC() // so that no run pays for the one before
-	return use(clients)
-}
-
-// timeEvery is how many messages go by for each that is timed. Reading the
-// clock for all of them would add a fifth to the shortest round trips. It is
-// prime, so that it keeps in step with no cycle of the ring or the scheduler.
-const timeEvery = 7
-
-// drive runs the clients side by side.
-func drive(clients []Client, spec Spec) (Result, error) {
-	r := Result{Spec: spec, Latency: Histogram{}, Least: -1}
-	var (
-		mu      sync.Mutex
-		running sync.WaitGroup
-		failed  firstError
-		over    atomic.Bool
-	)
-	start := make(chan struct{})
-	for _, c := range clients {
-		running.Go(func() {
-			latency := Histogram{}
-			<-start
-			n, err := loop(c, spec, &over, latency)
-			if failed.set(err); err != nil {
-				over.Store(true)
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			r.Latency.merge(latency)
-			if r.Done += n; r.Least < 0 || n < r.Least {
-				r.Least = n
-			}
-		})
-	}
-	cpu, began := usedCPU(), time.Now()
-	if spec.Duration > 0 {
-		defer time.AfterFunc(spec.Duration, func() { over.Store(true) }).Stop()
-	}
-	close(start)
-	running.Wait()
-	r.Elapsed, r.ClientCPU = time.Since(began), usedCPU().minus(cpu)
-	return r, failed.err
-}
-
-func loop(c Client, spec Spec, over *atomic.Bool, latency Histogram) (done int64, err error) {
-	for ; err == nil && !over.Load() && (spec.Messages == 0 || done < int64(spec.Messages)); done++ {
-		if done%timeEvery != 0 {
-			err = c.Do(uint64(done + 1))
-			continue
-		}
-		began := mono.Now()
-		err = c.Do(uint64(done + 1))
-		latency.add(mono.Now() - began)
-	}
-	if err == nil {
-		err = c.Finish()
-	}
-	return done, err
+	return use(func() (Result, error) { return drive(clients, spec, w.Every) })
 }

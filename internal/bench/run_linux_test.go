@@ -11,11 +11,12 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	ServeIfChild()
+	rowCount = 1000
+	RunIfChild()
 	os.Exit(m.Run())
 }
 
-func spawn(tb testing.TB) *Child {
+func spawn(tb testing.TB) *Server {
 	server, err := Spawn()
 	require.NoError(tb, err)
 	tb.Cleanup(func() { assert.NoError(tb, server.Close()) })
@@ -24,14 +25,17 @@ func spawn(tb testing.TB) *Child {
 
 func TestEveryWorkloadRuns(t *testing.T) {
 	server := spawn(t)
-	for workload := range Workloads {
-		for _, transport := range []string{"tcp", "unix", "shm", "floor"} {
-			if workload == "http" && transport == "floor" {
-				continue // net/http needs deadlines
+	for workload, w := range Workloads {
+		for _, transport := range []string{"tcp", "unix", "shm", "floor", "plain-server", "plain-client"} {
+			if !w.RunsOn(transport) {
+				continue
 			}
 			r, err := server.Run(Spec{Workload: workload, Transport: transport, Size: 5000, Conns: 2, Messages: 20})
 			require.NoError(t, err)
-			assert.EqualValues(t, 40, r.Done)
+			assert.EqualValues(t, 20, r.Least)
+			if !w.Bystander {
+				assert.EqualValues(t, 40, r.Done)
+			}
 			assert.Positive(t, r.Latency.Quantile(0.5))
 		}
 	}

@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"runtime"
 	"time"
@@ -53,7 +54,6 @@ func obey(control net.Conn) {
 			err, stop = stop(), func() error { return nil }
 		}
 		if o.Verb == "open" {
-			runtime.GC() // so that no run pays for the one before
 			r.Address, err = open(host, o.Spec, &stop)
 		}
 		if r.CPU = usedCPU(); err != nil {
@@ -70,6 +70,10 @@ func open(host string, s Spec, stop *func() error) (address string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if w.Prepare != nil {
+		w.Prepare()
+	}
+	runtime.GC() // so that no run pays for the one before
 	ln, err := t.Listen(host)
 	if err != nil {
 		return "", err
@@ -87,6 +91,7 @@ func open(host string, s Spec, stop *func() error) (address string, err error) {
 type Server struct {
 	control net.Conn
 	reports *json.Decoder
+	process *child // if Spawn started it
 }
 
 const connectTimeout = 10 * time.Second
@@ -97,11 +102,30 @@ func Connect(address string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{control: c, reports: json.NewDecoder(c)}, nil
+	s := &Server{control: c, reports: json.NewDecoder(c)}
+	_ = c.SetDeadline(time.Now().Add(connectTimeout))
+	if _, err := s.ask("usage", Spec{}); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("%s is not an l5 bench server: %w", address, err)
+	}
+	return s, c.SetDeadline(time.Time{})
 }
 
-// Close ends the control connection.
-func (s *Server) Close() error { return s.control.Close() }
+// Local reports whether the server seems to be on this host.
+func (s *Server) Local() bool {
+	near, _ := s.control.LocalAddr().(*net.TCPAddr)
+	far, _ := s.control.RemoteAddr().(*net.TCPAddr)
+	return far.IP.IsLoopback() || far.IP.Equal(near.IP)
+}
+
+// Close ends the control connection, and the process if Spawn started it.
+func (s *Server) Close() error {
+	err := s.control.Close()
+	if s.process != nil {
+		err = s.process.stop()
+	}
+	return err
+}
 
 func (s *Server) ask(verb string, spec Spec) (r report, err error) {
 	if err = json.NewEncoder(s.control).Encode(order{verb, spec}); err == nil {

@@ -18,17 +18,30 @@ type Transport struct {
 
 // Transports has the baselines, and l5net held to each of its transports.
 var Transports = map[string]Transport{
-	"tcp": {
-		Listen: func(host string) (net.Listener, error) { return net.Listen("tcp", net.JoinHostPort(host, "0")) },
-		Dial:   func(address string) (net.Conn, error) { return net.Dial("tcp", address) },
-	},
+	"tcp": {Listen: listenTCP, Dial: dialTCP},
 	"unix": {
 		Listen: listenUnix,
 		Dial:   func(address string) (net.Conn, error) { return net.Dial("unix", address) },
 	},
 	"floor": {Listen: listenFloor, Dial: dialFloor},
 	"shm":   upgraded(l5net.SHM),
+	"rdma":  upgraded(l5net.RDMA),
+
+	// l5net at one end only, to show what it costs a connection that it cannot help.
+	"plain-server": {Listen: listenTCP, Dial: func(address string) (net.Conn, error) {
+		c, err := l5net.Dial("tcp", address)
+		return expect(l5net.TCP, c, err)
+	}},
+	"plain-client": {Dial: dialTCP, Listen: func(host string) (net.Listener, error) {
+		return l5net.Listen("tcp", net.JoinHostPort(host, "0"))
+	}},
 }
+
+func listenTCP(host string) (net.Listener, error) {
+	return net.Listen("tcp", net.JoinHostPort(host, "0"))
+}
+
+func dialTCP(address string) (net.Conn, error) { return net.Dial("tcp", address) }
 
 func listenUnix(string) (net.Listener, error) { return net.Listen("unix", "@l5-bench-"+rand.Text()) }
 
@@ -43,14 +56,19 @@ func upgraded(t l5net.Transport) Transport {
 		Dial: func(address string) (net.Conn, error) {
 			d := l5net.Dialer{Config: config}
 			c, err := d.Dial("tcp", address)
-			if err != nil {
-				return nil, err
-			}
-			if got := l5net.Inspect(c).Transport; got != t {
-				c.Close()
-				return nil, fmt.Errorf("the connection is on %v, not %v", got, t)
-			}
-			return c, nil
+			return expect(t, c, err)
 		},
 	}
+}
+
+// expect passes on the result of a dial, if its connection is on t.
+func expect(t l5net.Transport, c net.Conn, err error) (net.Conn, error) {
+	if err != nil {
+		return nil, err
+	}
+	if got := l5net.Inspect(c).Transport; got != t {
+		c.Close()
+		return nil, fmt.Errorf("the connection is on %v, not %v", got, t)
+	}
+	return c, nil
 }

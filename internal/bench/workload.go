@@ -24,6 +24,18 @@ type Spec struct {
 
 // A Workload is the two ends of one kind of traffic.
 type Workload struct {
+	About        string
+	Sizes, Conns []int // what is run unless the user says otherwise
+
+	FixedSize bool          // the workload defines its messages
+	Bare      bool          // it needs only Read and Write, so the floor can run it
+	Processes int           // spread the clients over so many processes
+	Every     time.Duration // send a message this often, instead of flat out
+	Bystander bool          // measure a plain TCP connection beside the traffic
+
+	// Prepare, if set, runs at the server before it listens.
+	Prepare func()
+
 	// Serve answers on ln until it is closed. It returns the first wrong byte
 	// or failed call that it met.
 	Serve func(ln net.Listener, s Spec) error
@@ -45,24 +57,60 @@ type Client interface {
 
 // Workloads has each workload by name.
 var Workloads = map[string]Workload{
-	"ping":   {Serve: perConn(echo), Open: openPing},
-	"stream": {Serve: perConn(sink), Open: openStream},
-	"http":   {Serve: serveHTTP, Open: openHTTP},
+	"ping": {
+		About: "a message and its echo", Sizes: []int{1, 64, 1 << 10, 16 << 10, 64 << 10, 1 << 20}, Conns: []int{1},
+		Bare: true, Serve: perConn(echo), Open: openPing,
+	},
+	"stream": {
+		About: "messages one way; latency is that of a Write", Sizes: []int{64 << 10}, Conns: []int{1},
+		Bare: true, Serve: perConn(sink), Open: openStream,
+	},
+	"fanin": {
+		About: "ping from up to four client processes", Sizes: []int{64}, Conns: []int{1, 32, 1000},
+		Processes: 4, Serve: perConn(echo), Open: openPing,
+	},
+	"ycsb": {
+		About: "YCSB-C: Zipfian reads from a million rows of ten 100 B fields", Sizes: []int{rowSize}, Conns: []int{1, 32},
+		FixedSize: true, Bare: true, Prepare: func() { rows() }, Serve: serveYCSB, Open: openYCSB,
+	},
+	"http": {
+		About: "net/http with keep-alive; the size is the body's", Sizes: []int{64}, Conns: []int{1, 32},
+		Serve: serveHTTP, Open: openHTTP,
+	},
+	"paced": {
+		About: "1,000 pings a second, timed from when each was due", Sizes: []int{64}, Conns: []int{1},
+		Every: time.Millisecond, Serve: perConn(echo), Open: openPing,
+	},
+	"dial": {
+		About: "dial, one ping, close", Sizes: []int{64}, Conns: []int{1},
+		Serve: perConn(echo), Open: openRedialer,
+	},
+	"bystander": {
+		About: "one plain TCP ping beside busy connections of the transport", Sizes: []int{64}, Conns: []int{4},
+		Bystander: true,
+	},
 }
 
-const maxSize = 64 << 20
+// RunsOn reports whether w can run on the transport of that name.
+func (w Workload) RunsOn(transport string) bool { return w.Bare || transport != "floor" }
+
+// The bounds of a Spec.
+const (
+	MaxSize  = 64 << 20
+	MaxConns = 100_000
+)
 
 func (s Spec) resolve() (Workload, Transport, error) {
 	w, ok := Workloads[s.Workload]
-	if !ok {
+	if !ok || w.Serve == nil {
 		return w, Transport{}, fmt.Errorf("unknown workload %q", s.Workload)
 	}
 	t, ok := Transports[s.Transport]
 	if !ok {
 		return w, t, fmt.Errorf("unknown transport %q", s.Transport)
 	}
-	if s.Size < 1 || s.Size > maxSize || s.Conns < 1 {
-		return w, t, fmt.Errorf("a run needs a connection, and a size from 1 to %d bytes", maxSize)
+	if s.Size < 1 || s.Size > MaxSize || s.Conns < 1 || s.Conns > MaxConns {
+		return w, t, fmt.Errorf("a run has 1 to %d connections and messages of 1 to %d bytes", MaxConns, MaxSize)
 	}
 	return w, t, nil
 }

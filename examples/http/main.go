@@ -97,8 +97,8 @@ func call(address string) error {
 func rate(address string, dial func(context.Context, string, string) (net.Conn, error)) (float64, error) {
 	client := &http.Client{Transport: &http.Transport{DialContext: dial}}
 	defer client.CloseIdleConnections()
-	began := time.Now()
-	for n := 1.0; ; n++ {
+	var began time.Time
+	for n := 0.0; ; n++ {
 		resp, err := client.Get("http://" + address)
 		if err != nil {
 			return 0, err
@@ -111,7 +111,9 @@ func rate(address string, dial func(context.Context, string, string) (net.Conn, 
 		if string(body) != "hello\n" {
 			return 0, fmt.Errorf("%s answered %s, and is not this example's server", address, resp.Status)
 		}
-		if elapsed := time.Since(began); elapsed >= *duration {
+		if n == 0 {
+			began = time.Now() // the first request has paid for the dial
+		} else if elapsed := time.Since(began); elapsed >= *duration {
 			return n / elapsed.Seconds(), nil
 		}
 	}

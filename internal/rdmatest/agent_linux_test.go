@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"log"
 	"net"
 	"net/rpc"
 	"os"
@@ -74,6 +75,9 @@ func endingOf(err error) ending {
 	case err == nil:
 		return complete
 	case errors.Is(err, syscall.ECONNRESET):
+		if os.Getenv("L5NET_DEBUG") != "" {
+			log.Print(err) // the cause, which the ending leaves out
+		}
 		return reset
 	default:
 		return ending(err.Error())

@@ -56,6 +56,10 @@ type faults struct {
 	calls, failAt [Verbs]int
 	hosts         map[netip.Addr]Host
 	down          bool
+	preempt       func()
+
+	deaf     bool     // completion events are held back
+	withheld []*queue // whose those are
 }
 
 func (f *Fabric) call(v Verb) error {
@@ -110,4 +114,29 @@ func (f *Fabric) FailQueues() {
 		q.domain.async.push(rdma.AsyncEvent{Tag: q.config.Tag, Err: ErrQueue}, &q.subject)
 		q.fail(rdma.Flushed)
 	}
+}
+
+// HoldCompletions delays completion events until release is called, as a busy
+// host does. Polling still finds the completions.
+func (f *Fabric) HoldCompletions() (release func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.faults.deaf = true
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		for _, q := range f.faults.withheld {
+			q.domain.completions.push(q.config.Tag, &q.subject)
+		}
+		f.faults.deaf, f.faults.withheld = false, nil
+	}
+}
+
+// Preempt runs meanwhile in the next Exchange that posts a send, between its
+// post and its poll. A thread can lose its processor there, to the very peer
+// that the post has woken.
+func (f *Fabric) Preempt(meanwhile func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.faults.preempt = meanwhile
 }

@@ -87,6 +87,12 @@ func (q *queue) Exchange(b rdma.Batch, done []rdma.Completion) (int, error) {
 	}
 	q.refused = q.refused || err != nil
 	q.armed = q.armed || b.Arm && err == nil
+	if pause := f.faults.preempt; pause != nil && len(b.Sends) > 0 {
+		f.faults.preempt = nil
+		f.mu.Unlock()
+		pause()
+		f.mu.Lock()
+	}
 	return q.poll(done[:min(len(done), rdma.MaxBatch)]), err
 }
 
@@ -196,7 +202,11 @@ func (q *queue) complete(c completion) {
 	if q.armed {
 		q.armed = false
 		q.f.counters.Events++
-		q.domain.completions.push(q.config.Tag, &q.subject)
+		if q.f.faults.deaf {
+			q.f.faults.withheld = append(q.f.faults.withheld, q)
+		} else {
+			q.domain.completions.push(q.config.Tag, &q.subject)
+		}
 	}
 }
 

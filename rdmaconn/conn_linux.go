@@ -51,8 +51,8 @@ func (c *conn) work(arm bool) {
 	if c.queue == nil {
 		return
 	}
-	// Completions make more work. The bound keeps a flood from holding the
-	// lock; an honest peer cannot have so much on its way.
+	// Completions make more work, without end if the peer uses each grant
+	// before the poll that follows it. The bound lets others have the lock.
 	for range 8 {
 		batch := rdma.Batch{Arm: arm && !c.armed}
 		if c.end.down == nil {
@@ -73,7 +73,8 @@ func (c *conn) work(arm bool) {
 			return
 		}
 	}
-	c.corrupt("it floods the queue")
+	c.announce()
+	c.tendLater()
 }
 
 const receiveBit = 1 << 63 // in a work id; the rest is a slot, or a send's number
@@ -166,17 +167,21 @@ func (c *conn) tend() {
 	polling := c.polled && c.wanted == [2]bool{} && c.awaited == nil
 	c.polled = false
 	c.work(!polling)
-	switch {
-	case c.armed || c.queue == nil:
-	case c.tender == nil:
-		c.tender = time.AfterFunc(tendEvery, func() {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.tend()
-		})
-	default:
-		c.tender.Reset(tendEvery)
+	if !c.armed && c.queue != nil {
+		c.tendLater()
 	}
+}
+
+func (c *conn) tendLater() {
+	if c.tender != nil {
+		c.tender.Reset(tendEvery)
+		return
+	}
+	c.tender = time.AfterFunc(tendEvery, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.tend()
+	})
 }
 
 // await waits until cond holds, the link is down or ctx ends. The caller holds

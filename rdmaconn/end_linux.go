@@ -112,7 +112,8 @@ func (c *conn) awaitVerdict() {
 }
 
 // hungUp gives the verdict on a link that has not ended in band. clean says
-// that the TCP socket got a FIN: Close sends a reset, so the process has ended.
+// that the TCP socket got a FIN. A Close that fails in band sends a reset, so
+// the process has ended.
 func (c *conn) hungUp(clean bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -177,11 +178,25 @@ func (c *conn) Close(abort bool) {
 		c.maintain()
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		// After an error the peer sees a reset, which is the truth.
-		_ = c.await(ctx, func() bool { return t.close == sent && t.acked == t.queued || c.end.peerGone() })
+		err := c.await(ctx, func() bool { return t.close == sent && t.acked == t.queued || c.end.peerGone() })
 		cancel()
+		if err == nil && c.dialer && !c.end.peerGone() {
+			c.leaveCommit()
+		}
 	}
 	c.mu.Unlock()
 	c.destroy()
+}
+
+// leaveCommit closes the dialer's TCP socket with a FIN, once the stream has
+// ended in band. A reset would drop a commit that TCP has yet to send again, and
+// the listener would then discard the whole stream. The listener's own reset
+// still spares the port its TIME_WAIT.
+func (c *conn) leaveCommit() {
+	if l, ok := c.end.tcp.(lingerer); ok {
+		_ = l.SetLinger(-1)
+		_ = c.end.tcp.Close()
+	}
 }
 
 // destroy frees everything at once. It may be called again.

@@ -21,10 +21,12 @@ func (s *stack) drainEvents() {
 		var c *conn
 		if e.Kind == rdma.Requested {
 			c = &conn{stack: s, id: e.Request, stage: rdma.Requested}
+			c.mu.Lock() // a device's failure finds c as soon as it is entered
 			stacks.Lock()
 			c.tag = s.enter(c)
 			stacks.Unlock()
 			c.id.SetTag(c.tag)
+			c.mu.Unlock()
 		}
 		found, _ := s.handlers.Load(e.Tag)
 		s.manager.Ack()

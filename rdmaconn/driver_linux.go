@@ -2,6 +2,7 @@ package rdmaconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -66,6 +67,8 @@ func meet(ctx context.Context, s link.Session, params []byte) (*conn, error) {
 	// An iWARP acceptor can lose a message that comes before it is ready.
 	if err = c.established(ctx); err == nil {
 		err = s.Sync()
+	} else if errors.Is(err, errRejected) { // the peer is not plain: it made the offer
+		err = link.ErrNoPath.With(fmt.Sprintf("%v rejected the connection that was offered there", target.Address))
 	}
 	if err != nil {
 		c.destroy()

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,7 +44,7 @@ func drive(clients []Client, spec Spec, every time.Duration) (Result, error) {
 			}
 		})
 	}
-	cpu, began := usedCPU(), time.Now()
+	cgo, cpu, began := runtime.NumCgoCall(), usedCPU(), time.Now()
 	if spec.Duration > 0 {
 		defer time.AfterFunc(spec.Duration, func() { over.Store(true) }).Stop()
 	}
@@ -54,7 +55,7 @@ func drive(clients []Client, spec Spec, every time.Duration) (Result, error) {
 		l := &loops[i]
 		total.merge(Result{Done: l.done, Least: l.done, Latency: l.latency, Began: began, Elapsed: elapsed})
 	}
-	total.ClientCPU = cpu
+	total.ClientCPU, total.ClientCgoCalls = cpu, runtime.NumCgoCall()-cgo
 	return total, failed.err
 }
 

@@ -21,6 +21,7 @@ type Result struct {
 	Began time.Time
 
 	ClientCPU, ServerCPU CPU
+	ClientCgoCalls       int64
 }
 
 func newResult(s Spec) Result { return Result{Spec: s, Latency: Histogram{}, Least: -1} }
@@ -34,6 +35,7 @@ func (r *Result) merge(o Result) {
 	r.Began = slices.MinFunc([]time.Time{r.Began, o.Began}, time.Time.Compare)
 	r.Elapsed = ended.Sub(r.Began)
 	r.Done, r.Least = r.Done+o.Done, min(r.Least, o.Least)
+	r.ClientCgoCalls += o.ClientCgoCalls
 	r.Latency.merge(o.Latency)
 	r.ClientCPU = r.ClientCPU.plus(o.ClientCPU)
 }

@@ -1,8 +1,8 @@
 // Package rdmaconn carries a connection's bytes over a reliable connected queue
 // pair. It is a part of package l5net, which is the one to import.
 //
-// Bytes travel as SENDs between slots of registered memory. Nothing is open to
-// remote access, so there are no keys to guess or to check.
+// Bytes travel as SENDs between slots of registered memory. No slot is open to
+// remote access, so a guessed key reaches no data.
 //
 //	Write ─▶ send slots ── SEND ──▶ receive slots ─────────────▶ Read
 //	                     ◀─ credits ──     └─▶ backlog (heap) ──┘

@@ -3,7 +3,8 @@
 // strictdev in memory.
 //
 // It uses only what RoCE, InfiniBand and iWARP all have: SEND and RECEIVE on
-// reliable connected queue pairs. No memory is ever open to remote access.
+// reliable connected queue pairs. No memory is open to remote access, but for
+// one meaningless byte on iWARP, which fences read.
 //
 // Unless a comment says otherwise, no method waits for the network, and
 // different objects may be used from different goroutines at once.
@@ -216,7 +217,7 @@ const (
 	// SendInline has the bytes copied during the post.
 	SendInline
 
-	// SendFence makes the request an RDMA READ of no bytes, which uses no
+	// SendFence makes the request an RDMA READ of one byte, which uses no
 	// receive at the peer. It completes once the peer's device has placed all
 	// earlier sends. On RoCE and InfiniBand a send's own completion says that,
 	// but on iWARP it says only that the local device has taken the bytes.

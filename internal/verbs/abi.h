@@ -16,6 +16,8 @@
 enum {
 	L5_IBV_TRANSPORT_IWARP = 1,
 	L5_IBV_ACCESS_LOCAL_WRITE = 1,
+	L5_IBV_ACCESS_REMOTE_WRITE = 2,
+	L5_IBV_ACCESS_REMOTE_READ = 4,
 	L5_IBV_QPT_RC = 2,
 	L5_IBV_QP_STATE = 1,
 	L5_IBV_QPS_ERR = 6,
@@ -75,7 +77,7 @@ struct l5_ibv_device_attr {
 	int max_ee_rd_atom;
 	int max_res_rd_atom;
 	int max_qp_init_rd_atom;
-	uint32_t more_limits[18]; // opaque
+	uint32_t more_limits[17]; // opaque
 };
 
 struct l5_ibv_pd { // prefix
@@ -89,6 +91,7 @@ struct l5_ibv_mr { // prefix
 	size_t length;
 	uint32_t handle;
 	uint32_t lkey;
+	uint32_t rkey;
 };
 
 struct l5_ibv_comp_channel { // prefix

@@ -37,6 +37,7 @@ type domain struct {
 	completions completions
 	async       *asyncSource
 	readDepth   int
+	scratch     scratch // open on iWARP only
 
 	// anchor is bound to the device. librdmacm closes the context of a removed
 	// device once no id is on it, whatever else still uses it.
@@ -72,6 +73,11 @@ func (d *domain) open(first *id) (err error) {
 	if d.pd, err = C.l5_ibv_alloc_pd(d.context); d.pd == nil {
 		return failed("ibv_alloc_pd", err)
 	}
+	if isIWARP(d.context) {
+		if err := d.scratch.open(d.pd); err != nil {
+			return err
+		}
+	}
 	if d.completions.channel, err = C.l5_ibv_create_comp_channel(d.context); d.completions.channel == nil {
 		return failed("ibv_create_comp_channel", err)
 	}
@@ -92,6 +98,7 @@ func (d *domain) Close() {
 	if d.completions.channel != nil {
 		C.l5_ibv_destroy_comp_channel(d.completions.channel)
 	}
+	d.scratch.close()
 	if d.pd != nil {
 		C.l5_ibv_dealloc_pd(d.pd)
 	}

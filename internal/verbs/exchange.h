@@ -20,12 +20,19 @@ struct l5_completion {
 	uint32_t length, status;
 };
 
+// A registered byte.
+struct l5_place {
+	uint64_t address;
+	uint32_t key;
+};
+
 // The addresses are integers so that cgo has no pointers to check on each call.
 struct l5_queue {
 	uintptr_t qp, cq, base;
 	size_t size;
 	uint32_t lkey, inline_size;
 	bool can_fence;
+	struct l5_place fence_source, fence_sink; // the peer's, and ours
 };
 
 enum { L5_POST_RECV, L5_POST_SEND, L5_REQ_NOTIFY_CQ, L5_POLL_CQ };

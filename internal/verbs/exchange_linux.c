@@ -8,10 +8,6 @@
 L5_OPS(DEFINE)
 #define OP(object, name) ((name##_op)(object)->context->name)
 
-// A read of no bytes touches no memory, so the peer does not look its key up.
-// Some devices refuse the key 0 all the same.
-enum { FENCE_KEY = 1 };
-
 static bool locate(const struct l5_queue *q, const struct l5_work *w, struct l5_ibv_sge *sge) {
 	*sge = (struct l5_ibv_sge){.addr = (uint64_t)q->base + w->offset, .length = w->length, .lkey = q->lkey};
 	return (uint64_t)w->offset + w->length <= q->size;
@@ -43,11 +39,11 @@ static int describe_send(const struct l5_queue *q, const struct l5_work *w, stru
 		.send_flags = w->flags & L5_SIGNALLED ? L5_IBV_SEND_SIGNALED : 0,
 	};
 	if (w->flags & L5_FENCE) {
-		// siw wants one entry with a valid key, even for no bytes.
-		*sge = (struct l5_ibv_sge){.addr = q->base, .lkey = q->lkey};
+		*sge = (struct l5_ibv_sge){.addr = q->fence_sink.address, .length = 1, .lkey = q->fence_sink.key};
 		wr->num_sge = 1;
 		wr->opcode = L5_IBV_WR_RDMA_READ;
-		wr->rkey = FENCE_KEY;
+		wr->remote_addr = q->fence_source.address;
+		wr->rkey = q->fence_source.key;
 		return q->can_fence ? 0 : EOPNOTSUPP;
 	}
 	if (!locate(q, w, sge))

@@ -1,7 +1,7 @@
 package verbs
 
 /*
-#include "library.h"
+#include "exchange.h"
 
 // The private data is a parameter of its own because C may not be given Go
 // memory that points to more.
@@ -39,8 +39,10 @@ const (
 type id struct {
 	manager       *manager
 	raw           *C.struct_l5_rdma_cm_id
-	readDepth     int // the device's, from NewQueue on
-	peerReadDepth int // a request's
+	readDepth     int               // the device's, from NewQueue on
+	peerReadDepth int               // a request's
+	scratch       *scratch          // the domain's, from NewQueue on
+	peerScratch   C.struct_l5_place // a request's
 }
 
 func (i *id) SetTag(tag rdma.Tag) {
@@ -127,44 +129,49 @@ func (i *id) Remote() netip.AddrPort { return fromSockaddr(&i.raw.route.addr.dst
 
 // Connect blocks on siw until TCP has connected or failed.
 func (i *id) Connect(data []byte) error {
-	p, err := i.prepare(data, i.readDepth)
+	p, private, err := i.prepare(data, i.readDepth)
 	if err != nil {
 		return failed("rdma_connect", err)
 	}
-	if r, err := C.l5_connect(i.raw, p, pointerTo(data)); r != 0 {
+	if isIWARP(i.raw.verbs) {
+		i.manager.attempts.begin(i.raw)
+	}
+	if r, err := C.l5_connect(i.raw, p, unsafe.Pointer(&private[0])); r != 0 {
+		i.manager.attempts.end(i.raw)
 		return failed("rdma_connect", err)
 	}
 	return nil
 }
 
 func (i *id) Accept(data []byte) error {
-	p, err := i.prepare(data, min(i.readDepth, i.peerReadDepth))
+	p, private, err := i.prepare(data, min(i.readDepth, i.peerReadDepth))
 	if err != nil {
 		return failed("rdma_accept", err)
 	}
-	if r, err := C.l5_accept(i.raw, p, pointerTo(data)); r != 0 {
+	if r, err := C.l5_accept(i.raw, p, unsafe.Pointer(&private[0])); r != 0 {
 		return failed("rdma_accept", err)
 	}
 	return nil
 }
 
-// prepare is what Connect and Accept have in common. The kernel pads the data.
-func (i *id) prepare(data []byte, readDepth int) (C.struct_l5_rdma_conn_param, error) {
+// prepare is what Connect and Accept have in common.
+func (i *id) prepare(data []byte, readDepth int) (p C.struct_l5_rdma_conn_param, private []byte, err error) {
 	if len(data) > rdma.MaxPrivateData || i.raw.qp == nil {
-		return C.struct_l5_rdma_conn_param{}, unix.EINVAL
+		return p, nil, unix.EINVAL
 	}
 	if !isIWARP(i.raw.verbs) {
 		// Kernels before 5.1 refuse this, and keep the route's timeout.
 		timeout := C.uint8_t(ackTimeout)
 		C.l5_rdma_set_option(i.raw, C.L5_RDMA_OPTION_ID, C.L5_RDMA_OPTION_ID_ACK_TIMEOUT, unsafe.Pointer(&timeout), C.sizeof_uint8_t)
 	}
+	private = i.scratch.privateData(data)
 	return C.struct_l5_rdma_conn_param{
-		private_data_len:    C.uint8_t(len(data)),
+		private_data_len:    C.uint8_t(len(private)),
 		responder_resources: C.uint8_t(readDepth),
 		initiator_depth:     C.uint8_t(readDepth),
 		retry_count:         retryCount,
 		rnr_retry_count:     0,
-	}, nil
+	}, private, nil
 }
 
 func (i *id) Reject(data []byte) error {
@@ -201,6 +208,9 @@ func (i *id) Disconnect() {
 }
 
 func (i *id) Destroy() {
-	C.l5_rdma_destroy_id(i.raw)
+	i.SetTag(untagged) // an abandoned id can still get events
+	if !i.manager.attempts.abandon(i.raw) {
+		C.l5_rdma_destroy_id(i.raw)
+	}
 	i.raw = nil
 }

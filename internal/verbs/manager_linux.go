@@ -1,6 +1,6 @@
 package verbs
 
-// #include "library.h"
+// #include "exchange.h"
 import "C"
 
 import (
@@ -30,13 +30,16 @@ var eventKinds = map[C.uint]rdma.EventKind{
 }
 
 type manager struct {
-	channel *C.struct_l5_rdma_event_channel
-	unacked *C.struct_l5_rdma_cm_event
+	channel  *C.struct_l5_rdma_event_channel
+	unacked  *C.struct_l5_rdma_cm_event
+	attempts attempts
 
 	// mu guards the context and qp members of the channel's ids.
 	// rdma_get_cm_event changes the state of the queue pair that an event is
 	// about, and nothing in the library keeps that from being freed meanwhile.
 	mu sync.Mutex
+
+	queues map[*C.struct_l5_rdma_cm_id]*queue // guarded by mu too
 }
 
 func (provider) Open() (rdma.Manager, error) {
@@ -50,7 +53,7 @@ func (provider) Open() (rdma.Manager, error) {
 	if channel == nil {
 		return nil, failed("rdma_create_event_channel", err)
 	}
-	m := &manager{channel: channel}
+	m := &manager{channel: channel, queues: map[*C.struct_l5_rdma_cm_id]*queue{}}
 	if err := prepareFD(m.FD()); err != nil {
 		m.Close()
 		return nil, err
@@ -81,10 +84,21 @@ func (m *manager) translate(raw *C.struct_l5_rdma_cm_event) rdma.Event {
 	if raw.conn.private_data != nil {
 		e.Data = C.GoBytes(raw.conn.private_data, C.int(raw.conn.private_data_len))
 	}
+	var place C.struct_l5_place
+	if raw.id.verbs != nil && isIWARP(raw.id.verbs) {
+		e.Data, place = cutPlace(e.Data)
+	}
+	if e.Kind == rdma.Established || e.Kind == rdma.Rejected || e.Kind == rdma.Failed {
+		m.attempts.end(raw.id)
+	}
 	switch e.Kind {
+	case rdma.Established:
+		if q := m.queues[raw.id]; q != nil && place.address != 0 {
+			q.handle.fence_source = place
+		}
 	case rdma.Requested:
 		depth := min(raw.conn.initiator_depth, raw.conn.responder_resources)
-		e.Request = &id{manager: m, raw: raw.id, peerReadDepth: int(depth)}
+		e.Request = &id{manager: m, raw: raw.id, peerReadDepth: int(depth), peerScratch: place}
 	case rdma.Rejected, rdma.Failed:
 		e.Err = eventError(raw)
 	}
@@ -125,4 +139,6 @@ func (m *manager) newID(tag rdma.Tag) (*id, error) {
 	return i, nil
 }
 
-func (m *manager) Close() { C.l5_rdma_destroy_event_channel(m.channel) }
+func (m *manager) Close() {
+	m.attempts.afterAll(func() { C.l5_rdma_destroy_event_channel(m.channel) })
+}

@@ -45,7 +45,7 @@ func (i *id) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error) {
 		q.release()
 		return nil, err
 	}
-	i.readDepth = own.readDepth
+	i.readDepth, i.scratch = own.readDepth, &own.scratch
 	own.async.watch(q)
 	return q, nil
 }
@@ -78,6 +78,9 @@ func (q *queue) create(c rdma.QueueConfig) (err error) {
 		lkey:        q.mr.lkey,
 		inline_size: C.uint32_t(q.inline),
 		can_fence:   C.bool(isIWARP(q.domain.context)),
+
+		fence_source: q.id.peerScratch, // a dialer learns it from the accept
+		fence_sink:   q.domain.scratch.sink(),
 	}
 	return nil
 }
@@ -101,6 +104,7 @@ func (q *queue) createPair(c rdma.QueueConfig, inline int) error {
 		return failed("rdma_create_qp", err)
 	}
 	q.qp = q.id.raw.qp
+	q.id.manager.queues[q.id.raw] = q
 	q.inline = min(inline, int(attr.cap.max_inline_data))
 	return nil
 }
@@ -119,6 +123,7 @@ func (q *queue) release() {
 		// are not held up while the device works.
 		q.id.manager.mu.Lock()
 		q.id.raw.qp = nil
+		delete(q.id.manager.queues, q.id.raw)
 		q.id.manager.mu.Unlock()
 		C.l5_ibv_destroy_qp(q.qp)
 	}

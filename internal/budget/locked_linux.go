@@ -9,8 +9,9 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
-// Locked counts memory that is registered with RDMA devices.
-var Locked = New("bytes of locked memory (seven eighths of RLIMIT_MEMLOCK, and an eighth of memory at most)", lockedLimit)
+// Locked counts memory that is registered with RDMA devices. Its text names
+// the limit early, because an rdma_cm reject carries only the first 51 bytes.
+var Locked = New("bytes under RLIMIT_MEMLOCK (seven eighths of it, and an eighth of memory at most)", lockedLimit)
 
 func lockedLimit() int64 {
 	var r unix.Rlimit

@@ -69,7 +69,7 @@ func TestGuestsLinkDown(t *testing.T) {
 		require.Equal(t, intact(note, complete), e.beginReceive(note)(), "the Write has begun")
 	}
 
-	a.alter(t, "ip link set eth0 down", "ip link set eth0 up")
+	admin := a.alter(t, "ip link set eth0 down", "ip link set eth0 up")
 	for i, wait := range blocked {
 		require.Equal(t, reset, wait().End, "blocked call %d", i)
 	}
@@ -77,4 +77,14 @@ func TestGuestsLinkDown(t *testing.T) {
 	idleB.ends(reset)
 	fullA.resetInFlood()
 	fullB.resetInFlood()
+
+	// The same processes upgrade again once packets pass, which a plain
+	// connection waits for.
+	admin.run("ip link set eth0 up")
+	converse(client.connect(server, Endpoint{e.Address, true}))
+	eventually(t, "an upgrade", func() bool {
+		dialed, accepted := client.connect(server, e)
+		converse(dialed, accepted)
+		return dialed.Transport == l5net.RDMA
+	})
 }

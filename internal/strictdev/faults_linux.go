@@ -57,9 +57,6 @@ type faults struct {
 	hosts         map[netip.Addr]Host
 	down          bool
 	preempt       func()
-
-	deaf     bool     // completion events are held back
-	withheld []*queue // whose those are
 }
 
 func (f *Fabric) call(v Verb) error {
@@ -113,22 +110,6 @@ func (f *Fabric) FailQueues() {
 	for q := range f.queues {
 		q.domain.async.push(rdma.AsyncEvent{Tag: q.config.Tag, Err: ErrQueue}, &q.subject)
 		q.fail(rdma.Flushed)
-	}
-}
-
-// HoldCompletions delays completion events until release is called, as a busy
-// host does. Polling still finds the completions.
-func (f *Fabric) HoldCompletions() (release func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.faults.deaf = true
-	return func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		for _, q := range f.faults.withheld {
-			q.domain.completions.push(q.config.Tag, &q.subject)
-		}
-		f.faults.deaf, f.faults.withheld = false, nil
 	}
 }
 

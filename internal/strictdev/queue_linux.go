@@ -202,11 +202,7 @@ func (q *queue) complete(c completion) {
 	if q.armed {
 		q.armed = false
 		q.f.counters.Events++
-		if q.f.faults.deaf {
-			q.f.faults.withheld = append(q.f.faults.withheld, q)
-		} else {
-			q.domain.completions.push(q.config.Tag, &q.subject)
-		}
+		q.domain.completions.push(q.config.Tag, &q.subject)
 	}
 }
 

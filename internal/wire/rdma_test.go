@@ -1,0 +1,134 @@
+package wire
+
+import (
+	"encoding/hex"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	rendezvous = Rendezvous{Secret: proof, Endpoints: []Endpoint{{v4, false}, {v6, true}}}
+	greeting   = Greeting{Version: 1, Window: 12, SlotSize: 16 << 10, Secret: proof}
+	packet     = Packet{Kind: PacketClose, Flags: FlagAbort, Granted: 0x01020304}
+)
+
+func packetBytes(p Packet) []byte {
+	b := slices.Repeat([]byte{0xff}, PacketHeaderSize)
+	p.Put(b)
+	return b
+}
+
+func zeroPadded(b []byte) []byte { return append(b, make([]byte, 196-len(b))...) }
+
+func TestRDMAGoldenBytes(t *testing.T) {
+	for want, got := range map[string][]byte{
+		"0110" + proofHex + "1006 7f000001 1234  1112 00000000000000000000000000000001 0050  0201 02": rendezvous.Append(nil),
+		"f54c3567 01 00 000c 00004000" + proofHex:                                                     greeting.Append(nil),
+		"f54c3572 0a 66756c6c": excuse.Rebuff(),
+		"05 02 0000 01020304":  packetBytes(packet),
+	} {
+		assert.Equal(t, strings.ReplaceAll(want, " ", ""), hex.EncodeToString(got))
+	}
+	assert.Equal(t, []PacketKind{1, 2, 3, 4, 5}, []PacketKind{PacketData, PacketCredit, PacketProbe, PacketFinish, PacketClose})
+}
+
+func TestParseRendezvous(t *testing.T) {
+	full := Rendezvous{Endpoints: slices.Repeat([]Endpoint{{netip.MustParseAddrPort("[fd00::1]:9"), true}}, MaxEndpoints)}
+	for _, m := range []Rendezvous{{}, rendezvous, full} {
+		b := m.Append(nil)
+		require.LessOrEqual(t, len(b), maxValue, "it must fit an offer's field")
+		got, err := ParseRendezvous(append([]byte{200, 1, 0}, b...))
+		require.NoError(t, err)
+		assert.Equal(t, m, got)
+		for n := range b {
+			_, err := ParseRendezvous(b[:n])
+			assert.ErrorIs(t, err, ErrMalformed, "cut to %d bytes", n)
+		}
+	}
+	_, err := ParseRendezvous(put(Rendezvous{}.Append(nil), firstEndpointTag, []byte{1, 2, 3}))
+	assert.ErrorIs(t, err, ErrMalformed)
+}
+
+func TestParseGreeting(t *testing.T) {
+	whole := greeting.Append(nil)
+	require.LessOrEqual(t, len(whole), privateSize)
+	for _, b := range [][]byte{whole, zeroPadded(whole)} {
+		got, err := ParseGreeting(b)
+		require.NoError(t, err)
+		assert.Equal(t, greeting, got)
+	}
+	for _, b := range [][]byte{nil, whole[:len(whole)-1], zeroPadded(nil), zeroPadded(excuse.Rebuff())} {
+		_, err := ParseGreeting(b)
+		assert.ErrorIs(t, err, ErrMalformed, "%x", b)
+	}
+}
+
+func TestParseRebuff(t *testing.T) {
+	for sent, want := range map[string]string{
+		"": "", "full": "full", "two\nlines\xff": "two?lines?", strings.Repeat("x", 99): strings.Repeat("x", 51),
+	} {
+		b := Excuse{Reason: 10, Detail: sent}.Rebuff()
+		require.LessOrEqual(t, len(b), privateSize)
+		got, err := ParseRebuff(zeroPadded(b))
+		require.NoError(t, err)
+		assert.Equal(t, Excuse{Reason: 10, Detail: want}, got)
+	}
+	for _, b := range [][]byte{nil, []byte(rebuffMagic), zeroPadded(nil), greeting.Append(nil)} {
+		_, err := ParseRebuff(b)
+		assert.ErrorIs(t, err, ErrMalformed, "%x", b)
+	}
+}
+
+func TestParsePacket(t *testing.T) {
+	b := append(packetBytes(packet), "body"...)
+	got, body, err := ParsePacket(b)
+	require.NoError(t, err)
+	assert.Equal(t, packet, got)
+	assert.Equal(t, "body", string(body))
+	for n := range PacketHeaderSize {
+		_, _, err := ParsePacket(b[:n])
+		assert.ErrorIs(t, err, ErrMalformed)
+	}
+}
+
+// fuzzTrip checks that bytes are refused, or give a message that survives a trip.
+func fuzzTrip[M any](f *testing.F, sample M, encode func(M) []byte, parse func([]byte) (M, error)) {
+	whole := encode(sample)
+	f.Add(whole)
+	f.Add(whole[:len(whole)-1])
+	f.Add(zeroPadded(whole))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		m, err := parse(b)
+		if err != nil {
+			require.ErrorIs(t, err, ErrMalformed)
+			return
+		}
+		again, err := parse(encode(m))
+		require.NoError(t, err)
+		require.Equal(t, m, again)
+	})
+}
+
+func FuzzParseRendezvous(f *testing.F) {
+	fuzzTrip(f, rendezvous, func(m Rendezvous) []byte { return m.Append(nil) }, ParseRendezvous)
+}
+
+func FuzzParseGreeting(f *testing.F) {
+	fuzzTrip(f, greeting, func(m Greeting) []byte { return m.Append(nil) }, ParseGreeting)
+}
+
+func FuzzParseRebuff(f *testing.F) {
+	fuzzTrip(f, excuse, Excuse.Rebuff, func(b []byte) (Excuse, error) { return ParseRebuff(b[:min(len(b), privateSize)]) })
+}
+
+func FuzzParsePacket(f *testing.F) {
+	fuzzTrip(f, packet, packetBytes, func(b []byte) (Packet, error) {
+		p, _, err := ParsePacket(b)
+		return p, err
+	})
+}

@@ -1,0 +1,142 @@
+package negotiate_test
+
+import (
+	"net"
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/strictdev"
+	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/l5net"
+	"github.com/l5net/l5/negotiate"
+)
+
+var thisHost = netip.MustParseAddr("127.0.0.1")
+
+// posingListener listens on loopback, and gives another address as its own.
+type posingListener struct {
+	net.Listener
+	ip net.IP
+}
+
+func (l posingListener) Addr() net.Addr {
+	return &net.TCPAddr{IP: l.ip, Port: l.Listener.Addr().(*net.TCPAddr).Port}
+}
+
+// listenPosing returns a listener whose door is that of ip, and its real address.
+func listenPosing(t *testing.T, config l5net.Config, ip net.IP) (net.Listener, netip.AddrPort) {
+	inner := testenv.Listen(t, net.Listen, "127.0.0.1:0")
+	lc := l5net.ListenConfig{Config: config}
+	ln := lc.Wrap(posingListener{inner, ip})
+	t.Cleanup(func() { _ = ln.Close() })
+	return ln, setup.AddrPort(inner.Addr())
+}
+
+func installFabric(t *testing.T, o strictdev.Options) *strictdev.Fabric {
+	negotiate.ForgetHost(thisHost)
+	return strictdev.Install(t, o)
+}
+
+func dialFromAfar(t *testing.T, target netip.AddrPort, patient bool) net.Conn {
+	t.Helper()
+	return testenv.Go(t, func() (net.Conn, error) {
+		return negotiate.DialAsFromAfar(t.Context(), l5net.Config{}, target, patient)
+	}).Conn()
+}
+
+func onRDMA(t *testing.T, conns ...net.Conn) {
+	t.Helper()
+	for _, c := range conns {
+		info := l5net.Inspect(c)
+		require.NoError(t, info.Reason)
+		require.Equal(t, l5net.RDMA, info.Transport)
+	}
+}
+
+// staysPlain asserts that a dial to the plain server ln leaves its stream alone.
+func staysPlain(t *testing.T, ln net.Listener, patient bool, reason error) {
+	t.Helper()
+	client := dialFromAfar(t, setup.AddrPort(ln.Addr()), patient)
+	testenv.OnTCP(t, reason, client)
+	server := testenv.Accept(t, ln)
+	testenv.Talk(t, server, client)
+	require.NoError(t, client.Close())
+	testenv.HearEOF(t, server)
+}
+
+func TestKnockBetweenHostsUpgrades(t *testing.T) {
+	fabric := installFabric(t, strictdev.Options{Inline: 96})
+	ln, target := listenPosing(t, l5net.Config{}, net.IPv4zero)
+	// The first dial holds its ACK back, and the second waits for the answer.
+	for n, patient := range []bool{true, false} {
+		accept := testenv.Go(t, ln.Accept)
+		client, server := dialFromAfar(t, target, patient), accept.Conn()
+		onRDMA(t, client, server)
+		assert.True(t, negotiate.HostAnswers(target))
+		assert.Equal(t, n+1, fabric.Calls(strictdev.Connect), "the knock's queue pair becomes the link")
+		testenv.Talk(t, server, client)
+		require.NoError(t, client.Close())
+		testenv.HearEOF(t, server)
+	}
+}
+
+func TestKnockThroughABlackHole(t *testing.T) {
+	installFabric(t, strictdev.Options{BlackHole: true, Impatient: true})
+	ln, target := listenPosing(t, l5net.Config{}, net.IPv4zero)
+	accept := testenv.Go(t, ln.Accept)
+	client, server := dialFromAfar(t, target, true), accept.Conn()
+	testenv.OnTCP(t, l5net.ErrNoPath, client, server)
+	testenv.Talk(t, server, client)
+}
+
+func TestKnockThatTheListenerCannotTake(t *testing.T) {
+	fabric := installFabric(t, strictdev.Options{})
+	ln, target := listenPosing(t, l5net.Config{}, net.IPv4zero)
+	fabric.Fail(strictdev.Accept, 1)
+	client, server := dialFromAfar(t, target, true), testenv.Accept(t, ln)
+	testenv.OnTCP(t, l5net.ErrSystem, client)
+	testenv.OnTCP(t, l5net.ErrPlainPeer, server)
+	testenv.Talk(t, server, client)
+}
+
+func TestKnockAtARejectingHost(t *testing.T) {
+	installFabric(t, strictdev.Options{}).SetHost(thisHost, strictdev.Rejecting)
+	ln := testenv.Listen(t, net.Listen, "127.0.0.1:0")
+	staysPlain(t, ln, true, l5net.ErrPlainPeer)
+	staysPlain(t, ln, false, l5net.ErrPlainPeer)
+	assert.True(t, negotiate.HostAnswers(netip.AddrPortFrom(thisHost, 1)), "a rebuff is for one port")
+}
+
+func TestKnockAtASilentHost(t *testing.T) {
+	fabric := installFabric(t, strictdev.Options{})
+	fabric.SetHost(thisHost, strictdev.Silent)
+	ln := testenv.Listen(t, net.Listen, "127.0.0.1:0")
+	staysPlain(t, ln, false, l5net.ErrNoPath)
+	staysPlain(t, ln, false, l5net.ErrNoPath)
+	assert.Equal(t, 1, fabric.Calls(strictdev.Connect), "the silence is remembered")
+}
+
+func TestLateAnswerServesLaterDials(t *testing.T) {
+	fabric := installFabric(t, strictdev.Options{})
+	ln, target := listenPosing(t, l5net.Config{}, net.IPv4zero)
+	fabric.SetHost(thisHost, strictdev.Silent)
+	client := dialFromAfar(t, target, false)
+	fabric.SetHost(thisHost, strictdev.Answering)
+	testenv.OnTCP(t, l5net.ErrNoPath, client)
+	testenv.Talk(t, client, testenv.Accept(t, ln))
+	require.True(t, fabric.AwaitQueues(0, testenv.Patience))
+
+	accept := testenv.Go(t, ln.Accept)
+	onRDMA(t, dialFromAfar(t, target, false), accept.Conn())
+}
+
+func TestIWARPNeverKnocks(t *testing.T) {
+	fabric := installFabric(t, strictdev.Options{IWARP: true})
+	listenPosing(t, l5net.Config{}, net.IPv4zero)
+	staysPlain(t, testenv.Listen(t, net.Listen, "127.0.0.1:0"), false, l5net.ErrNoPath)
+	assert.Zero(t, fabric.Calls(strictdev.Listen)+fabric.Calls(strictdev.Connect))
+}

@@ -1,0 +1,162 @@
+package rdmaconn_test
+
+import (
+	"encoding/binary"
+	"io"
+	"net"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/stream"
+	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/wire"
+)
+
+func data(flags uint8, text string) []byte {
+	return packet(wire.PacketData, flags, mockWindow, []byte(text))
+}
+
+func end(kind wire.PacketKind, total uint64) []byte {
+	return packet(kind, 0, mockWindow, binary.BigEndian.AppendUint64(nil, total))
+}
+
+func TestLieEndsOnlyItsConnection(t *testing.T) {
+	for name, c := range map[string]struct {
+		lie    []byte
+		phrase string
+	}{
+		"too many credits":   {packet(wire.PacketCredit, 0, mockWindow+1, nil), "credits"},
+		"credits taken back": {packet(wire.PacketCredit, 0, mockWindow-1, nil), "credits"},
+		"negative credits":   {packet(wire.PacketCredit, 0, 1<<32-1, nil), "credits"},
+		"no bytes":           {nil, "shorter than its header"},
+		"cut header":         {data(0, "")[:wire.PacketHeaderSize-1], "shorter than its header"},
+		"empty data":         {data(0, ""), "out of turn"},
+		"longer than a slot": {data(0, string(make([]byte, 32<<10))), "too long"},
+		"unknown kind":       {packet(99, 0, mockWindow, nil), "kind 99"},
+		"second probe":       {packet(wire.PacketProbe, 0, mockWindow, make([]byte, wire.ProbeSize-wire.PacketHeaderSize)), "out of turn"},
+		"cut finish":         {end(wire.PacketFinish, 4)[:wire.EndSize-1], "out of turn"},
+		"long total":         {end(wire.PacketFinish, 5), "of which 4 arrived"},
+		"short total":        {end(wire.PacketClose, 3), "of which 4 arrived"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fabric := install(t, roce)
+			ln := listen(t, declared)
+			a, b := connect(t, ln, onlyRDMA)
+			m := newMock(t, fabric, ln)
+			victim := m.commit(ln)
+			m.send(data(wire.FlagWhole, "true"))
+			m.send(c.lie)
+
+			got, err := io.ReadAll(victim)
+			assert.Equal(t, "true", string(got))
+			assert.ErrorIs(t, err, link.ErrCorrupt)
+			assert.ErrorContains(t, err, c.phrase)
+			_, err = victim.Write([]byte("x"))
+			assert.ErrorIs(t, err, link.ErrCorrupt)
+			onRDMA(t, a, b)
+			testenv.Talk(t, a, b)
+		})
+	}
+}
+
+func TestDataWithoutACredit(t *testing.T) {
+	fabric := install(t, roce)
+	ln := listen(t, declared)
+	m := newMock(t, fabric, ln)
+	victim := m.commit(ln)
+	testenv.Say(t, victim, "x") // it has taken in the probe after this
+
+	// The victim gets no turn to grant more before all of these have arrived.
+	fabric.Preempt(func() {
+		for range m.peer.Window + 1 {
+			m.send(data(0, "x"))
+		}
+	})
+	testenv.Say(t, victim, "x")
+	got, err := io.ReadAll(victim)
+	assert.Len(t, got, int(m.peer.Window))
+	assert.ErrorContains(t, err, "without a credit")
+}
+
+func TestBadGreetingIsRejected(t *testing.T) {
+	fabric := install(t, roce)
+	ln := listen(t, declared)
+	m := newMock(t, fabric, ln)
+	with := func(change func(*wire.Greeting)) []byte {
+		g := m.greeting()
+		change(&g)
+		return g.Append(nil)
+	}
+	for reason, greetings := range map[link.Reason][][]byte{
+		link.ErrUntrusted: {with(func(g *wire.Greeting) { g.Secret[15]++ }), with(func(g *wire.Greeting) { g.Secret = wire.Secret{} })},
+		link.ErrVersion:   {with(func(g *wire.Greeting) { g.Version = 0 })},
+		link.ErrHandshake: {with(func(g *wire.Greeting) { g.Window = 0 }), with(func(g *wire.Greeting) { g.SlotSize = 8 })},
+		link.ErrPlainPeer: {nil, []byte("another program")},
+	} {
+		for _, greeting := range greetings {
+			excuse, err := wire.ParseRebuff(m.request(greeting).Data)
+			require.NoError(t, err)
+			assert.Equal(t, reason, link.Reason(excuse.Reason), excuse.Detail)
+		}
+	}
+	c := m.commit(ln) // the offer still stands for the one who knows its secret
+	m.send(data(0, "hello"))
+	testenv.Hear(t, c, "hello")
+}
+
+func TestSecretWorksOnce(t *testing.T) {
+	fabric := install(t, roce)
+	m := newMock(t, fabric, listen(t, declared))
+	require.Equal(t, rdma.Established, m.request(m.greeting().Append(nil)).Kind)
+	assert.Equal(t, rdma.Rejected, m.request(m.greeting().Append(nil)).Kind)
+}
+
+func TestCommitWithoutConnectingIsReset(t *testing.T) {
+	for name, frames := range map[string][]wire.Kind{"at once": {wire.KindCommit}, "after a sync": {wire.KindSync, wire.KindCommit}} {
+		t.Run(name, func(t *testing.T) {
+			fabric := install(t, roce)
+			ln := listen(t, declared)
+			m := newMock(t, fabric, ln)
+			for _, kind := range frames {
+				m.say(wire.Bare(kind))
+			}
+			_, err := io.ReadAll(m.tcp)
+			assert.ErrorIs(t, err, syscall.ECONNRESET)
+			a, b := connect(t, ln, onlyRDMA)
+			onRDMA(t, a, b)
+		})
+	}
+}
+
+// A process that ends sends no close. Only its last message and its TCP socket
+// together can show that the stream is whole.
+func TestPeerVanishes(t *testing.T) {
+	fin := func(c net.Conn) { _ = c.Close() }
+	for name, c := range map[string]struct {
+		flags  uint8
+		hangUp func(net.Conn)
+		want   error
+	}{
+		"between writes": {wire.FlagWhole, fin, nil},
+		"in a write":     {0, fin, syscall.ECONNRESET},
+		"in doubt":       {wire.FlagWhole, stream.Reset, syscall.ECONNRESET},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fabric := install(t, roce)
+			ln := listen(t, declared)
+			m := newMock(t, fabric, ln)
+			victim := m.commit(ln)
+			m.send(data(c.flags, "last"))
+			m.id.Disconnect()
+			c.hangUp(m.tcp)
+			got, err := io.ReadAll(victim)
+			assert.Equal(t, "last", string(got))
+			assert.ErrorIs(t, err, c.want)
+		})
+	}
+}

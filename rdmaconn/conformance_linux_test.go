@@ -1,0 +1,24 @@
+package rdmaconn_test
+
+import (
+	"net"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/strictdev"
+	"github.com/l5net/l5/nettest"
+)
+
+func TestConformance(t *testing.T) {
+	inEachMode(t, func(t *testing.T, o strictdev.Options) {
+		install(t, o)
+		nettest.TestConn(t, func(t *testing.T) (dialed, accepted net.Conn) {
+			dialed, accepted = pair(t)
+			require.NoError(t, dialed.SetDeadline(time.Time{}))
+			require.NoError(t, accepted.SetDeadline(time.Time{}))
+			return dialed, accepted
+		})
+	})
+}

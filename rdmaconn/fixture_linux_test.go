@@ -1,0 +1,84 @@
+package rdmaconn_test
+
+import (
+	"net"
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/strictdev"
+	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/l5net"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+const anyPort = "127.0.0.1:0"
+
+var (
+	onlyRDMA  = l5net.Config{Transports: []l5net.Transport{l5net.RDMA}}
+	rdmaOrTCP = l5net.Config{Transports: []l5net.Transport{l5net.RDMA, l5net.TCP}}
+	declared  = l5net.Config{Transports: rdmaOrTCP.Transports, Peers: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
+
+	roce  = strictdev.Options{Inline: 96}
+	iwarp = strictdev.Options{Inline: 80, IWARP: true}
+)
+
+// inEachMode runs test on each kind of device.
+func inEachMode(t *testing.T, test func(t *testing.T, o strictdev.Options)) {
+	t.Run("RoCE", func(t *testing.T) { test(t, roce) })
+	t.Run("NoInline", func(t *testing.T) { test(t, strictdev.Options{}) })
+	t.Run("iWARP", func(t *testing.T) { test(t, iwarp) })
+}
+
+// install is strictdev.Install, and also checks that the budgets are given back.
+func install(t *testing.T, o strictdev.Options) *strictdev.Fabric {
+	locked, backlogs := budget.Locked.Used(), budget.RingBytes.Used()
+	t.Cleanup(func() {
+		assert.Equal(t, locked, budget.Locked.Used(), "locked memory")
+		assert.Equal(t, backlogs, budget.RingBytes.Used(), "backlogs")
+	})
+	return strictdev.Install(t, o)
+}
+
+func listen(t *testing.T, config l5net.Config) net.Listener {
+	lc := l5net.ListenConfig{Config: config}
+	return testenv.Listen(t, func(network, address string) (net.Listener, error) {
+		return lc.Listen(t.Context(), network, address)
+	}, anyPort)
+}
+
+func connect(t *testing.T, ln net.Listener, config l5net.Config) (dialed, accepted net.Conn) {
+	t.Helper()
+	d := l5net.Dialer{Config: config}
+	return testenv.Dial(t, d.Dial, ln.Addr().String()), testenv.Accept(t, ln)
+}
+
+func onRDMA(t *testing.T, conns ...net.Conn) {
+	t.Helper()
+	for _, c := range conns {
+		info := l5net.Inspect(c)
+		require.NoError(t, info.Reason)
+		require.Equal(t, l5net.RDMA, info.Transport)
+	}
+}
+
+func pair(t *testing.T) (dialed, accepted net.Conn) {
+	t.Helper()
+	dialed, accepted = connect(t, listen(t, onlyRDMA), onlyRDMA)
+	onRDMA(t, dialed, accepted)
+	return dialed, accepted
+}
+
+// start runs a call that blocks, and delivers its error.
+func start(call func([]byte) (int, error), p []byte) <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := call(p)
+		done <- err
+	}()
+	return done
+}

@@ -6,13 +6,13 @@ import "C"
 import "sync"
 
 // attempts are a manager's iWARP connects that have had no answer yet. The
-// kernel does not destroy such an id before the answer or a timeout, which on
-// siw is 10 s, so that is left to a goroutine.
+// kernel destroys neither such an id nor its queue pair before the answer or a
+// timeout, which on siw is 10 s, so that is left to goroutines.
 type attempts struct {
-	mu        sync.Mutex
-	open      map[*C.struct_l5_rdma_cm_id]bool
-	abandoned int    // destroys under way
-	last      func() // to run after them
+	mu      sync.Mutex
+	open    map[*C.struct_l5_rdma_cm_id]bool
+	running int      // goroutines that destroy
+	waiting []func() // to run in order after them
 }
 
 func (a *attempts) begin(raw *C.struct_l5_rdma_cm_id) {
@@ -24,38 +24,50 @@ func (a *attempts) begin(raw *C.struct_l5_rdma_cm_id) {
 	a.open[raw] = true
 }
 
-func (a *attempts) end(raw *C.struct_l5_rdma_cm_id) {
+// end reports whether raw's attempt was open.
+func (a *attempts) end(raw *C.struct_l5_rdma_cm_id) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	open := a.open[raw]
 	delete(a.open, raw)
+	return open
 }
 
-// abandon destroys raw in the background, if its attempt is still open.
-func (a *attempts) abandon(raw *C.struct_l5_rdma_cm_id) bool {
+func (a *attempts) isOpen(raw *C.struct_l5_rdma_cm_id) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.open[raw] {
-		return false
+	return a.open[raw]
+}
+
+// destroy runs f, in the background if it is for an open attempt.
+func (a *attempts) destroy(open bool, f func()) {
+	if !open {
+		f()
+		return
 	}
-	delete(a.open, raw)
-	a.abandoned++
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.running++
 	go func() {
-		C.l5_rdma_destroy_id(raw)
+		f()
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if a.abandoned--; a.abandoned == 0 && a.last != nil {
-			a.last()
+		if a.running--; a.running == 0 {
+			for _, f := range a.waiting {
+				f()
+			}
+			a.waiting = nil
 		}
 	}()
-	return true
 }
 
-// afterAll runs f once every abandoned id is gone, which is usually at once.
+// afterAll runs f once nothing is being destroyed in the background, which is
+// usually at once. f must not call a's methods.
 func (a *attempts) afterAll(f func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.abandoned > 0 {
-		a.last = f
+	if a.running > 0 {
+		a.waiting = append(a.waiting, f)
 		return
 	}
 	f()

@@ -37,7 +37,8 @@ type domain struct {
 	completions completions
 	async       *asyncSource
 	readDepth   int
-	scratch     scratch // open on iWARP only
+	attempts    *attempts // the manager's
+	scratch     scratch   // open on iWARP only
 
 	// anchor is bound to the device. librdmacm closes the context of a removed
 	// device once no id is on it, whatever else still uses it.
@@ -48,7 +49,7 @@ func (i *id) OpenDomain() (rdma.Domain, error) {
 	if i.raw.verbs == nil {
 		return nil, failed("ibv_alloc_pd", unix.ENODEV)
 	}
-	d := &domain{context: i.raw.verbs}
+	d := &domain{context: i.raw.verbs, attempts: &i.manager.attempts}
 	if err := d.open(i); err != nil {
 		d.Close()
 		return nil, err
@@ -95,6 +96,10 @@ func (d *domain) Close() {
 	if d.async != nil {
 		d.async.close()
 	}
+	d.attempts.afterAll(d.free)
+}
+
+func (d *domain) free() {
 	if d.completions.channel != nil {
 		C.l5_ibv_destroy_comp_channel(d.completions.channel)
 	}
@@ -103,7 +108,7 @@ func (d *domain) Close() {
 		C.l5_ibv_dealloc_pd(d.pd)
 	}
 	if d.anchor != nil {
-		d.anchor.Destroy()
+		C.l5_rdma_destroy_id(d.anchor.raw)
 	}
 	*d = domain{}
 }

@@ -162,7 +162,7 @@ func (i *id) prepare(data []byte, readDepth int) (p C.struct_l5_rdma_conn_param,
 	if !isIWARP(i.raw.verbs) {
 		// Kernels before 5.1 refuse this, and keep the route's timeout.
 		timeout := C.uint8_t(ackTimeout)
-		C.l5_rdma_set_option(i.raw, C.L5_RDMA_OPTION_ID, C.L5_RDMA_OPTION_ID_ACK_TIMEOUT, unsafe.Pointer(&timeout), C.sizeof_uint8_t)
+		C.l5_rdma_set_option(i.raw, C.L5_RDMA_OPTION_ID, C.L5_RDMA_OPTION_ID_ACK_TIMEOUT, unsafe.Pointer(&timeout), C.sizeof_uint8_t) //nolint:gocritic // in cgo's expansion
 	}
 	private = i.scratch.privateData(data)
 	return C.struct_l5_rdma_conn_param{
@@ -209,8 +209,7 @@ func (i *id) Disconnect() {
 
 func (i *id) Destroy() {
 	i.SetTag(untagged) // an abandoned id can still get events
-	if !i.manager.attempts.abandon(i.raw) {
-		C.l5_rdma_destroy_id(i.raw)
-	}
+	raw, attempts := i.raw, &i.manager.attempts
+	attempts.destroy(attempts.end(raw), func() { C.l5_rdma_destroy_id(raw) })
 	i.raw = nil
 }

@@ -68,7 +68,7 @@ func (m *manager) Next() (rdma.Event, bool) {
 	defer m.mu.Unlock()
 	for {
 		var raw *C.struct_l5_rdma_cm_event
-		if C.l5_rdma_get_cm_event(m.channel, &raw) != 0 {
+		if C.l5_rdma_get_cm_event(m.channel, &raw) != 0 { //nolint:gocritic // in cgo's expansion
 			return rdma.Event{}, false
 		}
 		m.unacked = raw
@@ -131,7 +131,7 @@ func (m *manager) NewID(tag rdma.Tag) (rdma.ID, error) {
 
 func (m *manager) newID(tag rdma.Tag) (*id, error) {
 	var raw *C.struct_l5_rdma_cm_id
-	if r, err := C.l5_rdma_create_id(m.channel, &raw, nil, C.L5_RDMA_PS_TCP); r != 0 {
+	if r, err := C.l5_rdma_create_id(m.channel, &raw, nil, C.L5_RDMA_PS_TCP); r != 0 { //nolint:gocritic // in cgo's expansion
 		return nil, failed("rdma_create_id", err)
 	}
 	i := &id{manager: m, raw: raw}

@@ -100,7 +100,7 @@ func (q *queue) createPair(c rdma.QueueConfig, inline int) error {
 	}
 	q.id.manager.mu.Lock()
 	defer q.id.manager.mu.Unlock()
-	if r, err := C.l5_rdma_create_qp(q.id.raw, q.domain.pd, &attr); r != 0 {
+	if r, err := C.l5_rdma_create_qp(q.id.raw, q.domain.pd, &attr); r != 0 { //nolint:gocritic // in cgo's expansion
 		return failed("rdma_create_qp", err)
 	}
 	q.qp = q.id.raw.qp
@@ -118,13 +118,21 @@ func (q *queue) Destroy() {
 }
 
 func (q *queue) release() {
+	// This is rdma_destroy_qp in two steps, so that the manager's events are
+	// not held up while the device works.
+	m, raw := q.id.manager, q.id.raw
+	m.mu.Lock()
+	raw.qp = nil
+	delete(m.queues, raw)
+	m.mu.Unlock()
+
+	old := *q
+	*q = queue{}
+	m.attempts.destroy(m.attempts.isOpen(raw), old.free)
+}
+
+func (q *queue) free() {
 	if q.qp != nil {
-		// This is rdma_destroy_qp in two steps, so that the manager's events
-		// are not held up while the device works.
-		q.id.manager.mu.Lock()
-		q.id.raw.qp = nil
-		delete(q.id.manager.queues, q.id.raw)
-		q.id.manager.mu.Unlock()
 		C.l5_ibv_destroy_qp(q.qp)
 	}
 	if q.cq != nil {
@@ -136,5 +144,4 @@ func (q *queue) release() {
 	if q.memory != nil {
 		_ = unix.Munmap(q.memory)
 	}
-	*q = queue{}
 }

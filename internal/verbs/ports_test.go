@@ -1,0 +1,88 @@
+//go:build linux && cgo
+
+package verbs
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/Mellanox/rdmamap"
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
+)
+
+// fakeSysfs puts files where rdmamap looks for devices.
+func fakeSysfs(t *testing.T, files map[string]string) {
+	old := rdmamap.RdmaClassDir
+	t.Cleanup(func() { rdmamap.RdmaClassDir = old })
+	rdmamap.RdmaClassDir = t.TempDir()
+	for name, content := range files {
+		path := filepath.Join(rdmamap.RdmaClassDir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(t, os.WriteFile(path, []byte(content+"\n"), 0o600))
+	}
+}
+
+func TestNoDevice(t *testing.T) {
+	fakeSysfs(t, nil)
+	_, err := Provider().Ports()
+	require.ErrorIs(t, err, link.ErrNoDevice)
+	_, err = Provider().Open()
+	require.ErrorIs(t, err, link.ErrNoDevice)
+}
+
+func TestAMissingLibraryIsNamed(t *testing.T) {
+	err := loadFrom("libabsent.so.1", "librdmacm.so.1")
+	require.ErrorIs(t, err, link.ErrNoLibrary)
+	require.ErrorContains(t, err, "libabsent.so.1")
+}
+
+func TestAPortFindsItsAddresses(t *testing.T) {
+	mac := net.HardwareAddr{0x52, 0x54, 0, 0, 0, 0x0a}
+	ipoib := append(make(net.HardwareAddr, 12), 0, 2, 0xc9, 3, 0, 0, 0, 2)
+	addresses := []hostAddress{
+		{net.Interface{Index: 1, Name: "lo"}, netip.MustParsePrefix("127.0.0.1/8")},
+		{net.Interface{Index: 2, Name: "eth0", HardwareAddr: mac}, netip.MustParsePrefix("10.0.0.1/24")},
+		{net.Interface{Index: 3, Name: "eth0.7"}, netip.MustParsePrefix("10.0.7.1/24")},
+		{net.Interface{Index: 4, Name: "ib1", HardwareAddr: ipoib}, netip.MustParsePrefix("10.1.0.1/16")},
+	}
+	for name, c := range map[string]struct {
+		node, state, layer, gid, iface string
+		want                           int // an index into addresses
+		problem                        string
+	}{
+		"RoCE":             {gid: "0:0:0:0:0:ffff:0a00:0001", iface: "eth0", want: 1},
+		"RoCE on a VLAN":   {gid: "0:0:0:0:0:ffff:0a00:0701", iface: "eth0.7", want: 2},
+		"iWARP":            {node: "4: RNIC", gid: "5254:0:a:0:0:0:0:0", iface: "eth0", want: 1},
+		"iWARP, unnamed":   {node: "4: RNIC", gid: "5254:0:a:0:0:0:0:0", want: 1},
+		"IPoIB":            {layer: "InfiniBand", gid: "fe80:0:0:0:2:c903:0:2", want: 3},
+		"no address":       {gid: "fe80:0:0:0:5054:ff:fe00:a", iface: "eth0", problem: "no IP address: give eth0 one"},
+		"a port not up":    {state: "1: DOWN", problem: "port 2 of dev0 is not active: its state is DOWN"},
+		"IB without IPoIB": {layer: "InfiniBand", gid: "fe80:0:0:0:2:c903:0:1", problem: "no IP address"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fakeSysfs(t, map[string]string{
+				"dev0/node_type":                 cmp.Or(c.node, "1: CA"),
+				"dev0/ports/2/state":             cmp.Or(c.state, "4: ACTIVE"),
+				"dev0/ports/2/link_layer":        cmp.Or(c.layer, "Ethernet"),
+				"dev0/ports/2/gids/0":            "0:0:0:0:0:0:0:0",
+				"dev0/ports/2/gids/5":            c.gid,
+				"dev0/ports/2/gid_attrs/ndevs/5": c.iface,
+			})
+			ports, err := sysfsPort{"dev0", "2"}.ports(addresses)
+			if c.problem != "" {
+				require.ErrorContains(t, err, c.problem)
+				return
+			}
+			require.NoError(t, err)
+			a := addresses[c.want]
+			require.Equal(t, []rdma.Port{{Device: "dev0", Interface: a.iface.Index, Address: a.prefix, IWARP: c.node != ""}}, ports)
+		})
+	}
+}

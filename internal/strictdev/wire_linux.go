@@ -58,7 +58,8 @@ func (f *Fabric) startWire() {
 }
 
 func (f *Fabric) carry() {
-	for f.step() { //nolint:revive // the lock is released between steps, so users see each
+	for more := true; more; {
+		more = f.step() // the lock is released between steps, so users see each
 	}
 }
 

@@ -22,6 +22,35 @@ var errRejected = link.ErrPlainPeer.With("its host has RDMA, but no l5net listen
 // request starts to connect to target. Once it returns, the request is on its
 // way, and established waits for the answer.
 func request(ctx context.Context, p rdma.Provider, target wire.Endpoint, secret wire.Secret) (*conn, error) {
+	if !target.IWARP {
+		return startConnect(ctx, p, target, secret)
+	}
+	// siw's connect blocks until its own TCP connection stands, which takes
+	// minutes where a firewall drops it.
+	type result struct {
+		c   *conn
+		err error
+	}
+	started := make(chan result)
+	go func() {
+		c, err := startConnect(ctx, p, target, secret)
+		select {
+		case started <- result{c, err}:
+		case <-ctx.Done():
+			if err == nil {
+				c.destroy()
+			}
+		}
+	}()
+	select {
+	case r := <-started:
+		return r.c, r.err
+	case <-ctx.Done():
+		return nil, link.ErrNoPath.Because(fmt.Errorf("connecting to %v: %w", target.Address, ctx.Err()))
+	}
+}
+
+func startConnect(ctx context.Context, p rdma.Provider, target wire.Endpoint, secret wire.Secret) (*conn, error) {
 	size, err := reserve()
 	if err != nil {
 		return nil, err

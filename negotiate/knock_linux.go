@@ -30,11 +30,17 @@ func (*plan) Bind(socket syscall.RawConn, local *net.TCPAddr) error {
 }
 
 func (p *plan) Knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) (setup.Knock, error) {
+	// Loading the RDMA libraries from a cold or busy disk can outlast a
+	// handshake, so a dial that will need them does it first.
+	if len(p.faster) > 0 && p.faster[0] == link.RDMA {
+		p.Prepare()
+	}
 	k, err := p.knockLocally(socket, target)
 	switch target = setup.Canonical(target); {
 	case !errors.Is(err, errNoDoor):
 		return k, err
 	case p.declares(target.Addr()):
+		p.Prepare()
 		return declaration{p}, nil
 	}
 	return p.knockRemotely(ctx, socket, target)

@@ -49,7 +49,7 @@ type door struct {
 	watchers   []*caller
 	sentAway   dismissals
 	reaper     *time.Timer
-	reaping    bool
+	reapIn     time.Duration // what the reaper was set to, or 0 if it is not
 	closed     bool
 }
 
@@ -207,17 +207,28 @@ func (d *door) read(c *caller) (gone bool) {
 
 // unlock publishes Pending, and keeps the reaper running only while knocks wait.
 func (d *door) unlock() {
-	d.pending.Store(len(d.knocks) > 0 || len(d.plan.peers) > 0 && !d.closed)
-	if want := len(d.knocks) > 0; want != d.reaping {
-		d.reaping = want
-		switch {
-		case !want:
-			d.reaper.Stop()
-		case d.reaper == nil:
-			d.reaper = time.AfterFunc(reapEvery, d.reap)
-		default:
-			d.reaper.Reset(reapEvery)
+	// A caller that has yet to speak may be no dialer, and accepting on its
+	// account would take a connection from a process that shares the socket.
+	knocked := slices.ContainsFunc(d.knocks, func(c *caller) bool { return !c.unread() })
+	d.pending.Store(knocked || len(d.plan.peers) > 0 && !d.closed)
+
+	var wait time.Duration
+	if n := len(d.knocks); n > 0 {
+		wait = reapEvery
+		if newest := d.knocks[n-1]; newest.unread() && time.Since(newest.since) < reapEvery {
+			wait = rereadEvery
 		}
+	}
+	switch {
+	case wait == 0 && d.reapIn != 0:
+		d.reaper.Stop()
+		d.reapIn = 0
+	case wait == 0 || d.reapIn != 0 && d.reapIn <= wait:
+	case d.reaper == nil:
+		d.reaper, d.reapIn = time.AfterFunc(wait, d.reap), wait
+	default:
+		d.reaper.Reset(wait)
+		d.reapIn = wait
 	}
 	d.mu.Unlock()
 }
@@ -225,7 +236,7 @@ func (d *door) unlock() {
 // reap drops the knocks whose dial failed, or whose connection never came.
 func (d *door) reap() {
 	d.mu.Lock()
-	d.reaping = false
+	d.reapIn = 0
 	d.readKnocks()
 	d.knocks = slices.DeleteFunc(d.knocks, func(c *caller) bool {
 		dead := time.Since(c.since) > listenerTimeout || c.ch.side.HungUp()

@@ -43,5 +43,7 @@ const (
 	maxWatchers = 256
 
 	// reapEvery is how often a door with pending knocks looks for dead ones.
-	reapEvery = 50 * time.Millisecond
+	// It looks every rereadEvery while a new caller has yet to speak.
+	reapEvery   = 50 * time.Millisecond
+	rereadEvery = time.Millisecond
 )

@@ -83,6 +83,8 @@ func (c *conn) complete(done rdma.Completion) {
 	switch {
 	case done.Status == rdma.LengthError:
 		c.corrupt(done.Status.String())
+	case done.Status == rdma.Flushed && c.dialer && c.stage < rdma.Established:
+		// A reject flushes the queue before its event, which has the reason.
 	case done.Status != rdma.Success:
 		c.fall(statusError(done.Status))
 	case done.ID&receiveBit != 0:

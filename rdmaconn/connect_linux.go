@@ -143,16 +143,22 @@ func (c *conn) greet(g wire.Greeting) {
 }
 
 // accept answers a request that c has taken over. size is already reserved,
-// and is c's from here.
-func (c *conn) accept(size shape, g wire.Greeting) error {
+// and is c's from here. built runs before the dialer can learn the answer, and
+// may have c closed.
+func (c *conn) accept(size shape, g wire.Greeting, built func()) error {
 	c.mu.Lock()
 	c.shape = size
 	c.greet(g)
 	err := c.build()
-	if err == nil {
-		err = c.id.Accept(size.greeting(wire.Secret{}))
-	}
 	c.mu.Unlock()
+	if err == nil {
+		built()
+		c.mu.Lock()
+		if err = c.end.down; err == nil {
+			err = c.id.Accept(size.greeting(wire.Secret{}))
+		}
+		c.mu.Unlock()
+	}
 	if err != nil {
 		c.reject(err)
 	}
@@ -163,7 +169,9 @@ func (c *conn) accept(size shape, g wire.Greeting) error {
 func (c *conn) reject(reason error) {
 	kind, detail := link.Explain(reason)
 	c.mu.Lock()
-	_ = c.id.Reject(wire.Excuse{Reason: byte(kind), Detail: detail}.Rebuff()) // destroying rejects too
+	if c.id != nil {
+		_ = c.id.Reject(wire.Excuse{Reason: byte(kind), Detail: detail}.Rebuff()) // destroying rejects too
+	}
 	c.mu.Unlock()
 	c.destroy()
 }

@@ -70,8 +70,10 @@ func (driver) OpenDoor(serves func(netip.Addr) bool, port uint16, admit func(lin
 	all, _, err := listenAll(p, ports, port, func(c *conn, g wire.Greeting) {
 		if size, err := reserve(); err != nil {
 			c.reject(err)
-		} else if c.accept(size, g) == nil {
-			admit(newSide(c))
+		} else {
+			// The door must hold the knock before the TCP connection can come.
+			// If accepting then fails, the door sees a hang-up.
+			_ = c.accept(size, g, func() { admit(newSide(c)) })
 		}
 	})
 	if err != nil {

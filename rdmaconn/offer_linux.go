@@ -59,7 +59,7 @@ func (o *offering) take(c *conn, g wire.Greeting) {
 	}
 	o.shape = 0
 	c.vouchFor(o.session.TCP)
-	if c.accept(size, g) == nil {
+	if c.accept(size, g, func() {}) == nil {
 		o.c = c
 	}
 }

@@ -5,7 +5,6 @@ package rdmatest
 import (
 	"io"
 	"net/rpc"
-	"strings"
 	"testing"
 	"time"
 
@@ -81,10 +80,10 @@ func (p *peer) kill() {
 	callLast(p, "Die", None{})
 }
 
-// run runs a command line, which has no quoting, on p's machine.
+// run runs a shell command on p's machine.
 func (p *peer) run(line string) string {
 	p.t.Helper()
-	return call[string](p, "Run", strings.Fields(line))
+	return call[string](p, "Run", []string{"sh", "-c", line})
 }
 
 // alter runs do now, and undo when the test ends. It then waits for the port,

@@ -1,4 +1,4 @@
-//go:build rdmadevice
+//go:build rdmadevice && linux && cgo
 
 package verbs
 

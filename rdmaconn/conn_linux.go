@@ -2,6 +2,7 @@ package rdmaconn
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -159,7 +160,18 @@ func (c *conn) completed() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.armed = false
-	c.tend()
+	// Arming can be a system call. A caller that was waiting goes first, and
+	// usually arms the queue itself when it next waits.
+	if wanted := c.wanted; wanted != [2]bool{} {
+		if c.work(false); c.wanted != wanted && runtime.GOMAXPROCS(0) == 1 {
+			c.mu.Unlock()
+			runtime.Gosched()
+			c.mu.Lock()
+		}
+	}
+	if !c.armed {
+		c.tend()
+	}
 }
 
 // tend handles completions, and sees to it that later ones are handled too.

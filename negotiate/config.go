@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/l5net/l5/internal/link"
@@ -33,6 +34,14 @@ type Config struct {
 	//
 	// The default is L5NET_PEERS, or else none.
 	Peers []netip.Prefix
+
+	// Spin is how long a Read or Write may poll before it sleeps. Polling
+	// happens only while waits follow each other within twice this time, and
+	// can take a whole CPU. More buys latency for slower traffic, and a
+	// negative value turns polling off.
+	//
+	// The default is L5NET_SPIN, or else 100 µs.
+	Spin time.Duration
 
 	// Logger gets one record, at debug level, for each connection's outcome.
 	//
@@ -65,6 +74,11 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if len(c.Peers) == 0 {
 		if c.Peers, err = envPeers("L5NET_PEERS"); err != nil {
+			return c, err
+		}
+	}
+	if c.Spin == 0 {
+		if c.Spin, err = envSpin("L5NET_SPIN"); err != nil {
 			return c, err
 		}
 	}
@@ -118,6 +132,21 @@ func envPeers(name string) ([]netip.Prefix, error) {
 		list = append(list, prefix)
 	}
 	return list, nil
+}
+
+func envSpin(name string) (time.Duration, error) {
+	text := strings.Join(items(name), "")
+	d, err := time.ParseDuration(text)
+	on, switchErr := envSwitch(name)
+	switch {
+	case text == "" || on:
+		return 0, nil
+	case d > 0:
+		return d, nil
+	case err == nil || switchErr == nil:
+		return -1, nil
+	}
+	return 0, badVariable(name, "it is not a duration", "a duration such as 500us or 2ms, on, or off")
 }
 
 func envSwitch(name string) (bool, error) {

@@ -50,7 +50,9 @@ func (h *handshake) end(v verdict, err error) setup.Outcome {
 		if h.knocked != nil {
 			h.knocked.handOver()
 		}
-		return setup.Outcome{Conn: stream.New(v.committed.Commit(), v.transport, h.tcp, h.network)}
+		c := stream.New(v.committed.Commit(), v.transport, h.tcp, h.network)
+		stream.SetSpin(c, h.plan.spin)
+		return setup.Outcome{Conn: c}
 	}
 	o := setup.Outcome{Conn: h.tcp, Reason: v.reason}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/setup"
@@ -19,7 +20,7 @@ func Plan(c Config) (setup.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{logger: c.Logger, strict: true}
+	p := &plan{logger: c.Logger, spin: c.Spin, strict: true}
 	for _, prefix := range c.Peers {
 		// Addresses are compared with IPv4 in its own form.
 		if ip := prefix.Addr(); ip.Is4In6() && prefix.Bits() >= 96 {
@@ -53,6 +54,7 @@ type plan struct {
 	strict   bool
 	peers    []netip.Prefix
 	obstacle error
+	spin     time.Duration
 	logger   *slog.Logger // may be nil
 }
 

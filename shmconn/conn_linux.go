@@ -53,6 +53,19 @@ func (c *conn) TryRead(p []byte) (int, error) {
 	// The end is loaded first: bytes written before it are then in the ring.
 	end, dead := c.peerState()
 	n, err := c.rx.Read(p)
+	return readResult(n, err, end, dead)
+}
+
+func (c *conn) TryDrain(drain func([]byte) int) (int, error) {
+	end, dead := c.peerState()
+	n, err := c.rx.Drain(drain)
+	if n == 0 && err == nil && c.rx.Waiting() {
+		return 0, nil // drain took none, so this is not the end
+	}
+	return readResult(n, err, end, dead)
+}
+
+func readResult(n int, err error, end ring.End, dead bool) (int, error) {
 	switch {
 	case n > 0:
 		return n, nil
@@ -72,15 +85,29 @@ func isReset(e ring.End) bool { return e&(ring.Aborted|ring.Finished) == ring.Ab
 func (c *conn) TryWrite(p []byte) (n int, err error) {
 	c.mu.Lock()
 	if err = c.refusal(); err == nil {
-		if n, err = c.tx.Write(p); err != nil {
-			err = errIndex
-		}
-		if c.tx.Spread() > c.trim.above {
-			c.noteSpread()
-		}
+		n, err = c.wrote(c.tx.Write(p))
 	}
 	c.mu.Unlock()
 	return n, err
+}
+
+func (c *conn) TryFill(fill func([]byte) int) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.refusal(); err != nil {
+		return 0, err
+	}
+	return c.wrote(c.tx.Fill(fill))
+}
+
+func (c *conn) wrote(n int, err error) (int, error) {
+	if c.tx.Spread() > c.trim.above {
+		c.noteSpread()
+	}
+	if err != nil {
+		return n, errIndex
+	}
+	return n, nil
 }
 
 // refusal returns the error for a write to a peer that has gone. As on TCP, the

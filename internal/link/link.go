@@ -60,6 +60,18 @@ type Link interface {
 	Close(abort bool)
 }
 
+// A Lender is a Link that can show its own memory, which spares a copy. The peer
+// can see and change that memory, so it is lent only to the kernel and to other
+// links. A callback must not block. It returns how many bytes it used, and is
+// not called when the try would have returned 0.
+type Lender interface {
+	// TryFill is TryWrite with the bytes put in place by fill.
+	TryFill(fill func(space []byte) int) (int, error)
+
+	// TryDrain is TryRead with the bytes taken in place by drain.
+	TryDrain(drain func(waiting []byte) int) (int, error)
+}
+
 // A Bell is a descriptor in Go's netpoller that gets a readable edge when the
 // peer rings it or dies.
 type Bell interface {

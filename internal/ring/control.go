@@ -23,6 +23,9 @@ const (
 	// other side copies at the same time.
 	piece = 32 << 10
 
+	// loan is a piece for Fill and Drain, whose callers make a system call.
+	loan = 128 << 10
+
 	// lap is how far the writer goes between looks for an empty ring.
 	lap = 4 << 10
 )

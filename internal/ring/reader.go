@@ -1,7 +1,7 @@
 package ring
 
-// A Reader is the consuming end. One goroutine at a time may call Read or
-// Waiting; the other methods are safe beside them.
+// A Reader is the consuming end. One goroutine at a time may call Read,
+// Drain or Waiting; the other methods are safe beside them.
 type Reader struct {
 	c    *Control
 	data []byte
@@ -18,35 +18,63 @@ func NewReader(c *Control, data []byte, h Host) Reader {
 }
 
 // Read copies waiting bytes into p and returns how many.
-func (r *Reader) Read(p []byte) (int, error) {
-	size := uint64(len(r.data))
-	done := 0
+func (r *Reader) Read(p []byte) (done int, err error) {
 	for done < len(p) {
-		if r.head == r.tail {
-			tail := r.c.tail.Load()
-			if tail == r.head {
-				break
-			}
-			if tail-r.head > size-Slack {
-				return done, ErrIndex
-			}
-			r.tail, r.base = tail, r.c.base.Load()
+		var next []byte
+		if next, err = r.next(piece); len(next) == 0 {
+			break
 		}
-		at := (r.head - r.base) & (size - 1)
-		end := at + min(r.tail-r.head, size-at, piece)
-		n := copy(p[done:], r.data[at:end])
+		n := copy(p[done:], next)
 		done += n
-		r.head += uint64(n)
-		if r.c.stale.Load() != 0 {
-			r.freeBehind(at, at+uint64(n))
-		}
-		r.c.head.Store(r.head)
-		// Like TCP, wake a writer only for room that is worth its while.
-		if r.c.roomWanted.Load() != 0 && r.c.tail.Load()-r.head <= size-Slack-piece {
-			wake(&r.c.roomWanted, r.host)
-		}
+		r.consume(n)
 	}
-	return done, nil
+	return done, err
+}
+
+// Drain shows waiting bytes to drain, if there are any, and returns how many it
+// took. The peer can change them meanwhile.
+func (r *Reader) Drain(drain func(waiting []byte) int) (int, error) {
+	next, err := r.next(loan)
+	if len(next) == 0 {
+		return 0, err
+	}
+	n := drain(next)
+	if n > 0 {
+		r.consume(n)
+	}
+	return n, nil
+}
+
+// next returns up to most of the waiting bytes.
+func (r *Reader) next(most uint64) ([]byte, error) {
+	size := uint64(len(r.data))
+	if r.head == r.tail {
+		tail := r.c.tail.Load()
+		if tail == r.head {
+			return nil, nil
+		}
+		if tail-r.head > size-Slack {
+			return nil, ErrIndex
+		}
+		r.tail, r.base = tail, r.c.base.Load()
+	}
+	at := (r.head - r.base) & (size - 1)
+	return r.data[at : at+min(r.tail-r.head, size-at, most)], nil
+}
+
+// consume hands the first n bytes of next back to the writer.
+func (r *Reader) consume(n int) {
+	size := uint64(len(r.data))
+	if r.c.stale.Load() != 0 {
+		at := (r.head - r.base) & (size - 1)
+		r.freeBehind(at, at+uint64(n))
+	}
+	r.head += uint64(n)
+	r.c.head.Store(r.head)
+	// Like TCP, wake a writer only for room that is worth its while.
+	if r.c.roomWanted.Load() != 0 && r.c.tail.Load()-r.head <= size-Slack-piece {
+		wake(&r.c.roomWanted, r.host)
+	}
 }
 
 // freeBehind frees the pages whose last byte lay in data[from:to]. Head has

@@ -22,33 +22,67 @@ func NewWriter(c *Control, data []byte, h Host) Writer {
 }
 
 // Write copies as much of p as fits and returns how much.
-func (w *Writer) Write(p []byte) (int, error) {
+func (w *Writer) Write(p []byte) (done int, err error) {
+	err = w.begin(len(p))
+	for err == nil && done < len(p) {
+		var space []byte
+		if space, err = w.space(piece); len(space) == 0 {
+			break
+		}
+		n := copy(space, p[done:])
+		done += n
+		w.publish(n)
+	}
+	return done, err
+}
+
+// Fill lets fill write straight into the ring, if there is room, and returns
+// how much it wrote.
+func (w *Writer) Fill(fill func(space []byte) int) (int, error) {
+	if err := w.begin(loan); err != nil {
+		return 0, err
+	}
+	space, err := w.space(loan)
+	if len(space) == 0 {
+		return 0, err
+	}
+	n := fill(space)
+	if n > 0 {
+		w.publish(n)
+	}
+	return n, nil
+}
+
+// begin prepares for a write of size bytes.
+func (w *Writer) begin(size int) error {
 	if w.stale {
 		w.stale = false
 		w.c.stale.Store(0)
 	}
-	if w.tail-w.looked+uint64(len(p)) > lap {
-		if err := w.rewind(); err != nil {
-			return 0, err
+	if w.tail-w.looked+uint64(size) > lap {
+		return w.rewind()
+	}
+	return nil
+}
+
+// space returns up to most of the free bytes that come next.
+func (w *Writer) space(most uint64) ([]byte, error) {
+	if w.room() == 0 {
+		if err := w.loadHead(); err != nil {
+			return nil, err
 		}
 	}
 	size := uint64(len(w.data))
-	done := 0
-	for done < len(p) {
-		if w.room() == 0 {
-			if err := w.loadHead(); err != nil || w.room() == 0 {
-				return done, err
-			}
-		}
-		at := (w.tail - w.base) & (size - 1)
-		n := copy(w.data[at:at+min(w.room(), size-at, piece)], p[done:])
-		done += n
-		w.tail += uint64(n)
-		w.reach = max(w.reach, at+uint64(n))
-		w.c.tail.Store(w.tail)
-		wake(&w.c.dataWanted, w.host)
-	}
-	return done, nil
+	at := (w.tail - w.base) & (size - 1)
+	return w.data[at : at+min(w.room(), size-at, most)], nil
+}
+
+// publish hands the first n bytes of space to the reader.
+func (w *Writer) publish(n int) {
+	w.reach = max(w.reach, (w.tail-w.base)&uint64(len(w.data)-1)+uint64(n))
+	w.tail += uint64(n)
+	w.c.tail.Store(w.tail)
+	wake(&w.c.dataWanted, w.host)
 }
 
 func (w *Writer) room() uint64 { return uint64(len(w.data)) - Slack - (w.tail - w.head) }

@@ -9,9 +9,8 @@ import (
 )
 
 const (
-	// A hub is busy once streak waits in a row began within gap of the one
-	// before. A connection with a request every millisecond never is.
-	gap    = 200 * time.Microsecond
+	// A hub is busy once streak waits in a row began within a gap of the one
+	// before. By default, a request every millisecond does not make it so.
 	streak = 8
 
 	procsPerHub = 4
@@ -51,7 +50,7 @@ func PickHub() *Hub {
 
 // busy notes a wait that begins now, and reports whether it may poll. Racing
 // callers can lose an update, which only blurs the estimate.
-func (h *Hub) busy(now time.Duration) bool {
+func (h *Hub) busy(now, gap time.Duration) bool {
 	since, run := now-time.Duration(h.lastWait.Load()), h.run.Load()
 	if since > gap/8 {
 		h.lastWait.Store(int64(now))
@@ -134,5 +133,5 @@ func (h *Hub) sweep(now time.Duration) bool {
 }
 
 func (h *Hub) overspent(w *Waiter, now time.Duration) bool {
-	return h.spent-w.began > budget+share*time.Duration(len(h.followers)) || now-w.since > lifetime
+	return h.spent-w.began > w.budget+share*time.Duration(len(h.followers)) || now-w.since > w.budget+lifetime
 }

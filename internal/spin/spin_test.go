@@ -65,9 +65,27 @@ func TestPacedWaitsNeverPoll(t *testing.T) {
 	var h Hub
 	for i := range time.Duration(100) {
 		request := (i + 1) * time.Millisecond
-		require.False(t, h.busy(request))
-		require.False(t, h.busy(request+20*time.Microsecond))
+		require.False(t, h.busy(request, 2*defaultBudget))
+		require.False(t, h.busy(request+20*time.Microsecond, 2*defaultBudget))
 	}
+}
+
+func TestANegativeBudgetNeverPolls(t *testing.T) {
+	var h Hub
+	w, c := waiter(&h, 1)
+	w.SetBudget(-1)
+	for range 100 {
+		require.False(t, w.Wait())
+	}
+	require.EqualValues(t, 1, c.n.Load())
+}
+
+func TestALongBudgetPollsForSlowTraffic(t *testing.T) {
+	var h Hub
+	for i := range time.Duration(streak + 1) {
+		h.busy(i*time.Millisecond, 2*time.Millisecond)
+	}
+	require.EqualValues(t, streak, h.run.Load())
 }
 
 func TestBackoffDoublesAndRecovers(t *testing.T) {

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// budget is how long one wait may poll. It exceeds the time that a
+	// defaultBudget is how long one wait may poll. It exceeds the time that a
 	// sleeping peer takes to wake and answer, or two sleepers would never get
 	// back to polling.
-	budget = 100 * time.Microsecond
+	defaultBudget = 100 * time.Microsecond
 
 	// share extends the budget for each follower. With many, each waits for
 	// the others' turns, and one sweep serves them all.
@@ -37,8 +37,9 @@ type Condition interface {
 
 // A Waiter is one direction of one connection. One goroutine at a time uses it.
 type Waiter struct {
-	cond Condition
-	hub  *Hub
+	cond   Condition
+	hub    *Hub
+	budget time.Duration // negative if it never polls
 
 	pays  backoff // whether to poll at all
 	eager backoff // whether to poll before the first yield
@@ -58,14 +59,25 @@ const (
 
 // Init prepares w to wait for c on h.
 func (w *Waiter) Init(h *Hub, c Condition) {
-	*w = Waiter{cond: c, hub: h, verdict: make(chan verdict, 1)}
+	*w = Waiter{cond: c, hub: h, budget: defaultBudget, verdict: make(chan verdict, 1)}
+}
+
+// SetBudget sets how long each wait may poll. 0 keeps the default, and a
+// negative budget turns polling off.
+func (w *Waiter) SetBudget(budget time.Duration) {
+	if budget != 0 {
+		w.budget = min(budget, time.Hour) // sums of it must not overflow
+	}
 }
 
 // Wait polls for a bounded time, or not at all, and reports whether the
 // condition was met. If not, the caller sleeps.
 func (w *Waiter) Wait() bool {
+	if w.budget < 0 {
+		return false
+	}
 	now := mono.Now()
-	if !w.hub.busy(now) || !w.pays.due() {
+	if !w.hub.busy(now, 2*w.budget) || !w.pays.due() {
 		return false
 	}
 	met := w.poll(now)

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/racesync"
@@ -82,6 +83,12 @@ func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
 	c := &Conn{s: s}
 	c.cleanup = runtime.AddCleanup(c, func(s *state) { go s.close() }, s)
 	return c
+}
+
+// SetSpin calls spin.Waiter.SetBudget for both sides of a new connection.
+func SetSpin(c *Conn, budget time.Duration) {
+	c.s.rd.spin.SetBudget(budget)
+	c.s.wr.spin.SetBudget(budget)
 }
 
 // TransportOf returns what carries c's bytes.
@@ -152,11 +159,7 @@ var errPipe = os.NewSyscallError("write", syscall.EPIPE)
 
 func (s *state) write(p []byte) (int, error) {
 	for done := 0; ; s.wr.wait() {
-		err := s.wr.check()
-		if err == nil && s.wr.stop.Load()&shut != 0 {
-			err = errPipe
-		}
-		if err != nil {
+		if err := s.writable(); err != nil {
 			return done, s.abandon(done, len(p), err)
 		}
 		n, err := s.link.TryWrite(p[done:])
@@ -167,6 +170,15 @@ func (s *state) write(p []byte) (int, error) {
 			return done, s.translate(err, "write", errPipe)
 		}
 	}
+}
+
+// writable returns the error that stops a write before it reaches the link.
+func (s *state) writable() error {
+	err := s.wr.check()
+	if err == nil && s.wr.stop.Load()&shut != 0 {
+		return errPipe
+	}
+	return err
 }
 
 // abandon returns the error of a write that err stopped after done bytes.

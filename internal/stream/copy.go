@@ -10,20 +10,44 @@ const copySize = 64 << 10
 var copyBuffers = sync.Pool{New: func() any { return new([copySize]byte) }}
 
 // ReadFrom implements io.ReaderFrom.
-func (c *Conn) ReadFrom(r io.Reader) (int64, error) { return c.copy("readfrom", c, r) }
+func (c *Conn) ReadFrom(r io.Reader) (n int64, err error) {
+	handled := false
+	if from, ok := r.(*Conn); ok {
+		n, handled, err = from.drainTo(c)
+	} else {
+		n, handled, err = c.fillFrom(r)
+	}
+	if !handled {
+		var more int64
+		more, err = buffered(c, r)
+		n += more
+	}
+	return n, c.copyError("readfrom", err)
+}
 
 // WriteTo implements io.WriterTo.
-func (c *Conn) WriteTo(w io.Writer) (int64, error) { return c.copy("writeto", w, c) }
+func (c *Conn) WriteTo(w io.Writer) (int64, error) {
+	n, handled, err := c.drainTo(w)
+	if !handled {
+		var more int64
+		more, err = buffered(w, c)
+		n += more
+	}
+	return n, c.copyError("writeto", err)
+}
 
-// copy goes through private memory, and holds no lock while the caller's
+func (c *Conn) copyError(op string, err error) error {
+	if err != nil {
+		return c.s.opError(op, err)
+	}
+	return nil
+}
+
+// buffered copies through private memory, and holds no lock while the caller's
 // reader or writer runs: Close never waits for those.
-func (c *Conn) copy(op string, w io.Writer, r io.Reader) (int64, error) {
+func buffered(w io.Writer, r io.Reader) (int64, error) {
 	buf, _ := copyBuffers.Get().(*[copySize]byte)
 	defer copyBuffers.Put(buf)
 	// The wrappers hide ReadFrom and WriteTo, which would lead back here.
-	n, err := io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, buf[:])
-	if err != nil {
-		err = c.s.opError(op, err)
-	}
-	return n, err
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, buf[:])
 }

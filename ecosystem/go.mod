@@ -1,0 +1,25 @@
+module github.com/l5net/l5/ecosystem
+
+go 1.26.0
+
+require (
+	github.com/l5net/l5 v0.0.0
+	github.com/valyala/fasthttp v1.80.0
+	google.golang.org/grpc v1.85.0
+)
+
+require (
+	github.com/Mellanox/rdmamap v1.2.0 // indirect
+	github.com/klauspost/compress v1.20.4 // indirect
+	github.com/molecule-man/go-brrr v1.3.1 // indirect
+	github.com/valyala/bytebufferpool v1.0.0 // indirect
+	github.com/vishvananda/netlink v1.3.1 // indirect
+	github.com/vishvananda/netns v0.0.5 // indirect
+	golang.org/x/net v0.64.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20260817212433-ac3dfec99bb1 // indirect
+	google.golang.org/protobuf v1.36.12 // indirect
+)
+
+replace github.com/l5net/l5 => ../

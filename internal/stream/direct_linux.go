@@ -43,112 +43,98 @@ func (d *side) enter() bool {
 	return true
 }
 
-// fillFrom is ReadFrom for a reader that is a descriptor.
-func (c *Conn) fillFrom(r io.Reader) (total int64, handled bool, err error) {
-	defer runtime.KeepAlive(c)
-	s := c.s
-	limit := int64(math.MaxInt64)
-	limited, _ := r.(*io.LimitedReader)
-	if limited != nil {
-		r, limit = limited.R, limited.N
-		defer func() { limited.N -= total }()
-	}
-	lender, lends := s.link.(link.Lender)
-	if !lends {
-		return 0, false, nil
-	}
-	source, _ := r.(syscall.Conn)
-	from := descriptorOf(source, link.Read)
-	if from == nil {
-		return 0, false, nil
-	}
+// A copier is one direct copy. Its callbacks are bound once, so that a long
+// copy does not allocate.
+type copier struct {
+	s      *state
+	lender link.Lender
+	port   port
+	onLoan func(memory []byte) int
 
-	var linkErr, portErr error
-	move := func(read transfer) (blocked bool) {
-		if !s.wr.enter() {
-			return false
-		}
-		defer s.wr.mu.Unlock()
-		if s.wr.stop.Load()&shut != 0 {
-			return false
-		}
-		n, err := lender.TryFill(func(space []byte) (n int) {
-			n, portErr = read(space[:min(int64(len(space)), limit-total)])
-			blocked = n == 0 && portErr == nil
-			racesync.BeforeSend()
-			return n
-		})
-		if total += int64(n); err != nil {
-			linkErr = s.translate(err, "write", errPipe)
-		}
-		return blocked
-	}
-	for total < limit && portErr == nil {
-		if linkErr == nil {
-			linkErr = s.wr.await()
-		}
-		if linkErr != nil {
-			return total, true, s.opError("write", linkErr)
-		}
-		if s.wr.stop.Load()&shut != 0 {
-			return total, false, nil // it is an error only if r has more
-		}
-		if err := from.use(move); err != nil {
-			return total, false, nil // r says the same in its own words
-		}
-	}
-	if errors.Is(portErr, io.EOF) {
-		portErr = nil
-	}
-	return total, true, portErr
+	total, limit     int64
+	blocked          bool // the port was
+	special          bool // the side needs the ordinary Read or Write
+	linkErr, portErr error
 }
 
-// drainTo is WriteTo for a writer that is a descriptor or an upgraded
-// connection. What it leaves unhandled can be copied in the ordinary way.
-func (c *Conn) drainTo(w io.Writer) (total int64, handled bool, err error) {
-	defer runtime.KeepAlive(c)
-	s := c.s
-	lender, lends := s.link.(link.Lender)
-	if !lends {
-		return 0, false, nil
+func (c *Conn) newCopier(p port) *copier {
+	lender, lends := c.s.link.(link.Lender)
+	if !lends || p == nil {
+		return nil
 	}
-	to := sinkOf(w)
-	if to == nil {
-		return 0, false, nil
-	}
+	k := &copier{s: c.s, lender: lender, port: p, limit: math.MaxInt64}
+	k.onLoan = k.transfer
+	return k
+}
 
-	var linkErr, portErr error
-	special := false // bytes are held, or CloseRead was called
-	move := func(write transfer) (blocked bool) {
-		if !s.rd.enter() {
+func (k *copier) transfer(memory []byte) (n int) {
+	racesync.AfterReceive()
+	n, k.portErr = k.port.transfer(memory[:min(int64(len(memory)), k.limit-k.total)])
+	racesync.BeforeSend()
+	k.total += int64(n)
+	k.blocked = n == 0 && k.portErr == nil
+	return n
+}
+
+// run copies through side d. It returns false if the ordinary copy has to take
+// over, which also gives a port's lasting errors their usual form.
+func (k *copier) run(d *side, op string, end error, try func(func([]byte) int) (int, error)) (handled bool, err error) {
+	move := func() (blocked bool) {
+		if !d.enter() {
 			return false
 		}
-		defer s.rd.mu.Unlock()
-		if special = len(s.held) > 0 || s.rd.stop.Load() != 0; special {
-			return false
+		defer d.mu.Unlock()
+		k.blocked = false
+		if k.special = d.stop.Load() != 0 || d.dir == link.Read && len(k.s.held) > 0; !k.special {
+			if _, err := try(k.onLoan); err != nil {
+				k.linkErr = k.s.translate(err, op, end)
+			}
 		}
-		n, err := lender.TryDrain(func(waiting []byte) (n int) {
-			racesync.AfterReceive()
-			n, portErr = write(waiting)
-			blocked = n == 0 && portErr == nil
-			return n
-		})
-		if total += int64(n); err != nil {
-			linkErr = s.translate(err, "read", io.EOF)
-		}
-		return blocked
+		return k.blocked
 	}
-	for linkErr == nil && portErr == nil {
-		if linkErr = s.rd.await(); linkErr == nil && (to.use(move) != nil || special) {
-			return total, false, nil
+	for k.total < k.limit && k.linkErr == nil && k.portErr == nil {
+		if k.linkErr = d.await(); k.linkErr == nil && (k.port.use(move) != nil || k.special) {
+			return false, nil
 		}
 	}
 	racesync.AfterReceive()
 	switch {
-	case portErr != nil:
-		return total, true, portErr
-	case errors.Is(linkErr, io.EOF):
-		return total, true, nil
+	case errors.Is(k.portErr, io.EOF), errors.Is(k.linkErr, io.EOF):
+	case k.linkErr != nil:
+		err = k.s.opError(op, k.linkErr)
+	default:
+		err = k.portErr
 	}
-	return total, true, s.opError("read", linkErr)
+	return true, err
+}
+
+// fillFrom is ReadFrom for a reader that is a descriptor.
+func (c *Conn) fillFrom(r io.Reader) (n int64, handled bool, err error) {
+	defer runtime.KeepAlive(c)
+	limited, _ := r.(*io.LimitedReader)
+	if limited != nil {
+		r = limited.R
+	}
+	source, _ := r.(syscall.Conn)
+	k := c.newCopier(descriptorOf(source, link.Read))
+	if k == nil {
+		return 0, false, nil
+	}
+	if limited != nil {
+		k.limit = limited.N
+		defer func() { limited.N -= k.total }()
+	}
+	handled, err = k.run(&c.s.wr, "write", errPipe, k.lender.TryFill)
+	return k.total, handled, err
+}
+
+// drainTo is WriteTo for a writer that is a descriptor or an upgraded connection.
+func (c *Conn) drainTo(w io.Writer) (n int64, handled bool, err error) {
+	defer runtime.KeepAlive(c)
+	k := c.newCopier(sinkOf(w))
+	if k == nil {
+		return 0, false, nil
+	}
+	handled, err = k.run(&c.s.rd, "read", io.EOF, k.lender.TryDrain)
+	return k.total, handled, err
 }

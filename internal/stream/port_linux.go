@@ -14,14 +14,15 @@ import (
 	"github.com/l5net/l5/internal/racesync"
 )
 
-// A transfer reads or writes without blocking. 0 and nil mean that it would have.
-type transfer func(p []byte) (int, error)
-
 // A port is the other party to a direct copy.
 type port interface {
 	// use calls move, and again after each wait, for as long as it is blocked.
 	// Its error is one that a Read or Write of the port would give again.
-	use(move func(transfer) (blocked bool)) error
+	use(move func() (blocked bool)) error
+
+	// transfer reads or writes, inside move. It returns 0 and nil where it
+	// would have blocked.
+	transfer(p []byte) (int, error)
 }
 
 // plainTypes are those whose Read and Write are known to be no more than the
@@ -36,6 +37,10 @@ var plainTypes = map[string]bool{
 type descriptor struct {
 	raw syscall.RawConn
 	dir link.Dir
+
+	fd      int
+	move    func() bool
+	attempt func(fd uintptr) bool
 }
 
 // descriptorOf returns the port behind c, or nil. c may be nil.
@@ -55,7 +60,12 @@ func descriptorOf(c syscall.Conn, dir link.Dir) port {
 	if err != nil || raw.Control(func(fd uintptr) { prompt = neverBlocks(int(fd)) }) != nil || !prompt {
 		return nil
 	}
-	return descriptor{raw, dir}
+	d := &descriptor{raw: raw, dir: dir}
+	d.attempt = func(fd uintptr) bool {
+		d.fd = int(fd)
+		return !d.move()
+	}
+	return d
 }
 
 // neverBlocks is true of regular files and non-blocking sockets. Pipes and
@@ -73,61 +83,65 @@ func neverBlocks(fd int) bool {
 	return kind == unix.SOCK_STREAM && err == nil && flags&unix.O_NONBLOCK != 0
 }
 
-func (d descriptor) use(move func(transfer) bool) error {
-	name, call, wait := "read", unix.Read, d.raw.Read
-	if d.dir == link.Write {
-		name, call, wait = "write", unix.Write, d.raw.Write
+func (d *descriptor) use(move func() bool) error {
+	if d.move = move; d.dir == link.Write {
+		return d.raw.Write(d.attempt)
 	}
-	return wait(func(fd uintptr) bool {
-		return !move(func(p []byte) (int, error) {
-			for {
-				switch n, err := call(int(fd), p); {
-				case n > 0:
-					return n, nil
-				case err == nil && d.dir == link.Read:
-					return 0, io.EOF
-				case err == nil:
-					return 0, io.ErrShortWrite
-				case errors.Is(err, unix.EAGAIN):
-					return 0, nil
-				case !errors.Is(err, unix.EINTR):
-					return 0, os.NewSyscallError(name, err)
-				}
-			}
-		})
-	})
+	return d.raw.Read(d.attempt)
+}
+
+func (d *descriptor) transfer(p []byte) (int, error) {
+	name, call, none := "read", unix.Read, io.EOF
+	if d.dir == link.Write {
+		name, call, none = "write", unix.Write, io.ErrShortWrite
+	}
+	for {
+		switch n, err := call(d.fd, p); {
+		case n > 0:
+			return n, nil
+		case err == nil:
+			return 0, none
+		case errors.Is(err, unix.EAGAIN):
+			return 0, nil
+		case !errors.Is(err, unix.EINTR):
+			return 0, os.NewSyscallError(name, err)
+		}
+	}
 }
 
 func sinkOf(w io.Writer) port {
-	if c, ok := w.(*Conn); ok {
-		return sink{c}
+	c, ok := w.(*Conn)
+	if !ok {
+		end, _ := w.(syscall.Conn)
+		return descriptorOf(end, link.Write)
 	}
-	c, _ := w.(syscall.Conn)
-	return descriptorOf(c, link.Write)
+	if _, lends := c.s.link.(link.Lender); !lends {
+		return nil // its writes may need confirming, which Write does
+	}
+	return sink{c}
 }
 
 // sink is the writing side of an upgraded connection as a port.
 type sink struct{ c *Conn }
 
-func (k sink) use(move func(transfer) bool) error {
+func (k sink) use(move func() bool) error {
 	defer runtime.KeepAlive(k.c)
 	s := k.c.s
-	if _, lends := s.link.(link.Lender); !lends {
-		return errors.ErrUnsupported // its writes need confirming, which Write does
-	}
-	write := func(p []byte) (int, error) {
-		racesync.BeforeSend()
-		n, err := s.link.TryWrite(p)
-		if err != nil {
-			err = s.opError("write", s.translate(err, "write", errPipe))
-		}
-		return n, err
-	}
 	s.wr.mu.Lock()
 	defer s.wr.mu.Unlock()
 	for ; ; s.wr.wait() {
-		if err := s.writable(); err != nil || !move(write) {
+		if err := s.writable(); err != nil || !move() {
 			return err
 		}
 	}
+}
+
+func (k sink) transfer(p []byte) (int, error) {
+	s := k.c.s
+	racesync.BeforeSend()
+	n, err := s.link.TryWrite(p)
+	if err != nil {
+		err = s.opError("write", s.translate(err, "write", errPipe))
+	}
+	return n, err
 }

@@ -5,7 +5,7 @@ LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 PLATFORMS := linux/amd64 linux/arm64 linux/386 darwin/arm64 windows/amd64
 
-.PHONY: test test-race test-rdma test-rdma-host lint cross bench
+.PHONY: test test-race test-rdma test-rdma-host test-ecosystem lint cross bench bench-rdma plot
 
 # Needs only Go and a C compiler. Tests that need root say so and skip.
 test:
@@ -13,6 +13,10 @@ test:
 
 test-race:
 	$(GO) test -race $(TESTFLAGS) ./...
+
+# Other people's libraries, in a module of their own.
+test-ecosystem:
+	$(GO) test -C ecosystem -race $(TESTFLAGS) ./...
 
 # Real kernel drivers in two QEMU guests. Installs what it needs on Debian 12.
 test-rdma:
@@ -26,6 +30,7 @@ test-rdma-host:
 lint: $(LINT)
 	$(LINT) run ./...
 	$(LINT) run --build-tags rdmadevice,rdmaheaders ./...
+	cd ecosystem && ../$(LINT) run ./...
 	GOOS=darwin $(LINT) run ./...
 	GOOS=windows $(LINT) run ./...
 
@@ -37,6 +42,7 @@ $(LINT):
 # headers as lint.
 cross:
 	$(GO) vet ./...
+	$(GO) vet -C ecosystem ./...
 	$(GO) vet -tags rdmadevice,rdmaheaders ./...
 	@set -e; for p in $(PLATFORMS); do \
 		echo "build and vet $$p"; \
@@ -44,5 +50,26 @@ cross:
 		$(GO) build ./...; $(GO) vet -tags rdmadevice ./...; \
 	done
 
+# Run it on a quiet machine. It rewrites the results and the plot under docs.
+BENCH := bin/bench -rounds 5 -duration 300ms
+MORE := | tail -n +2
+bench: SHELL := bash
+bench: .SHELLFLAGS := -o pipefail -ec
 bench:
+	$(GO) build -C ecosystem -o ../bin/bench ./bench
+	{ $(BENCH); \
+	$(BENCH) -sizes 64 -conns 32,1000 ping $(MORE); \
+	$(BENCH) -transports tcp,plain-server,plain-client dial $(MORE); } | tee bin/results.csv
+	{ taskset -c 0 $(BENCH) -transports tcp,unix,shm -sizes 64 -conns 1 ping http $(MORE) | sed 's/,/ on one CPU,/'; \
+	GOMAXPROCS=1 $(BENCH) -transports tcp,unix,shm -sizes 64 -conns 1 ping http $(MORE) | sed 's/,/ with one P,/'; \
+	} | tee -a bin/results.csv
+	mv bin/results.csv docs/results.csv
+	$(MAKE) plot
 	$(GO) test -run '^$$' -bench . -benchtime 1x ./internal/bench
+
+plot:
+	$(GO) run ./internal/bench/plot <docs/results.csv >docs/results.svg
+
+bench-rdma:
+	GO=$(GO) lab/bench rxe
+	GO=$(GO) lab/bench siw

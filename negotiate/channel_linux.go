@@ -11,6 +11,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/spin"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -19,6 +20,7 @@ import (
 type channel struct {
 	side    link.Channel
 	onStall func() // called before each sleep; may be nil
+	eager   bool   // the peer is on this host, and may answer sooner than we could wake
 
 	mu      sync.Mutex
 	partial []byte // the start of the next message
@@ -80,6 +82,9 @@ func (c *channel) receive(ctx context.Context, deadline time.Time) (f wire.Frame
 	_ = c.side.SetReadDeadline(deadline)
 	if err := ctx.Err(); err != nil {
 		return f, err
+	}
+	if c.eager {
+		spin.Briefly(c.side.Readable)
 	}
 	ok := false
 	waitErr := c.side.Await(func() bool {

@@ -1,9 +1,9 @@
 package negotiate
 
 import (
+	"maps"
 	"net"
 	"reflect"
-	"runtime"
 	"sync"
 	"weak"
 
@@ -41,10 +41,11 @@ func Inspect(c net.Conn) Info {
 }
 
 // A plain connection is the caller's real *net.TCPConn, with no room for a
-// reason. So reasons live here, for as long as their connections do.
+// reason. So reasons live here, until some time after their connections do.
 var reasons = struct {
 	sync.Mutex
-	of map[weak.Pointer[byte]]error
+	of      map[weak.Pointer[byte]]error
+	sweepAt int
 }{of: map[weak.Pointer[byte]]error{}}
 
 // identity returns the address of the object behind c, or nil if there is none.
@@ -64,15 +65,13 @@ func remember(c net.Conn, reason error) {
 	}
 	key := weak.Make(id)
 	reasons.Lock()
-	reasons.of[key] = reason
-	reasons.Unlock()
-	runtime.AddCleanup(id, forget, key)
-}
-
-func forget(key weak.Pointer[byte]) {
-	reasons.Lock()
 	defer reasons.Unlock()
-	delete(reasons.of, key)
+	// Sweeping as the table doubles costs a dial less than a cleanup would.
+	if len(reasons.of) >= reasons.sweepAt {
+		maps.DeleteFunc(reasons.of, func(key weak.Pointer[byte], _ error) bool { return key.Value() == nil })
+		reasons.sweepAt = 2*len(reasons.of) + 64
+	}
+	reasons.of[key] = reason
 }
 
 func recall(c net.Conn) error {

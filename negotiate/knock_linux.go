@@ -58,6 +58,7 @@ func (p *plan) knockLocally(socket syscall.RawConn, target netip.AddrPort) (setu
 		return nil, link.ErrSystem.Because(err)
 	}
 	k := &knock{plan: p, ch: newChannel(side), door: name, target: target}
+	k.ch.eager = p.spin >= 0
 	_, k.pid, _ = side.Peer()
 	// Only now is the socket bound. An early bind keeps its port from every
 	// other connection, in TIME_WAIT too, so plain dials must not make one.

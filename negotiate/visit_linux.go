@@ -37,6 +37,8 @@ func (d *door) newVisit(knocked *channel, tcp net.Conn, knock wire.Knock) *visit
 		knocked.onStall = d.changed
 		if _, remote := knocked.side.(link.Remote); remote {
 			v.door = remoteDoor
+		} else {
+			knocked.eager = d.plan.spin >= 0
 		}
 	}
 	return v

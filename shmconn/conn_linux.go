@@ -132,7 +132,7 @@ func (c *conn) refusal() error {
 
 func (c *conn) Ready(d link.Dir) bool {
 	if d == link.Read {
-		return c.rx.Waiting() || c.rx.End() != 0 || c.bell.dead.Load()
+		return c.rx.Poll() || c.rx.End() != 0 || c.bell.dead.Load()
 	}
 	gone, _ := c.peerGone()
 	return gone || c.tx.Room()

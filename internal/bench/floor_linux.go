@@ -71,7 +71,7 @@ func (f *floor) peerDied() (died bool) {
 }
 
 func (f *floor) Read(p []byte) (int, error) {
-	if !f.await(f.rx.Waiting) {
+	if !f.await(f.rx.Poll) {
 		return 0, io.EOF
 	}
 	return f.rx.Read(p)

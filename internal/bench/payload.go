@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"sync/atomic"
 )
 
 // A Payload gives each message of one size its own bytes at no cost: message i
@@ -20,11 +21,20 @@ const (
 
 var errWrongBytes = errors.New("wrong bytes arrived")
 
+// lastPayload lets a run's connections share one, so that with many it is the
+// transport that fills the caches and not the benchmark.
+var lastPayload atomic.Pointer[Payload]
+
 // NewPayload returns the messages of the given size.
 func NewPayload(size int) Payload {
+	if p := lastPayload.Load(); p != nil && p.size == size {
+		return *p
+	}
 	noise := make([]byte, size+windows*windowStep)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it cannot fail
-	return Payload{noise, size}
+	p := Payload{noise, size}
+	lastPayload.Store(&p)
+	return p
 }
 
 // Message returns message i. The caller must not change it.

@@ -1,7 +1,7 @@
 package ring
 
 // A Reader is the consuming end. One goroutine at a time may call Read,
-// Drain or Waiting; the other methods are safe beside them.
+// Drain, Waiting or Poll; the other methods are safe beside them.
 type Reader struct {
 	c    *Control
 	data []byte
@@ -9,6 +9,7 @@ type Reader struct {
 
 	head       uint64
 	tail, base uint64 // the writer's, as last checked
+	touched    byte   // keeps Poll's load from being compiled away
 }
 
 // NewReader returns the reader of a ring whose size, len(data), is a power of
@@ -88,6 +89,16 @@ func (r *Reader) freeBehind(from, to uint64) {
 
 // Waiting reports whether Read would return bytes or an error.
 func (r *Reader) Waiting() bool { return r.head != r.tail || r.head != r.c.tail.Load() }
+
+// Poll is Waiting for a caller that spins. It also touches the place where the
+// next byte is likely to land, so that the byte's cache line crosses over while
+// the writer is still moving tail, and not afterwards.
+func (r *Reader) Poll() bool {
+	if at := (r.head - r.base) & uint64(len(r.data)-1); at < lap { // a page that is kept
+		r.touched = r.data[at]
+	}
+	return r.Waiting()
+}
 
 // Progress returns a value that changes with each Read. The peer can change it
 // too, so it serves only as a hint.

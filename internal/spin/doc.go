@@ -11,10 +11,14 @@
 //	             ▼                  │ promoted                          ▼
 //	           follow ──────────────┴──▶ ready, or budget spent    promote a follower
 //
-// Three rules keep polling from costing more than it saves. A hub polls only
+// With many waiters, each first goes round the run queue a few times, looking
+// at its own link once a round. That is cheaper than following.
+//
+// Four rules keep polling from costing more than it saves. A hub polls only
 // while waits follow each other closely. Each wait has a budget of polling
 // time. A waiter whose budget ran out sits out the next waits, twice as many
-// each time.
+// each time. And a poller gives way to other threads, and stops for a while if
+// those keep the CPU.
 //
 // There are fewer hubs than Ps, so some P is always free to run the
 // application's other goroutines and to serve the netpoller.

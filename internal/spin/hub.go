@@ -22,6 +22,8 @@ type Hub struct {
 	// while it holds mu, so a leader that takes mu finds each one it counted.
 	waiters atomic.Int32
 
+	crowd atomic.Int64 // see oneMember and oneTurn
+
 	lastWait atomic.Int64 // a mono.Now
 	run      atomic.Int32 // how many waits in a row began close together
 	allowed  atomic.Bool  // whether there is a CPU to spare, as last seen
@@ -32,7 +34,10 @@ type Hub struct {
 	// The leader owns the rest, and hands it on with the lead.
 	followers []*Waiter
 	spent     time.Duration // all time spent polling, without the yields
-	yielded   time.Duration // mono.Now at the last yield
+	yielded   time.Duration // mono.Now at the last yield to other goroutines
+	gaveWay   time.Duration // and to other threads
+	turns     int           // lone waits in a row that ended by giving way
+	firmUntil time.Duration // until then, a lone wait does not give way
 
 	_ [128]byte // keeps hubs off each other's cache lines
 }
@@ -56,6 +61,7 @@ func (h *Hub) busy(now, gap time.Duration) bool {
 		h.lastWait.Store(int64(now))
 	}
 	switch {
+	case h.crowd.Load() != 0: // its waits do not come here
 	case since > gap:
 		h.run.Store(run / 2) // one pause, as for a preemption, costs few waits
 		return false
@@ -64,7 +70,7 @@ func (h *Hub) busy(now, gap time.Duration) bool {
 		h.allowed.Store(spareCPU())
 		return false
 	}
-	return h.allowed.Load()
+	return h.allowed.Load() && !rivals.active(now)
 }
 
 // join makes w the leader and returns true, or makes it a follower.
@@ -134,4 +140,25 @@ func (h *Hub) sweep(now time.Duration) bool {
 
 func (h *Hub) overspent(w *Waiter, now time.Duration) bool {
 	return h.spent-w.began > w.budget+share*time.Duration(len(h.followers)) || now-w.since > w.budget+lifetime
+}
+
+func (h *Hub) giveWay(now time.Duration) {
+	h.gaveWay = now
+	if h.waiters.Load() >= crowdSize {
+		yieldCPU() // with so much work about, a long wait shows no rival
+	} else {
+		giveWay(now)
+	}
+}
+
+// noteTurn notices two ends that take turns on one CPU. The kernel can leave
+// them so for a long time while another CPU idles. It parts them once one keeps
+// the CPU to the end of its budget and then sleeps.
+func (h *Hub) noteTurn(gaveWay bool, now time.Duration) {
+	const suspicious, firmness = 8, 2 * time.Millisecond
+	if !gaveWay {
+		h.turns = 0
+	} else if h.turns++; h.turns >= suspicious {
+		h.turns, h.firmUntil = 0, now+firmness
+	}
 }

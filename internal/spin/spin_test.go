@@ -97,13 +97,11 @@ func TestBackoffDoublesAndRecovers(t *testing.T) {
 		return n
 	}
 	for _, want := range []int{0, 1, 3, 7} {
-		b.record(false)
+		b.record(false, paysLevels)
 		require.Equal(t, want, skips())
 	}
-	for range 4 {
-		b.record(true)
-	}
-	b.record(false)
+	b.record(true, paysLevels)
+	b.record(false, paysLevels)
 	require.Zero(t, skips())
 }
 
@@ -120,4 +118,38 @@ func TestQuota(t *testing.T) {
 		"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us":  file("50000\n"),
 		"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": file("100000\n"),
 	}))
+}
+
+func TestOnlyRepeatedSlowYieldsStopPolling(t *testing.T) {
+	var r rivalry
+	now := time.Second
+	yield := func(lost, then time.Duration) bool {
+		r.note(now, now+lost)
+		now += lost + then
+		return r.active(now)
+	}
+	require.False(t, yield(time.Minute, time.Second), "one long pause")
+	for range 100 {
+		require.False(t, yield(3*time.Millisecond, 20*time.Millisecond), "a collection now and then")
+	}
+	require.False(t, yield(3*time.Millisecond, 0))
+	yield(3*time.Millisecond, 0)
+	require.True(t, yield(3*time.Millisecond, 0), "a rival")
+	require.False(t, r.active(now+truce))
+}
+
+func TestACrowdLetsTheRunQueueEmpty(t *testing.T) {
+	var h Hub
+	w, c := waiter(&h, 1)
+	require.False(t, w.mingle(), "nobody else waits")
+
+	h.waiters.Store(crowdSize)
+	turns := 0
+	for c.n.Store(1); w.mingle(); c.n.Store(1) {
+		turns++
+		require.LessOrEqual(t, turns, crowdRounds*crowdSize+1)
+	}
+	require.Positive(t, turns)
+	h.disperse()
+	require.True(t, w.mingle())
 }

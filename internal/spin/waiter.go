@@ -13,9 +13,9 @@ const (
 	// back to polling.
 	defaultBudget = 100 * time.Microsecond
 
-	// share extends the budget for each follower. With many, each waits for
-	// the others' turns, and one sweep serves them all.
-	share = time.Microsecond
+	// share extends the budget for each follower. It is about what a sleep and
+	// a wake-up cost the two ends, which giving up would cost for each of them.
+	share = 25 * time.Microsecond
 
 	// lifetime bounds a wait whose leader seldom gets to poll, because other
 	// goroutines keep the CPUs busy.
@@ -24,8 +24,18 @@ const (
 	// stint is how long a leader polls between yields.
 	stint = 5 * time.Microsecond
 
-	// tenure is how long waits may go on ending before their first yield.
-	tenure = 250 * time.Microsecond
+	// courtesy is how long a lone wait polls before it gives way to other
+	// threads as well. Doing so sooner keeps both ends on one CPU.
+	courtesy = 15 * time.Microsecond
+
+	// Waits that keep ending at once still give way to other threads, and to
+	// other goroutines, this often. The latter wakes a thread, so costs more.
+	threadTenure = 200 * time.Microsecond
+	tenure       = time.Millisecond
+
+	// These bound the backoffs, as powers of two. A wasted stint costs little.
+	paysLevels  = 10
+	eagerLevels = 6
 )
 
 // A Condition is what a Waiter waits for.
@@ -76,12 +86,15 @@ func (w *Waiter) Wait() bool {
 	if w.budget < 0 {
 		return false
 	}
+	if w.mingle() {
+		return true
+	}
 	now := mono.Now()
 	if !w.hub.busy(now, 2*w.budget) || !w.pays.due() {
 		return false
 	}
 	met := w.poll(now)
-	w.pays.record(met)
+	w.pays.record(met, paysLevels)
 	return met
 }
 
@@ -103,6 +116,10 @@ func (w *Waiter) poll(now time.Duration) bool {
 // lead polls for w and for the followers until w's own wait ends.
 func (w *Waiter) lead(now time.Duration) verdict {
 	h := w.hub
+	if now-h.gaveWay >= threadTenure {
+		h.giveWay(now)
+		now = mono.Now()
+	}
 	// Often the goroutine that will cause the answer has yet to run, as in
 	// net/http's client. Polling first only delays it.
 	yieldAt := now
@@ -110,19 +127,21 @@ func (w *Waiter) lead(now time.Duration) verdict {
 	if eager {
 		yieldAt += stint
 	}
-	for {
+	for gaveWay := false; ; {
 		alone := h.alone()
 		for range pollsPerLook {
 			if w.cond.Met(now) {
 				if eager {
-					w.eager.record(true)
+					w.eager.record(true, eagerLevels)
 				}
+				h.noteTurn(gaveWay, now)
 				return met
 			}
 			if !alone || now >= yieldAt {
 				break
 			}
 		}
+		gaveWay = false
 		woke := !alone && h.sweep(now)
 		later := mono.Now()
 		h.spent += later - now
@@ -132,10 +151,15 @@ func (w *Waiter) lead(now time.Duration) verdict {
 		}
 		if woke || now >= yieldAt {
 			if eager {
-				w.eager.record(false)
+				w.eager.record(false, eagerLevels)
 				eager = false
 			}
+			if !woke && (!alone || h.spent-w.began >= courtesy && now >= h.firmUntil) {
+				h.giveWay(now)
+				gaveWay = alone
+			}
 			runtime.Gosched()
+			h.disperse()
 			h.allowed.Store(spareCPU())
 			now = mono.Now()
 			h.yielded, yieldAt = now, now+stint
@@ -147,7 +171,7 @@ func (w *Waiter) lead(now time.Duration) verdict {
 const pollsPerLook = 64
 
 // backoff skips something that keeps failing, twice as many times after each
-// failure, up to a bound.
+// failure in a row, up to a bound.
 type backoff struct{ skip, level uint16 }
 
 func (b *backoff) due() bool {
@@ -158,13 +182,11 @@ func (b *backoff) due() bool {
 	return false
 }
 
-func (b *backoff) record(success bool) {
-	const maxLevel = 10
-	switch {
-	case !success:
+func (b *backoff) record(success bool, maxLevel uint16) {
+	if success {
+		b.level = 0
+	} else {
 		b.skip = 1<<b.level - 1
 		b.level = min(b.level+1, maxLevel)
-	case b.level > 0:
-		b.level--
 	}
 }

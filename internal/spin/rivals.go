@@ -1,0 +1,50 @@
+package spin
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/l5net/l5/internal/mono"
+)
+
+// A thread that gives way to a CPU-bound one loses a whole time slice, where a
+// sleeper would have been woken ahead of it. So when giving way keeps taking
+// that long, the process stops polling for a while.
+const (
+	slowYield = time.Millisecond
+	maxDebt   = 8 * time.Millisecond
+	truce     = 250 * time.Millisecond
+
+	// forgiveness is how much time must pass to cancel a unit of debt.
+	forgiveness = 3
+)
+
+// Racing callers can lose an update, which only blurs the estimate.
+type rivalry struct {
+	clearAt atomic.Int64 // the mono.Now at which the debt is gone
+	until   atomic.Int64 // the end of the truce
+}
+
+var rivals rivalry
+
+func (r *rivalry) note(began, ended time.Duration) {
+	lost := ended - began
+	if lost < slowYield {
+		return
+	}
+	// One long pause, as for a stopped process, proves nothing.
+	clearAt := max(time.Duration(r.clearAt.Load()), began) + min(lost, maxDebt/2)*forgiveness
+	r.clearAt.Store(int64(clearAt))
+	if clearAt-ended > maxDebt*(forgiveness-1) {
+		r.until.Store(int64(ended + truce))
+	}
+}
+
+func (r *rivalry) active(now time.Duration) bool { return int64(now) < r.until.Load() }
+
+// giveWay lets a thread that waits for this CPU have it. That may be the very
+// thread whose work the caller waits for: the peer's, or one of this process's.
+func giveWay(now time.Duration) {
+	yieldCPU()
+	rivals.note(now, mono.Now())
+}

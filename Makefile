@@ -52,6 +52,7 @@ cross:
 
 # Run it on a quiet machine. It rewrites the results and the plot under docs.
 BENCH := bin/bench -rounds 5 -duration 300ms
+GOBENCH ?= .
 MORE := | tail -n +2
 bench: SHELL := bash
 bench: .SHELLFLAGS := -o pipefail -ec
@@ -65,7 +66,7 @@ bench:
 	} | tee -a bin/results.csv
 	mv bin/results.csv docs/results.csv
 	$(MAKE) plot
-	$(GO) test -run '^$$' -bench . -benchtime 1x ./internal/bench
+	$(GO) test -run '^$$' -bench $(GOBENCH) -benchtime 1x ./internal/bench
 
 plot:
 	$(GO) run ./internal/bench/plot <docs/results.csv >docs/results.svg

@@ -1,8 +1,11 @@
 package l5net_test
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -151,5 +154,70 @@ func TestDeadlinesReachADirectCopy(t *testing.T) {
 		testenv.Hear(t, last, "hello")
 		require.NoError(t, from.SetReadDeadline(time.Now()))
 		require.ErrorIs(t, testenv.Await(t, copied), os.ErrDeadlineExceeded)
+	}
+}
+
+// A bufio.Writer passes ReadFrom on, and would keep the bytes of a Write.
+func TestCopyUsesTheOtherPartysReadFrom(t *testing.T) {
+	for _, pair := range pairs {
+		first, from := pair(t)
+		to, last := pair(t)
+		copying(bufio.NewWriter(to), from)
+		testenv.Say(t, first, "hello")
+		testenv.Hear(t, last, "hello")
+	}
+}
+
+func TestCopyOfNothingLeavesTheDestinationAlone(t *testing.T) {
+	for kind, pair := range pairs {
+		t.Run(kind, func(t *testing.T) {
+			first, from := tcpPair(t)
+			require.NoError(t, first.Close())
+			to, last := pair(t)
+			require.NoError(t, to.SetWriteDeadline(time.Now()))
+			require.NoError(t, testenv.Await(t, copying(to, from)))
+
+			require.NoError(t, to.SetWriteDeadline(time.Time{}))
+			require.NoError(t, last.(interface{ SetLinger(int) error }).SetLinger(0))
+			require.NoError(t, last.Close())
+			require.NoError(t, testenv.Await(t, copying(to, from)))
+			_, err := to.Read(make([]byte, 1))
+			require.ErrorIs(t, err, syscall.ECONNRESET)
+		})
+	}
+}
+
+func TestNoWriteLandsInsideAFile(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "in")
+	require.NoError(t, os.WriteFile(name, cargo, 0o600))
+	in, err := os.Open(name)
+	require.NoError(t, err)
+	defer in.Close()
+	a, b := shmPair(t)
+	sent := copying(a, in)
+	testenv.Hear(t, b, string(cargo[:10]))
+	wrote := copying(a, bytes.NewReader([]byte("end")))
+	got := make([]byte, len(cargo)-10)
+	_, err = io.ReadFull(b, got)
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(cargo[10:], got))
+	testenv.Hear(t, b, "end")
+	require.NoError(t, errors.Join(testenv.Await(t, sent), testenv.Await(t, wrote)))
+}
+
+func TestCopyKeepsTheWritersErrors(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "out")
+	require.NoError(t, os.WriteFile(name, nil, 0o600))
+	readOnly, err := os.Open(name)
+	require.NoError(t, err)
+	defer readOnly.Close()
+	for _, pair := range pairs {
+		a, b := pair(t)
+		testenv.Say(t, a, "x")
+		r, w := io.Pipe()
+		r.CloseWithError(io.EOF)
+		require.Equal(t, io.EOF, testenv.Await(t, copying(w, b)))
+		testenv.Say(t, a, "x")
+		require.ErrorAs(t, testenv.Await(t, copying(readOnly, b)), new(*fs.PathError))
 	}
 }

@@ -35,6 +35,6 @@ func TestRouteToLoopback(t *testing.T) {
 	for _, ip := range []netip.Addr{netip.MustParseAddr("127.0.0.1"), netip.IPv6Loopback()} {
 		route, err := RouteTo(ip)
 		require.NoError(t, err)
-		require.Equal(t, Route{Local: true, Source: ip}, route)
+		require.Equal(t, Route{Local: true, Interface: 1, Source: ip}, route)
 	}
 }

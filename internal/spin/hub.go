@@ -70,7 +70,11 @@ func (h *Hub) busy(now, gap time.Duration) bool {
 		h.allowed.Store(spareCPU())
 		return false
 	}
-	return h.allowed.Load() && !rivals.active(now)
+	if !h.allowed.Load() || rivals.active(now) {
+		h.disperse() // no leader will
+		return false
+	}
+	return true
 }
 
 // join makes w the leader and returns true, or makes it a follower.

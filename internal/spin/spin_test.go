@@ -153,3 +153,10 @@ func TestACrowdLetsTheRunQueueEmpty(t *testing.T) {
 	h.disperse()
 	require.True(t, w.mingle())
 }
+
+func TestAHubRecoversFromACrowdThatLostItsLeader(t *testing.T) {
+	var h Hub
+	h.crowd.Store(oneTurn)
+	require.False(t, h.busy(time.Second, time.Second))
+	require.Zero(t, h.crowd.Load())
+}

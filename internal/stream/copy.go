@@ -19,7 +19,7 @@ func (c *Conn) ReadFrom(r io.Reader) (n int64, err error) {
 	}
 	if !handled {
 		var more int64
-		more, err = buffered(c, r)
+		more, err = buffered(struct{ io.Writer }{c}, r)
 		n += more
 	}
 	return n, c.copyError("readfrom", err)
@@ -30,24 +30,24 @@ func (c *Conn) WriteTo(w io.Writer) (int64, error) {
 	n, handled, err := c.drainTo(w)
 	if !handled {
 		var more int64
-		more, err = buffered(w, c)
+		more, err = buffered(w, struct{ io.Reader }{c})
 		n += more
 	}
 	return n, c.copyError("writeto", err)
 }
 
 func (c *Conn) copyError(op string, err error) error {
-	if err != nil {
+	if err != nil && err != io.EOF { //nolint:errorlint // as package net does
 		return c.s.opError(op, err)
 	}
-	return nil
+	return err
 }
 
 // buffered copies through private memory, and holds no lock while the caller's
-// reader or writer runs: Close never waits for those.
+// reader or writer runs: Close never waits for those. Callers hide their own
+// ReadFrom or WriteTo, which would lead back here, but not the other party's.
 func buffered(w io.Writer, r io.Reader) (int64, error) {
 	buf, _ := copyBuffers.Get().(*[copySize]byte)
 	defer copyBuffers.Put(buf)
-	// The wrappers hide ReadFrom and WriteTo, which would lead back here.
-	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, buf[:])
+	return io.CopyBuffer(w, r, buf[:])
 }

@@ -14,127 +14,145 @@ import (
 // A direct copy moves bytes between a link's own memory and a port, with no
 // buffer between. It waits for one of the two at a time, and holds nothing of
 // the other meanwhile, so that closing either never waits for the copy.
-
-// await returns once a try on the side is worth making.
-func (d *side) await() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for {
-		if err := d.check(); err != nil || d.stop.Load() != 0 || d.s.link.Ready(d.dir) {
-			return err
-		}
-		if d.dir == link.Read && len(d.s.held) > 0 {
-			return nil
-		}
-		d.wait()
-	}
-}
-
-// enter locks the side if that needs no wait and nothing stops its calls.
-// Otherwise the copy goes back to await.
-func (d *side) enter() bool {
-	if !d.mu.TryLock() {
-		return false
-	}
-	if d.stop.Load()&(closed|broken) != 0 || d.expired() {
-		d.mu.Unlock()
-		return false
-	}
-	return true
-}
+//
+// It reports handled as false if the ordinary copy has to take over, which also
+// gives a port's lasting errors their usual form.
 
 // A copier is one direct copy. Its callbacks are bound once, so that a long
 // copy does not allocate.
 type copier struct {
-	s      *state
-	lender link.Lender
-	port   port
-	onLoan func(memory []byte) int
-
-	total, limit     int64
-	blocked          bool // the port was
-	special          bool // the side needs the ordinary Read or Write
-	linkErr, portErr error
-}
-
-func (c *Conn) newCopier(p port) *copier {
-	lender, lends := c.s.link.(link.Lender)
-	if !lends || p == nil {
-		return nil
-	}
-	k := &copier{s: c.s, lender: lender, port: p, limit: math.MaxInt64}
-	k.onLoan = k.transfer
-	return k
+	port         port
+	total, limit int64
+	tried        bool // transfer has run
+	blocked      bool // and the port was
+	err          error
 }
 
 func (k *copier) transfer(memory []byte) (n int) {
 	racesync.AfterReceive()
-	n, k.portErr = k.port.transfer(memory[:min(int64(len(memory)), k.limit-k.total)])
+	n, k.err = k.port.transfer(memory[:min(int64(len(memory)), k.limit-k.total)])
 	racesync.BeforeSend()
 	k.total += int64(n)
-	k.blocked = n == 0 && k.portErr == nil
+	k.tried, k.blocked = true, n == 0 && k.err == nil
 	return n
 }
 
-// run copies through side d. It returns false if the ordinary copy has to take
-// over, which also gives a port's lasting errors their usual form.
-func (k *copier) run(d *side, op string, end error, try func(func([]byte) int) (int, error)) (handled bool, err error) {
+// result is for a copy that the port, or the limit, has ended.
+func (k *copier) result() (n int64, handled bool, err error) {
+	if k.err == nil || errors.Is(k.err, io.EOF) {
+		return k.total, true, nil
+	}
+	if isFile(k.port) { // it will fail again, with its name in the error
+		return k.total, false, nil
+	}
+	return k.total, true, k.err
+}
+
+// halted reports whether anything stands between a call and the link.
+func (d *side) halted() bool { return d.stop.Load() != 0 || d.expired() }
+
+// fillFrom is ReadFrom for a reader that is a descriptor.
+//
+// As on TCP, the state of the connection matters only once there is a byte to
+// write. So what the link cannot take at once goes through an ordinary write.
+func (c *Conn) fillFrom(r io.Reader) (n int64, handled bool, err error) {
+	defer runtime.KeepAlive(c)
+	s, k := c.s, &copier{limit: math.MaxInt64}
+	if limited, ok := r.(*io.LimitedReader); ok {
+		r, k.limit = limited.R, limited.N
+		defer func() { limited.N -= k.total }()
+	}
+	source, _ := r.(syscall.Conn)
+	if k.port = descriptorOf(source, link.Read); k.port == nil {
+		return 0, false, nil
+	}
+	whole := isFile(k.port) // no Write may land inside it, as with sendfile
+	if whole {
+		s.wr.mu.Lock()
+		defer s.wr.mu.Unlock()
+	}
+	lender, _ := s.link.(link.Lender)
+	var buf *[copySize]byte
+	var excess []byte
+	transfer := k.transfer
 	move := func() (blocked bool) {
-		if !d.enter() {
-			return false
-		}
-		defer d.mu.Unlock()
-		k.blocked = false
-		if k.special = d.stop.Load() != 0 || d.dir == link.Read && len(k.s.held) > 0; !k.special {
-			if _, err := try(k.onLoan); err != nil {
-				k.linkErr = k.s.translate(err, op, end)
+		if k.tried = false; lender != nil && (whole || s.wr.mu.TryLock()) {
+			if !s.wr.halted() {
+				_, _ = lender.TryFill(transfer) // a link repeats its errors
 			}
+			if !whole {
+				s.wr.mu.Unlock()
+			}
+		}
+		if !k.tried {
+			if buf == nil {
+				buf = new([copySize]byte)
+			}
+			excess = buf[:transfer(buf[:])]
 		}
 		return k.blocked
 	}
-	for k.total < k.limit && k.linkErr == nil && k.portErr == nil {
-		if k.linkErr = d.await(); k.linkErr == nil && (k.port.use(move) != nil || k.special) {
-			return false, nil
+	for k.total < k.limit && k.err == nil {
+		if excess = nil; k.port.use(move) != nil {
+			return k.total, false, nil
+		}
+		if len(excess) == 0 {
+			continue
+		}
+		if !whole {
+			s.wr.mu.Lock()
+		}
+		written, err := s.write(excess)
+		if !whole {
+			s.wr.mu.Unlock()
+		}
+		if err != nil {
+			k.total -= int64(len(excess) - written)
+			return k.total, true, s.opError("write", err)
 		}
 	}
-	racesync.AfterReceive()
-	switch {
-	case errors.Is(k.portErr, io.EOF), errors.Is(k.linkErr, io.EOF):
-	case k.linkErr != nil:
-		err = k.s.opError(op, k.linkErr)
-	default:
-		err = k.portErr
-	}
-	return true, err
+	return k.result()
 }
 
-// fillFrom is ReadFrom for a reader that is a descriptor.
-func (c *Conn) fillFrom(r io.Reader) (n int64, handled bool, err error) {
-	defer runtime.KeepAlive(c)
-	limited, _ := r.(*io.LimitedReader)
-	if limited != nil {
-		r = limited.R
+// awaitBytes returns once a read would not wait.
+func (s *state) awaitBytes() {
+	s.rd.mu.Lock()
+	defer s.rd.mu.Unlock()
+	for !s.rd.halted() && len(s.held) == 0 && !s.link.Ready(link.Read) {
+		s.rd.wait()
 	}
-	source, _ := r.(syscall.Conn)
-	k := c.newCopier(descriptorOf(source, link.Read))
-	if k == nil {
-		return 0, false, nil
-	}
-	if limited != nil {
-		k.limit = limited.N
-		defer func() { limited.N -= k.total }()
-	}
-	handled, err = k.run(&c.s.wr, "write", errPipe, k.lender.TryFill)
-	return k.total, handled, err
 }
 
 // drainTo is WriteTo for a writer that is a descriptor or an upgraded connection.
 func (c *Conn) drainTo(w io.Writer) (n int64, handled bool, err error) {
 	defer runtime.KeepAlive(c)
-	k := c.newCopier(sinkOf(w))
-	if k == nil {
+	defer racesync.AfterReceive()
+	s := c.s
+	lender, lends := s.link.(link.Lender)
+	if !lends {
 		return 0, false, nil
 	}
-	handled, err = k.run(&c.s.rd, "read", io.EOF, k.lender.TryDrain)
-	return k.total, handled, err
+	k := &copier{port: sinkOf(w), limit: math.MaxInt64}
+	special := k.port == nil // the ordinary Read has something to say
+	transfer := k.transfer
+	move := func() (blocked bool) {
+		if !s.rd.mu.TryLock() {
+			return false
+		}
+		defer s.rd.mu.Unlock()
+		if k.blocked, special = false, s.rd.halted() || len(s.held) > 0; !special {
+			_, err := lender.TryDrain(transfer)
+			special = err != nil // a link repeats its errors
+		}
+		return k.blocked
+	}
+	for !special && k.err == nil {
+		if s.awaitBytes(); s.rd.halted() || k.port.use(move) != nil {
+			special = true
+		}
+	}
+	if special {
+		return k.total, false, nil
+	}
+	return k.result()
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 	"runtime"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -35,8 +36,9 @@ var plainTypes = map[string]bool{
 }
 
 type descriptor struct {
-	raw syscall.RawConn
-	dir link.Dir
+	raw  syscall.RawConn
+	dir  link.Dir
+	file bool
 
 	fd      int
 	move    func() bool
@@ -56,11 +58,10 @@ func descriptorOf(c syscall.Conn, dir link.Dir) port {
 		return nil
 	}
 	raw, err := c.SyscallConn()
-	prompt := false
-	if err != nil || raw.Control(func(fd uintptr) { prompt = neverBlocks(int(fd)) }) != nil || !prompt {
+	d, prompt := &descriptor{raw: raw, dir: dir}, false
+	if err != nil || raw.Control(func(fd uintptr) { prompt, d.file = neverBlocks(int(fd), dir) }) != nil || !prompt {
 		return nil
 	}
-	d := &descriptor{raw: raw, dir: dir}
 	d.attempt = func(fd uintptr) bool {
 		d.fd = int(fd)
 		return !d.move()
@@ -68,19 +69,31 @@ func descriptorOf(c syscall.Conn, dir link.Dir) port {
 	return d
 }
 
+func isFile(p port) bool {
+	d, ok := p.(*descriptor)
+	return ok && d.file
+}
+
+// localFileSystems have no server that could stall a write. Close waits for a
+// transfer, and on TCP it waits only for one from a file.
+var localFileSystems = []uint32{
+	unix.TMPFS_MAGIC, unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.OVERLAYFS_SUPER_MAGIC,
+}
+
 // neverBlocks is true of regular files and non-blocking sockets. Pipes and
 // terminals are left to package os, which owes some of them a SIGPIPE.
-func neverBlocks(fd int) bool {
+func neverBlocks(fd int, dir link.Dir) (prompt, file bool) {
 	var st unix.Stat_t
 	if unix.Fstat(fd, &st) != nil {
-		return false
+		return false, false
 	}
 	if st.Mode&unix.S_IFMT == unix.S_IFREG {
-		return true
+		var fs unix.Statfs_t
+		return dir == link.Read || unix.Fstatfs(fd, &fs) == nil && slices.Contains(localFileSystems, uint32(fs.Type)), true
 	}
 	kind, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE)
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	return kind == unix.SOCK_STREAM && err == nil && flags&unix.O_NONBLOCK != 0
+	return kind == unix.SOCK_STREAM && err == nil && flags&unix.O_NONBLOCK != 0, false
 }
 
 func (d *descriptor) use(move func() bool) error {
@@ -91,9 +104,11 @@ func (d *descriptor) use(move func() bool) error {
 }
 
 func (d *descriptor) transfer(p []byte) (int, error) {
-	name, call, none := "read", unix.Read, io.EOF
+	// Package syscall's calls are the ones that order package net's for the
+	// race detector.
+	name, call, none := "read", syscall.Read, io.EOF
 	if d.dir == link.Write {
-		name, call, none = "write", unix.Write, io.ErrShortWrite
+		name, call, none = "write", syscall.Write, io.ErrShortWrite
 	}
 	for {
 		switch n, err := call(d.fd, p); {

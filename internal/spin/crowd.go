@@ -15,6 +15,10 @@ const (
 
 	// patience is how often a member goes round before it follows instead.
 	patience = 16
+
+	// One member in this many gives way to other threads when it finds no
+	// answer, since the peer may be waiting for the CPU.
+	gracious = 64
 )
 
 // Hub.crowd counts those in the crowd in its low half, and the turns since the
@@ -38,7 +42,9 @@ func (w *Waiter) mingle() bool {
 	h.crowd.Add(oneMember + oneTurn)
 	for i := 0; i < patience && !met; i++ {
 		runtime.Gosched()
-		met = w.cond.Met(0)
+		if met = w.cond.Met(0); !met && turns%gracious == gracious-1 {
+			yieldCPU()
+		}
 	}
 	h.crowd.Add(-oneMember)
 	return met

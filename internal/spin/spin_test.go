@@ -135,7 +135,12 @@ func TestOnlyRepeatedSlowYieldsStopPolling(t *testing.T) {
 	require.False(t, yield(3*time.Millisecond, 0))
 	yield(3*time.Millisecond, 0)
 	require.True(t, yield(3*time.Millisecond, 0), "a rival")
-	require.False(t, r.active(now+truce))
+	require.False(t, r.active(now+minTruce))
+	for range 100 {
+		now = max(now, time.Duration(r.until.Load()))
+		yield(3*time.Millisecond, 0)
+	}
+	require.Equal(t, truce, time.Duration(r.length.Load()), "a rival that stays")
 }
 
 func TestACrowdLetsTheRunQueueEmpty(t *testing.T) {

@@ -18,8 +18,9 @@ const (
 	share = 25 * time.Microsecond
 
 	// lifetime bounds a wait whose leader seldom gets to poll, because other
-	// goroutines keep the CPUs busy.
-	lifetime = 10 * time.Millisecond
+	// goroutines keep the CPUs busy. It spans several time slices: a crowd
+	// that falls asleep is slow to wake, and its peer's then does the same.
+	lifetime = 50 * time.Millisecond
 
 	// stint is how long a leader polls between yields.
 	stint = 5 * time.Microsecond

@@ -13,6 +13,9 @@ import (
 	"github.com/l5net/l5/negotiate"
 )
 
+// maxKnocks bounds a dial's upgrade attempts. After the last it dials plain, once.
+const maxKnocks = 3
+
 // Dial is l5net.Dialer.DialContext, with the options of package net in d.
 func Dial(ctx context.Context, d net.Dialer, config negotiate.Config, network, address string) (net.Conn, error) {
 	if !setup.IsTCP(network) {
@@ -27,15 +30,17 @@ func Dial(ctx context.Context, d net.Dialer, config negotiate.Config, network, a
 		var cancel context.CancelFunc
 		ctx, cancel = bound(ctx, &d)
 		defer cancel()
-		o, err := upgrade(ctx, d, plan, network, address)
-		if err != nil {
-			return nil, err
+		for tries, again := 0, true; again && tries < maxKnocks; tries++ {
+			o, err := upgrade(ctx, d, plan, network, address)
+			if err != nil {
+				return nil, err
+			}
+			c, err := plan.Settle("dial", o)
+			if !o.Broken {
+				return c, err
+			}
+			reason, again = o.Reason, o.Again
 		}
-		c, err := plan.Settle("dial", o)
-		if !o.Broken {
-			return c, err
-		}
-		reason = o.Reason // dial again, plain, once
 	}
 	tcp, err := d.DialContext(ctx, network, address)
 	if err != nil {

@@ -33,7 +33,11 @@ type fetchState struct {
 // The caller holds l.mu.
 func (l *listener) steer() {
 	l.changed.Broadcast()
-	if l.closed || l.door == nil && !l.expired() {
+	if l.phase == draining && l.drained() {
+		l.phase = closed
+		l.stopTimer()
+	}
+	if l.phase != open || l.door == nil && !l.expired() {
 		return
 	}
 	knocked := l.door != nil && l.door.Pending()
@@ -41,10 +45,11 @@ func (l *listener) steer() {
 		l.door.TurnAway(errBacklog)
 		knocked = false
 	}
+	knocked = knocked && l.waiting == 0 && !l.shared()
 	switch {
 	case l.tcp == nil: // a fetch from another kind of listener cannot be stopped
 	case !l.fetch.running:
-		if knocked && l.waiting == 0 && !l.starved && !l.failing {
+		if knocked && !l.starved && !l.failing {
 			l.fetchAside()
 		}
 	case l.fetch.interrupted:
@@ -53,6 +58,10 @@ func (l *listener) steer() {
 		_ = l.tcp.SetDeadline(time.Unix(1, 0))
 	}
 }
+
+// shared reports whether another process may be accepting from the socket. This
+// one might never call Accept, so it then takes nothing ahead of a call.
+func (l *listener) shared() bool { return l.filed || l.foreign && l.door.MayShareSocket() }
 
 func (l *listener) fetchAside() {
 	l.fetch = fetchState{running: true}
@@ -88,14 +97,17 @@ func (l *listener) fetchOne() {
 		l.failing = err != nil
 	case e.visit != nil:
 		l.hosting++
-		if l.closed {
+		if l.phase != open {
+			e.visit.Discourage()
+		}
+		if l.phase == closed {
 			e.visit.Cancel()
 			go l.host(e) // Close may be waiting for visits already
 			break
 		}
 		l.queue = append(l.queue, e)
 		l.visits.Go(func() { l.host(e) })
-	case l.closed:
+	case l.phase == closed:
 		stream.Reset(e.conn)
 	default:
 		l.queue = append(l.queue, e)

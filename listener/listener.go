@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/setup"
-	"github.com/l5net/l5/internal/stream"
 	"github.com/l5net/l5/negotiate"
 )
 
@@ -31,7 +30,7 @@ func Listen(ctx context.Context, lc net.ListenConfig, config negotiate.Config, n
 	if err != nil {
 		return nil, err
 	}
-	return wrap(inner, plan, network), nil
+	return wrap(inner, plan, network, false), nil
 }
 
 // Wrap is l5net.ListenConfig.Wrap.
@@ -43,7 +42,7 @@ func Wrap(inner net.Listener, config negotiate.Config) net.Listener {
 	if err != nil {
 		return misconfigured{inner, err}
 	}
-	return wrap(inner, plan, "tcp")
+	return wrap(inner, plan, "tcp", true)
 }
 
 // misconfigured reports a bad setting where Wrap cannot.
@@ -74,12 +73,14 @@ type listener struct {
 	starved  bool // fetches wait for one of them to free its descriptors
 	failing  bool // a fetch failed with no Accept waiting, and nothing has changed since
 	deadline time.Time
-	timer    *time.Timer // for the deadline
-	closed   bool
+	timer    *time.Timer // for the deadline, and then for draining
+	phase    phase
+	foreign  bool // the socket came from the caller, or the caller has seen it
+	filed    bool // the caller has a copy of the socket
 }
 
-func wrap(inner net.Listener, plan setup.Plan, network string) *listener {
-	l := &listener{inner: inner, plan: plan, network: network}
+func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *listener {
+	l := &listener{inner: inner, plan: plan, network: network, foreign: foreign}
 	l.tcp, _ = inner.(*net.TCPListener)
 	l.changed.L = &l.mu
 	l.mu.Lock()
@@ -107,8 +108,14 @@ func (l *listener) Accept() (net.Conn, error) {
 	}()
 	for {
 		switch {
-		case l.closed:
+		case l.phase == closed, l.phase == draining && l.drained():
 			return nil, l.opError("accept", net.ErrClosed)
+		case l.phase != open:
+			if l.phase == draining && l.queue.next() >= 0 {
+				return l.queue.take(), nil
+			}
+			l.changed.Wait()
+			continue
 		case l.expired():
 			return nil, l.opError("accept", os.ErrDeadlineExceeded)
 		}
@@ -126,6 +133,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			// Fetching here spares a plain connection a change of goroutine.
 			l.fetch = fetchState{running: true, inAccept: true}
 			l.fetchOne()
+			l.changed.Broadcast() // Close waits for the fetch
 		default:
 			l.fetchAside()
 		}
@@ -134,40 +142,16 @@ func (l *listener) Accept() (net.Conn, error) {
 
 func (l *listener) expired() bool { return !l.deadline.IsZero() && time.Until(l.deadline) <= 0 }
 
-func (l *listener) Close() error {
-	l.mu.Lock()
-	l.closed = true
-	if l.timer != nil {
-		l.timer.Stop()
-	}
-	unaccepted := l.queue.clear()
-	l.changed.Broadcast()
-	l.mu.Unlock()
-
-	// The name goes first, so that whoever gets the port next finds it free.
-	if l.door != nil {
-		l.door.Close()
-	}
-	err := l.inner.Close()
-	for _, c := range unaccepted {
-		stream.Reset(c)
-	}
-	l.visits.Wait()
-	return err
-}
-
 func (l *listener) Addr() net.Addr { return l.inner.Addr() }
 
 // SetDeadline is as on a *net.TCPListener.
 func (l *listener) SetDeadline(t time.Time) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed {
+	if l.phase != open {
 		return l.opError("set", net.ErrClosed)
 	}
-	if l.timer != nil {
-		l.timer.Stop()
-	}
+	l.stopTimer()
 	// The timer and Accept must go by one clock, whichever t has.
 	if l.deadline = t; !t.IsZero() {
 		now := time.Now()
@@ -180,6 +164,7 @@ func (l *listener) SetDeadline(t time.Time) error {
 // File is as on a *net.TCPListener, if the wrapped listener has it.
 func (l *listener) File() (*os.File, error) {
 	if f, ok := l.inner.(interface{ File() (*os.File, error) }); ok {
+		l.mark(&l.filed)
 		return f.File()
 	}
 	return nil, l.opError("file", errors.ErrUnsupported)
@@ -188,9 +173,17 @@ func (l *listener) File() (*os.File, error) {
 // SyscallConn is as on a *net.TCPListener, if the wrapped listener has it.
 func (l *listener) SyscallConn() (syscall.RawConn, error) {
 	if c, ok := l.inner.(syscall.Conn); ok {
+		l.mark(&l.foreign)
 		return c.SyscallConn()
 	}
 	return nil, l.opError("raw-control", errors.ErrUnsupported)
+}
+
+func (l *listener) mark(flag *bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	*flag = true
+	l.steer()
 }
 
 func (l *listener) opError(op string, err error) error {

@@ -48,6 +48,14 @@ func (q *queue) finish(e *entry, c net.Conn) bool {
 	return i >= 0
 }
 
+func (q queue) discourage() {
+	for _, e := range q {
+		if e.conn == nil {
+			e.visit.Discourage()
+		}
+	}
+}
+
 // clear cancels the handshakes, and returns the finished connections.
 func (q *queue) clear() (finished []net.Conn) {
 	for _, e := range *q {

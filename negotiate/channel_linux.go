@@ -171,11 +171,13 @@ func peerReason(f wire.Frame, k wire.Kind) (reason, err error) {
 	return link.Reason(excuse.Reason).AtPeer(excuse.Detail), nil
 }
 
+var errStalled = link.ErrNoAnswer.With("the handshake stalled")
+
 // failure gives a reason to an error in the exchange.
 func failure(err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
-		return link.ErrNoAnswer.With("the handshake stalled")
+		return errStalled
 	case errors.Is(err, io.EOF):
 		return link.ErrHandshake.With("the peer hung up")
 	}

@@ -2,6 +2,7 @@ package negotiate
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net"
 	"net/netip"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/netlink"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sock"
 	"github.com/l5net/l5/internal/wire"
@@ -22,7 +24,8 @@ var (
 	errNoKnock   = link.ErrPlainPeer.With("no knock came before the connection")
 	errCrowded   = link.ErrLimit.With("too many knocks are pending")
 	errLate      = link.ErrNoAnswer.With("the listener did not get the connection in time")
-	errNameTaken = link.ErrLimit.With("another process holds this address's name")
+	errClosed    = link.ErrNoAnswer.With("the listener closed")
+	errNameTaken = link.ErrLimit.With("other processes hold all of this address's names")
 )
 
 // door implements setup.Door.
@@ -31,49 +34,31 @@ var (
 // its knock is in the kernel or in the door, and Match need not wait for it.
 type door struct {
 	plan    *plan
-	name    string
+	name    string // of slot 0
 	address netip.AddrPort
 	network string
+	ownPort bool // the socket has SO_REUSEPORT
 	changed func()
 
 	pending atomic.Bool // knocks wait, or declared peers may
-	quit    chan struct{}
+	ctx     context.Context
+	quit    context.CancelFunc
+	closing sync.Once
 	done    sync.WaitGroup
 
 	mu         sync.Mutex
-	holding    *sock.Unix // listens at name; nil while another process does
-	watching   *sock.Unix // connected to that process
+	slot       int        // maxSiblings while it has none
+	entrances  []entrance // the slot's is the last; earlier ones are being left
+	watching   *sock.Unix // connected to the holder of the slot below
 	knocks     []*caller  // oldest first
 	stopRemote func()     // stops knocks from other hosts; may be nil
 	noRemote   error      // the reason for their connections, if none can knock
+	relaying   int        // knocks that it passes on
 	watchers   []*caller
 	sentAway   dismissals
 	reaper     *time.Timer
 	reapIn     time.Duration // what the reaper was set to, or 0 if it is not
 	closed     bool
-}
-
-// A caller is one connection to the door. It counts in budget.Descriptors.
-type caller struct {
-	ch    *channel
-	since time.Time
-	knock wire.Knock // zero until it has been read
-}
-
-func (c *caller) unread() bool { return !c.knock.Source.IsValid() }
-
-func (c *caller) remote() bool {
-	_, ok := c.ch.side.(link.Remote)
-	return ok
-}
-
-// dismiss hangs up, after a decline if there is a reason.
-func (c *caller) dismiss(reason error) {
-	if reason != nil {
-		_ = c.ch.excuse(wire.KindDecline, reason)
-	}
-	c.ch.close()
-	budget.Descriptors.Add(-1)
 }
 
 // turnAway dismisses a caller whose connection may still come.
@@ -87,31 +72,21 @@ func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.
 	if p.obstacle != nil && len(p.peers) == 0 {
 		return nil, p.obstacle
 	}
-	d := &door{plan: p, name: doorName(ln), address: setup.AddrPort(ln.Addr()), network: network, changed: changed, quit: make(chan struct{})}
+	d := &door{plan: p, name: doorName(ln), address: setup.AddrPort(ln.Addr()), network: network, changed: changed, slot: maxSiblings}
 	if d.name == "" {
 		return nil, link.ErrUnsupported.With("the listener has no TCP address")
+	}
+	d.ctx, d.quit = context.WithCancel(context.Background())
+	if c, ok := ln.(syscall.Conn); ok {
+		d.ownPort = sock.ReusesPort(c)
 	}
 	d.pending.Store(len(p.peers) > 0)
 	if p.obstacle != nil {
 		return d, nil
 	}
-	var err error
-	if d.holding, err = sock.Listen(d.name); err != nil && !errors.Is(err, syscall.EADDRINUSE) {
+	if err := d.open(); err != nil {
 		return nil, link.ErrSystem.Because(err)
 	}
-	holding := d.holding
-	if holding != nil {
-		d.openRemote()
-	}
-	d.done.Go(func() {
-		if holding == nil {
-			if holding = d.takeOver(); holding == nil {
-				return
-			}
-			d.openRemote()
-		}
-		_ = holding.Await(d.answer) // until Close
-	})
 	return d, nil
 }
 
@@ -128,18 +103,27 @@ func (d *door) answer() bool {
 func (d *door) admit() error {
 	defer d.readKnocks()
 	// The bound keeps a flood from holding the lock; each caller makes an edge.
-	for i := 0; i < 4*maxKnocks && d.holding != nil; i++ {
-		side, err := d.holding.TryAccept()
-		if side == nil {
-			return err
+	for _, e := range d.entrances {
+		for range 4 * maxKnocks {
+			side, err := e.socket.TryAccept()
+			if err != nil {
+				return err
+			} else if side == nil {
+				break
+			}
+			d.enter(side, e.name)
 		}
-		d.enter(side)
 	}
 	return nil
 }
 
-func (d *door) enter(side link.Channel) {
-	c := &caller{ch: newChannel(side), since: time.Now()}
+func (d *door) enter(side link.Channel, name string) {
+	// Knocks whose connections went to a sibling should not wait for the reaper.
+	for len(d.knocks) > 1 && !d.knocks[0].unread() && d.knocks[0].ch.side.HungUp() {
+		d.turnAway(d.knocks[0], errLate)
+		d.knocks = slices.Delete(d.knocks, 0, 1)
+	}
+	c := &caller{ch: newChannel(side), name: name, since: time.Now()}
 	if err := budget.Descriptors.Take(1); err != nil {
 		budget.Descriptors.Add(1) // for dismiss to give back
 		d.shed(c, err)
@@ -194,6 +178,9 @@ func (d *door) read(c *caller) (gone bool) {
 		d.addWatcher(c)
 		return true
 	case ok:
+		if c.relayed = f.Kind == wire.KindRelay && !c.remote(); c.relayed {
+			f.Kind = wire.KindKnock
+		}
 		if c.knock, err = wire.ParseKnock(f); err == nil && f.Version < wire.MinVersion {
 			d.turnAway(c, versionReason(f.Version))
 			return true
@@ -262,7 +249,7 @@ func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
 	for i, c := range slices.Backward(d.knocks) {
 		if c.knock == want && !c.unread() {
 			d.knocks = slices.Delete(d.knocks, i, i+1)
-			return d.newVisit(c.ch, tcp, want), nil
+			return d.newVisit(c, tcp, want), nil
 		}
 	}
 	source := want.Source.Addr()
@@ -271,7 +258,7 @@ func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
 		return d.newVisit(nil, tcp, want), nil
 	case d.plan.obstacle != nil:
 		return nil, d.plan.obstacle
-	case d.holding == nil:
+	case d.slot == maxSiblings:
 		return nil, errNameTaken
 	case err != nil:
 		return nil, link.ErrSystem.Because(err)
@@ -293,35 +280,37 @@ func (d *door) TurnAway(reason error) bool {
 	return had
 }
 
-func dismissAll(callers *[]*caller, reason error) {
-	for _, c := range *callers {
-		c.dismiss(reason)
+func (d *door) Outlived() bool {
+	a := d.address
+	if a.Addr().IsUnspecified() {
+		if a = netip.AddrPortFrom(loopback4, a.Port()); d.name == exactName(d.address) && d.address.Addr().Is6() {
+			a = netip.AddrPortFrom(netip.IPv6Loopback(), a.Port())
+		}
 	}
-	*callers = nil
+	err := netlink.Listening(a)
+	return err == nil || !errors.Is(err, syscall.ENOENT) // in doubt, reset nobody
 }
 
-func (d *door) Close() {
+func (d *door) Close() { d.closing.Do(d.close) }
+
+func (d *door) close() {
 	d.mu.Lock()
-	if d.closed {
-		d.unlock()
-		return
-	}
 	d.closed = true
-	close(d.quit)
-	sockets := [...]*sock.Unix{d.holding, d.watching}
-	watchers, stopRemote := d.watchers, d.stopRemote
-	d.holding, d.watchers = nil, nil
-	dismissAll(&d.knocks, link.ErrNoAnswer.With("the listener closed"))
+	d.quit()
+	entrances, watching, watchers, stopRemote := d.entrances, d.watching, d.watchers, d.stopRemote
+	d.entrances, d.watchers = nil, nil
+	dismissAll(&d.knocks, errClosed)
 	d.unlock()
 
 	if stopRemote != nil {
 		stopRemote()
 	}
 	// Closing waits for answer, which takes the lock.
-	for _, s := range sockets {
-		if s != nil {
-			s.Close()
-		}
+	for _, e := range entrances {
+		e.socket.Close()
+	}
+	if watching != nil {
+		watching.Close()
 	}
 	dismissAll(&watchers, nil) // only now is the name free for them
 	d.done.Wait()

@@ -37,11 +37,13 @@ func TestNameIsTakenOverInAGracefulRestart(t *testing.T) {
 	heir := &server{t: t, Listener: l5net.Wrap(inherited)}
 	defer heir.Close()
 
-	old.healthy() // the heir has no Accept waiting, so it steals nothing
-	heir.plain(&mock{tcp: testenv.Dial(t, net.Dial, old.Addr().String())}, l5net.ErrLimit)
+	for _, s := range []*server{old, heir} { // only the one in Accept takes a connection
+		accept := testenv.Go(t, s.Accept)
+		testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, old.Addr().String()), accept.Conn())
+	}
 
 	require.NoError(t, old.Close())
-	eventually(t, "the heir takes the name", func() bool { return held(old.door) })
+	eventually(t, "the heir takes the name", func() bool { return held(old.door) && !held(old.door+"#1") })
 	heir.healthy()
 	require.NoError(t, heir.Close())
 	require.False(t, held(old.door))

@@ -2,6 +2,7 @@ package negotiate
 
 import (
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/l5net/l5/internal/link"
@@ -17,6 +18,8 @@ type handshake struct {
 	tcp      net.Conn
 	network  string
 	deadline time.Time
+
+	discouraged atomic.Bool // the listener has closed
 
 	knocked *channel // nil between declared peers
 	inband  *channel // the TCP connection, which carries the hello

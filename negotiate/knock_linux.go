@@ -1,12 +1,14 @@
 package negotiate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -48,18 +50,11 @@ func (p *plan) Knock(ctx context.Context, socket syscall.RawConn, target netip.A
 
 func (p *plan) knockLocally(socket syscall.RawConn, target netip.AddrPort) (setup.Knock, error) {
 	zoned, target := target.Addr(), setup.Canonical(target)
-	side, name, err := sock.Dial(doorNames(target)...)
-	switch {
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return nil, errNoDoor
-	case errors.Is(err, syscall.EAGAIN):
-		return nil, link.ErrLimit.With("the listener's queue of knocks is full")
-	case err != nil:
-		return nil, link.ErrSystem.Because(err)
+	calls, err := callDoors(target)
+	if err != nil {
+		return nil, err
 	}
-	k := &knock{plan: p, ch: newChannel(side), door: name, target: target}
-	k.ch.eager = p.spin >= 0
-	_, k.pid, _ = side.Peer()
+	k := &knock{plan: p, calls: calls, target: target}
 	// Only now is the socket bound. An early bind keeps its port from every
 	// other connection, in TIME_WAIT too, so plain dials must not make one.
 	if k.source, err = bindSource(socket, zoned); err != nil {
@@ -67,7 +62,7 @@ func (p *plan) knockLocally(socket syscall.RawConn, target netip.AddrPort) (setu
 		return nil, link.ErrSystem.AsReason(err)
 	}
 	// A door that hung up has left a decline or an EOF, which Upgrade reads.
-	_ = k.ch.send(wire.Knock{Source: k.source, Target: target}.Frame())
+	k.tell(wire.KindKnock)
 	return k, nil
 }
 
@@ -103,69 +98,114 @@ func bindTo(socket syscall.RawConn, source netip.Addr) (netip.AddrPort, error) {
 // knock implements setup.Knock.
 type knock struct {
 	plan           *plan
-	ch             *channel
-	door           string
-	pid            int32 // of the door's holder, on this host
+	calls          []call
 	source, target netip.AddrPort
+}
+
+func (k *knock) tell(kind wire.Kind) {
+	f := wire.Knock{Source: k.source, Target: k.target}.Frame()
+	f.Kind = kind
+	for _, c := range k.calls {
+		_ = c.ch.send(f)
+	}
 }
 
 func (k *knock) Matches(source netip.AddrPort) bool { return k.source == source }
 
-func (k *knock) Withdraw() { k.ch.close() }
-
-func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) setup.Outcome {
-	release := k.ch.obey(ctx)
-
-	// Until the hello, giving up leaves the TCP connection untouched.
-	claim, err := k.awaitClaim(ctx)
-	if err == nil {
-		bounded, cancel := context.WithDeadline(ctx, within(ctx, dialerTimeout))
-		err = k.ch.deliver(bounded, wire.Bare(wire.KindGo))
-		cancel()
+func (k *knock) Withdraw() {
+	for _, c := range k.calls {
+		c.ch.close()
 	}
-	if release(); err != nil {
-		k.Withdraw()
-		return setup.Outcome{Conn: tcp, Reason: failure(err)}
-	}
-	return k.plan.newHandshake(k.ch, tcp, network).lead(ctx, wire.Hello{Token: claim.Token, Door: k.door})
 }
 
-func (k *knock) awaitClaim(ctx context.Context) (wire.Claim, error) {
-	who := holder{k.door, k.pid}
-	if k.door == remoteDoor {
-		who.door = k.target.String()
+func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) setup.Outcome {
+	// The other doors stay open to the end. If the claim was a lie, the true
+	// listener then finds the hello, and does not pass it on.
+	defer k.Withdraw()
+	several := len(k.calls) > 1
+
+	// Until the hello, giving up leaves the TCP connection untouched.
+	a := k.awaitClaim(ctx, tcp)
+	if a.err == nil {
+		bounded, cancel := context.WithDeadline(ctx, within(ctx, dialerTimeout))
+		a.err = a.call.ch.deliver(bounded, wire.Bare(wire.KindGo))
+		cancel()
 	}
+	var o setup.Outcome
+	if a.err == nil {
+		k.calls = slices.DeleteFunc(k.calls, func(c call) bool { return c == a.call })
+		a.call.ch.eager = k.plan.spin >= 0 && a.call.name != remoteDoor
+		o = k.plan.newHandshake(a.call.ch, tcp, network).lead(ctx, wire.Hello{Token: a.claim.Token, Door: a.call.name})
+	} else {
+		o = setup.Outcome{Conn: tcp, Reason: failure(a.err)}
+		// A listener that closes resets what it had queued. Nothing has been
+		// sent, so the application need not hear of that.
+		if c, ok := tcp.(*net.TCPConn); ok && sock.WasReset(c) {
+			_ = c.Close()
+			o.Broken = true
+		}
+	}
+	o.Again = o.Broken && several && !errors.Is(o.Reason, errStalled)
+	return o
+}
+
+func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
+	who := k.holder()
 	wait := claimTimeout
 	if k.plan.strict {
 		wait = dialerTimeout // there is nothing to hurry back to
 	} else if silent.has(who) {
 		wait = claimRetryTimeout
 	}
-	f, err := k.ch.receive(ctx, within(ctx, wait))
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	if only := k.calls[0]; len(k.calls) == 1 {
+		only.ch.eager = k.plan.spin >= 0 && only.name != remoteDoor
+		release := only.ch.obey(ctx)
+		a = k.hear(ctx, only, within(ctx, wait))
+		release()
+	} else {
+		a = k.firstClaim(ctx, inband(tcp), within(ctx, wait))
+	}
+	if errors.Is(a.err, os.ErrDeadlineExceeded) {
 		if wait == claimTimeout && ctx.Err() == nil {
 			silent.add(who)
 		}
-		err = link.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", who.door))
+		a.err = link.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", who.door))
 	}
-	if err != nil {
-		return wire.Claim{}, err
+	return a
+}
+
+func (k *knock) holder() holder {
+	who := holder{door: k.calls[0].name}
+	if who.door == remoteDoor {
+		who.door = k.target.String()
 	}
-	if f.Kind == wire.KindDecline {
-		reason, err := peerReason(f, wire.KindDecline)
-		if err == nil {
-			err = reason
+	for _, c := range k.calls {
+		if local, ok := c.ch.side.(*sock.Unix); ok {
+			_, pid, _ := local.Peer()
+			who.pids += pid
 		}
-		return wire.Claim{}, err
 	}
-	if f.Version < wire.MinVersion || f.Version > wire.Version {
-		return wire.Claim{}, versionReason(f.Version)
+	return who
+}
+
+// hear waits for one door's claim.
+func (k *knock) hear(ctx context.Context, c call, deadline time.Time) (a answer) {
+	a.call = c
+	f, err := c.ch.receive(ctx, deadline)
+	switch {
+	case err != nil:
+		a.err = err
+	case f.Kind == wire.KindDecline:
+		reason, err := peerReason(f, wire.KindDecline)
+		a.err = cmp.Or(err, reason)
+	case f.Version < wire.MinVersion || f.Version > wire.Version:
+		a.err = versionReason(f.Version)
+	default:
+		if a.claim, a.err = wire.ParseClaim(f); a.err == nil {
+			a.err = checkOwner(c.ch.side, k.target, k.source)
+		}
 	}
-	claim, err := wire.ParseClaim(f)
-	if err != nil {
-		return claim, err
-	}
-	return claim, checkOwner(k.ch.side, k.target, k.source)
+	return a
 }
 
 func versionReason(peer uint8) error {

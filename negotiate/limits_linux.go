@@ -31,7 +31,8 @@ const (
 	// rebuffMemory is how long a port that rejected a knock gets no other.
 	rebuffMemory = time.Second
 
-	// maxHosts bounds the hosts whose habits are remembered.
+	// maxHosts bounds the hosts whose habits are remembered, and the addresses
+	// whose doors are.
 	maxHosts = 1 << 14
 
 	// A door holds this many knocks whose connection has not come, of which
@@ -39,8 +40,18 @@ const (
 	maxKnocks = 1024
 	maxUnread = 64
 
-	// maxWatchers bounds the listeners that wait to take a door's name over.
+	// maxRelays bounds the knocks from other hosts that a door is passing on.
+	maxRelays = 64
+
+	// maxSiblings bounds the listeners of one address that take knocks, and
+	// maxWatchers those that wait for one of their names.
+	maxSiblings = 256
 	maxWatchers = 256
+
+	// A dialer looks for siblings until this many slots in a row are empty. A
+	// door that moves to a lower slot keeps its old one for lingerTime.
+	slotGap    = 2
+	lingerTime = 100 * time.Millisecond
 
 	// reapEvery is how often a door with pending knocks looks for dead ones.
 	// It looks every rereadEvery while a new caller has yet to speak.

@@ -22,6 +22,14 @@ func exactName(a netip.AddrPort) string { return namePrefix + a.String() }
 
 func dualStackName(port uint16) string { return namePrefix + "*:" + strconv.Itoa(int(port)) }
 
+// slotName returns the name of one of the listeners that share name.
+func slotName(name string, slot int) string {
+	if slot == 0 {
+		return name
+	}
+	return name + "#" + strconv.Itoa(slot)
+}
+
 // doorName returns the name of ln's door, or "" if ln is not a TCP listener.
 func doorName(ln net.Listener) string {
 	a := setup.AddrPort(ln.Addr())

@@ -1,12 +1,12 @@
 package negotiate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"syscall"
 	"time"
 
@@ -94,7 +94,8 @@ func (p *plan) knockThrough(
 	if err != nil {
 		return nil, link.ErrSystem.AsReason(err)
 	}
-	k := &remoteKnock{knock: knock{plan: p, ch: newChannel(side), door: remoteDoor, target: target}, side: side}
+	ch := newChannel(side)
+	k := &remoteKnock{knock: knock{plan: p, calls: []call{{ch, remoteDoor}}, target: target}, ch: ch, side: side}
 	switch habit {
 	case onceMute:
 		k.listenOn()
@@ -113,6 +114,7 @@ func (p *plan) knockThrough(
 // remoteKnock implements setup.Knock.
 type remoteKnock struct {
 	knock
+	ch      *channel
 	side    link.Remote
 	failure error // why the connection will be plain
 
@@ -139,6 +141,20 @@ func (k *remoteKnock) bindAndAnnounce(ctx context.Context, socket syscall.RawCon
 func (k *remoteKnock) announce(ctx context.Context) error {
 	if err := k.ch.deliver(ctx, wire.Knock{Source: k.source, Target: k.target}.Frame()); err != nil {
 		return link.ErrNoPath.Because(err)
+	}
+	if !k.side.Relays() {
+		return nil
+	}
+	// The knock has to be at every sibling's door before TCP connects.
+	defer k.ch.obey(ctx)()
+	deadline, _ := ctx.Deadline()
+	f, err := k.ch.receive(ctx, deadline)
+	if err == nil && f.Kind != wire.KindSync {
+		reason, parseErr := peerReason(f, wire.KindDecline)
+		err = cmp.Or(parseErr, reason)
+	}
+	if err != nil {
+		return failure(err)
 	}
 	return nil
 }
@@ -189,38 +205,4 @@ func (k *remoteKnock) listenOn() {
 			hosts.note(k.target.Addr(), answering)
 		}
 	}()
-}
-
-// openRemote lets the door take knocks from other hosts too.
-func (d *door) openRemote() {
-	knocker := d.plan.knocker()
-	if knocker == nil || d.address.Addr().IsLoopback() {
-		return
-	}
-	stop, err := knocker.OpenDoor(func(a netip.Addr) bool {
-		return slices.Contains(doorNames(netip.AddrPortFrom(a, d.address.Port())), d.name)
-	}, d.address.Port(), d.admitRemote)
-
-	d.mu.Lock()
-	closed := d.closed
-	if err != nil {
-		d.noRemote = link.ErrPlainPeer.Because(fmt.Errorf("no knock came, and none can from another host: %w", link.ErrSystem.AsReason(err)))
-	} else if !closed {
-		d.stopRemote = stop
-	}
-	d.unlock()
-	if err == nil && closed {
-		stop()
-	}
-}
-
-func (d *door) admitRemote(side link.Remote) {
-	d.mu.Lock()
-	if d.closed {
-		side.Close()
-	} else {
-		d.enter(side)
-	}
-	d.unlock()
-	d.changed()
 }

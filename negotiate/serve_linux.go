@@ -16,6 +16,9 @@ import (
 // serve answers a hello with an offer of each transport that both ends allow,
 // until the dialer commits to one.
 func (h *handshake) serve(ctx context.Context, hello wire.Hello) (verdict, error) {
+	if h.discouraged.Load() {
+		return verdict{}, errClosed
+	}
 	source, target := setup.AddrPort(h.tcp.RemoteAddr()), setup.AddrPort(h.tcp.LocalAddr())
 	if hello.Source != source || hello.Target != target {
 		return h.decline(link.ErrRelayed.With(fmt.Sprintf(

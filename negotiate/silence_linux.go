@@ -6,10 +6,11 @@ import (
 	"time"
 )
 
-// holder is a door in the hands of one process. A restarted server is a new one.
+// holder is an address's doors in the hands of certain processes. A restarted
+// server is a new one.
 type holder struct {
 	door string
-	pid  int32
+	pids int32 // their sum
 }
 
 // silent remembers the doors that left a knock unanswered.

@@ -24,25 +24,31 @@ type visit struct {
 	*handshake
 	door  string
 	knock wire.Knock
+	relay *caller // the sibling that passed the knock on, if one did
 
 	ctx    context.Context
 	cancel context.CancelFunc
 }
 
-func (d *door) newVisit(knocked *channel, tcp net.Conn, knock wire.Knock) *visit {
-	v := &visit{handshake: d.plan.newHandshake(knocked, tcp, d.network), door: d.name, knock: knock}
+// newVisit starts the visit of c, which is nil for a declared peer.
+func (d *door) newVisit(c *caller, tcp net.Conn, knock wire.Knock) *visit {
+	v := &visit{knock: knock}
+	var knocked *channel
+	switch {
+	case c == nil:
+	case c.relayed:
+		v.relay = c
+	default:
+		knocked, v.door = c.ch, c.name
+		knocked.onStall, knocked.eager = d.changed, d.plan.spin >= 0 && !c.remote()
+	}
+	v.handshake = d.plan.newHandshake(knocked, tcp, d.network)
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.inband.onStall = d.changed
-	if knocked != nil {
-		knocked.onStall = d.changed
-		if _, remote := knocked.side.(link.Remote); remote {
-			v.door = remoteDoor
-		} else {
-			knocked.eager = d.plan.spin >= 0
-		}
-	}
 	return v
 }
+
+func (v *visit) Discourage() { v.discouraged.Store(true) }
 
 func (v *visit) Stalled() bool { return v.inband.stalled() || v.knocked != nil && v.knocked.stalled() }
 
@@ -58,17 +64,29 @@ func (v *visit) Cancel() {
 func (v *visit) Upgrade() setup.Outcome {
 	defer v.cancel()
 	v.deadline = time.Now().Add(listenerTimeout)
+	if v.relay != nil {
+		err := v.admissible(v.relay.ch)
+		if err == nil {
+			_ = v.relay.ch.send(wire.Claim{Token: newSecret()}.Frame())
+		}
+		if v.relay.dismiss(err); err != nil {
+			return v.end(verdict{reason: err}, nil)
+		}
+	}
 	if v.knocked == nil {
 		return v.greet()
 	}
 	defer budget.Descriptors.Add(-1) // the knock's; a link has counted its own
 
-	if err := v.admissible(); err != nil {
+	if err := v.admissible(v.knocked); err != nil {
 		_ = v.knocked.excuse(wire.KindDecline, err)
 		return v.end(verdict{reason: err}, nil)
 	}
 	token := newSecret()
 	if proceed, err := v.claim(token); !proceed {
+		if tcp, ok := v.tcp.(*net.TCPConn); ok && err == nil && sock.StartsWith(tcp, wire.Magic) {
+			err = link.ErrUntrusted.With("the dialer believed another process's claim")
+		}
 		return v.end(verdict{reason: errWithdrawn}, err)
 	}
 	hello, err := v.readHello()
@@ -84,11 +102,11 @@ func (v *visit) Upgrade() setup.Outcome {
 	return v.end(v.serve(v.ctx, hello))
 }
 
-func (v *visit) admissible() error {
+func (v *visit) admissible(knocked *channel) error {
 	if isLayer(v.tcp) {
 		return errLayer
 	}
-	return checkOwner(v.knocked.side, v.knock.Source, v.knock.Target)
+	return checkOwner(knocked.side, v.knock.Source, v.knock.Target)
 }
 
 var errLayer = link.ErrUnsupported.With("the wrapped listener adds a layer such as TLS; put that layer outside l5net")

@@ -43,6 +43,20 @@ func (nw network) wantServing(t *testing.T, ln net.Listener) {
 	exchange(t, nw.dial(t, ln.Addr().String()), nw.accept(t, ln))
 }
 
+// wantServingInAccept is wantServing for a socket that others share, from which
+// a listener must take nothing until Accept is called.
+func (nw network) wantServingInAccept(t *testing.T, ln net.Listener) {
+	t.Helper()
+	var accepted net.Conn
+	accept := start("Accept", func() (_ int, err error) {
+		accepted, err = ln.Accept()
+		return 0, err
+	})
+	dialed := nw.dial(t, ln.Addr().String())
+	accept.succeeds(t)
+	exchange(t, dialed, nw.adopt(t, accepted))
+}
+
 func (nw network) testBufferingBeforeAccept(t *testing.T) {
 	ln := nw.listen(t)
 	data := pattern(nw.buffering)
@@ -127,7 +141,7 @@ func (nw network) testListenerFile(t *testing.T) {
 	own(t, successor)
 	wantSameAddr(t, "the successor's address", successor.Addr(), ln.Addr())
 
-	nw.wantServing(t, ln)
+	nw.wantServingInAccept(t, ln)
 	must(t, "Close", ln.Close())
 
 	// The successor is a plain TCP listener, so it gets a plain client.

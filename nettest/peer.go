@@ -96,6 +96,7 @@ func (nw network) testPeerKilledDuringWrite(t *testing.T, s side) {
 }
 
 func (nw network) testStoppedServer(t *testing.T) {
+	requireLinux(t)
 	server := nw.spawn(t, echoUnchecked, "")
 	address := server.nextReport(t)
 	resume := server.suspend(t)

@@ -29,6 +29,7 @@ type conn struct {
 	mem    []byte
 	stage  rdma.EventKind // the last step of connecting that succeeded
 	dialer bool
+	relays bool // see link.Remote
 
 	receives []rdma.Work // to post at the next exchange
 	sends    []rdma.Work

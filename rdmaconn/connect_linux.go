@@ -67,7 +67,7 @@ func startConnect(ctx context.Context, p rdma.Provider, target wire.Endpoint, se
 		err = c.build()
 	}
 	if err == nil {
-		err = c.id.Connect(size.greeting(secret))
+		err = c.id.Connect(c.greeting(secret))
 	}
 	c.mu.Unlock()
 	if err != nil {
@@ -155,7 +155,7 @@ func (c *conn) accept(size shape, g wire.Greeting, built func()) error {
 		built()
 		c.mu.Lock()
 		if err = c.end.down; err == nil {
-			err = c.id.Accept(size.greeting(wire.Secret{}))
+			err = c.id.Accept(c.greeting(wire.Secret{}))
 		}
 		c.mu.Unlock()
 	}
@@ -199,6 +199,7 @@ func (c *conn) happened(e rdma.Event) {
 				break
 			}
 			c.greet(g)
+			c.relays = g.Relays
 		}
 		fallthrough
 	default:

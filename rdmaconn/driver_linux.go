@@ -33,7 +33,7 @@ func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
 func (driver) Join(ctx context.Context, s link.Session, t link.Terms) (link.Pending, error) {
 	p := &pending{tcp: s.TCP, other: s.Side}
 	var err error
-	if k, ok := s.Side.(*side); ok {
+	if k, ok := s.Side.(*side); ok && !k.Relays() {
 		p.c, p.knock, p.other = k.c, k, nil
 	} else if p.c, err = meet(ctx, s, t.Params); err != nil {
 		return nil, err

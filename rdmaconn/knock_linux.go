@@ -55,7 +55,7 @@ func (driver) Knock(ctx context.Context, target netip.AddrPort) (link.Remote, er
 	return newSide(c), nil
 }
 
-func (driver) OpenDoor(serves func(netip.Addr) bool, port uint16, admit func(link.Remote)) (func(), error) {
+func (driver) OpenDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(link.Remote)) (func(), error) {
 	p, ports, err := hostPorts()
 	if err != nil {
 		return nil, err
@@ -71,6 +71,10 @@ func (driver) OpenDoor(serves func(netip.Addr) bool, port uint16, admit func(lin
 		if size, err := reserve(); err != nil {
 			c.reject(err)
 		} else {
+			relaying := relays()
+			c.mu.Lock()
+			c.relays = relaying
+			c.mu.Unlock()
 			// The door must hold the knock before the TCP connection can come.
 			// If accepting then fails, the door sees a hang-up.
 			_ = c.accept(size, g, func() { admit(newSide(c)) })

@@ -78,8 +78,8 @@ func (s shape) release() {
 	}
 }
 
-func (s shape) greeting(secret wire.Secret) []byte {
-	return wire.Greeting{Version: wire.Version, Window: window, SlotSize: uint32(s), Secret: secret}.Append(nil)
+func (c *conn) greeting(secret wire.Secret) []byte {
+	return wire.Greeting{Version: wire.Version, Relays: c.relays, Window: window, SlotSize: uint32(c.shape), Secret: secret}.Append(nil)
 }
 
 // parseGreeting returns a peer's greeting if a link can be built on it.

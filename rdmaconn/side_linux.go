@@ -29,6 +29,12 @@ func (s *side) Connected(ctx context.Context) error { return s.c.established(ctx
 
 func (s *side) Peer() netip.Addr { return s.c.peer() }
 
+func (s *side) Relays() bool {
+	s.c.mu.Lock()
+	defer s.c.mu.Unlock()
+	return s.c.relays
+}
+
 func (s *side) Send(p []byte, _ int) error {
 	c := s.c
 	c.mu.Lock()

@@ -103,6 +103,10 @@ type Remote interface {
 
 	// Peer returns the other host's address.
 	Peer() netip.Addr
+
+	// Relays reports, once connected, whether the door passes the knock on to
+	// other processes. The channel then cannot become the link.
+	Relays() bool
 }
 
 // A Knocker is a Driver that can carry a knock between hosts.
@@ -117,5 +121,6 @@ type Knocker interface {
 	Knock(ctx context.Context, target netip.AddrPort) (Remote, error)
 
 	// OpenDoor takes knocks at port, on each address for which serves is true.
-	OpenDoor(serves func(netip.Addr) bool, port uint16, admit func(Remote)) (stop func(), err error)
+	// relays decides the Relays of each.
+	OpenDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(Remote)) (stop func(), err error)
 }

@@ -12,6 +12,22 @@ import (
 // own address is local and whose peer is remote. With no such connection, its
 // error wraps ENOENT.
 func Owner(local, remote netip.AddrPort) (uid uint32, err error) {
+	uid, listens, err := lookUp(local, remote)
+	if listens { // anyone can listen on the port of a client that is on another host
+		return 0, os.NewSyscallError("netlink", unix.ENOENT)
+	}
+	return uid, err
+}
+
+// Listening returns nil if some socket takes TCP connections to a. If none
+// does, its error wraps ENOENT.
+func Listening(a netip.AddrPort) error {
+	_, _, err := lookUp(a, netip.AddrPortFrom(a.Addr(), 0))
+	return err
+}
+
+// lookUp finds a connection or, failing that, the listener that would get it.
+func lookUp(local, remote netip.AddrPort) (uid uint32, listens bool, err error) {
 	var req [56]byte // struct inet_diag_req_v2
 	req[0], req[1] = family(local.Addr()), unix.IPPROTO_TCP
 	host.PutUint32(req[4:], ^uint32(0)) // any state
@@ -24,12 +40,7 @@ func Owner(local, remote netip.AddrPort) (uid uint32, err error) {
 	const size, stateAt, uidAt = 72, 1, 64 // struct inet_diag_msg
 	reply, err := ask(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, req[:], size)
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
-	// Failing a connection, the kernel reports the listener that would get it.
-	// Anyone can listen on the port of a client that is on another host.
-	if reply[stateAt] == unix.BPF_TCP_LISTEN {
-		return 0, os.NewSyscallError("netlink", unix.ENOENT)
-	}
-	return host.Uint32(reply[uidAt:]), nil
+	return host.Uint32(reply[uidAt:]), reply[stateAt] == unix.BPF_TCP_LISTEN, nil
 }

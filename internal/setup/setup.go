@@ -45,6 +45,10 @@ type Outcome struct {
 
 	// Broken says that the handshake stopped half-way, and Conn was reset.
 	Broken bool
+
+	// Again says that it stopped because one of a port's several listeners
+	// went away. Another may well take a new knock.
+	Again bool
 }
 
 // A Knock is the dialer's side of one attempt. Either Upgrade or Withdraw ends it.
@@ -67,6 +71,14 @@ type Door interface {
 	// TurnAway declines each pending knock, and reports whether there was one.
 	TurnAway(reason error) bool
 
+	// MayShareSocket reports whether another listener has the same address,
+	// and is not known to have a socket of its own.
+	MayShareSocket() bool
+
+	// Outlived reports whether the address still takes connections, after the
+	// listener's socket has been closed.
+	Outlived() bool
+
 	Close()
 }
 
@@ -78,6 +90,10 @@ type Visit interface {
 	// Stalled reports whether Upgrade waits for the dialer, whose Dial has
 	// therefore not returned. Otherwise it will stall or return promptly.
 	Stalled() bool
+
+	// Discourage makes a handshake that has made no offer yet end in a reset.
+	// Its dialer then dials again.
+	Discourage()
 
 	// Cancel makes Upgrade return promptly. Its connection is of no use then.
 	Cancel()

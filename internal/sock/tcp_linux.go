@@ -71,14 +71,40 @@ func zoneIndex(zone string) uint32 {
 }
 
 // IPv6Only reports whether c is an IPv6 socket that takes no IPv4 peers.
-func IPv6Only(c syscall.Conn) (only bool) {
-	if raw, err := c.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			v, err := unix.GetsockoptInt(int(fd), unix.IPPROTO_IPV6, unix.IPV6_V6ONLY)
-			only = err == nil && v != 0
-		})
-	}
-	return only
+func IPv6Only(c syscall.Conn) bool { return isSet(c, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY) }
+
+// ReusesPort reports whether c has SO_REUSEPORT.
+func ReusesPort(c syscall.Conn) bool { return isSet(c, unix.SOL_SOCKET, unix.SO_REUSEPORT) }
+
+func isSet(c syscall.Conn, level, option int) bool {
+	var v int
+	return control(c, func(fd int) (err error) {
+		v, err = unix.GetsockoptInt(fd, level, option)
+		return err
+	}) == nil && v != 0
+}
+
+// WasReset reports whether c's peer has reset it, and leaves the error for Read.
+func WasReset(c *net.TCPConn) (reset bool) {
+	_ = control(c, func(fd int) error {
+		reset = poll(fd, 0) != 0
+		return nil
+	})
+	return reset
+}
+
+// StartsWith reports whether all of prefix waits in c. It consumes nothing.
+func StartsWith(c *net.TCPConn, prefix string) (starts bool) {
+	_ = control(c, func(fd int) error {
+		// A peek at an empty socket would use up its error.
+		if waiting, _ := unix.IoctlGetInt(fd, unix.SIOCINQ); waiting > 0 {
+			buf := make([]byte, len(prefix))
+			n, _, _ := unix.Recvfrom(fd, buf, unix.MSG_PEEK|unix.MSG_DONTWAIT)
+			starts = n == len(buf) && string(buf) == prefix
+		}
+		return nil
+	})
+	return starts
 }
 
 // Peek shows the bytes that wait in c to enough, and again when more arrive,

@@ -28,7 +28,7 @@ func adopt(fd int) *Unix {
 const streamType = unix.SOCK_STREAM | unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
 
 // Dial connects, without waiting, to the first of names that is held. Its
-// error wraps ECONNREFUSED if none is, and EAGAIN if the holder's queue is full.
+// error wraps ECONNREFUSED if none is, and EAGAIN if name's queue is full.
 func Dial(names ...string) (u *Unix, name string, err error) {
 	fd, err := unix.Socket(unix.AF_UNIX, streamType, 0)
 	if err != nil {
@@ -43,7 +43,7 @@ func Dial(names ...string) (u *Unix, name string, err error) {
 		}
 	}
 	_ = unix.Close(fd)
-	return nil, "", os.NewSyscallError("connect", err)
+	return nil, name, os.NewSyscallError("connect", err)
 }
 
 // Listen holds name. Its error wraps EADDRINUSE if another socket does. The

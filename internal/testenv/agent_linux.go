@@ -1,12 +1,10 @@
 package testenv
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/rpc"
 	"os"
 	"os/exec"
@@ -34,6 +32,7 @@ type pipes struct {
 // is exported because package rpc requires that.
 type Agent struct {
 	ln    net.Listener
+	web   web
 	conns []net.Conn // all are kept, so that the collector closes none
 }
 
@@ -91,21 +90,6 @@ func (a *Agent) Hear(size int, got *[]byte) error {
 	*got = make([]byte, size)
 	_, err := io.ReadFull(a.conns[len(a.conns)-1], *got)
 	return err
-}
-
-// Serve serves Peer.ServeEcho.
-func (a *Agent) Serve(None, *None) error {
-	type connKey struct{}
-	server := http.Server{
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			body, _ := io.ReadAll(r.Body)
-			w.Header().Set("Transport", l5net.Inspect(r.Context().Value(connKey{}).(net.Conn)).Transport.String())
-			_, _ = w.Write(body)
-		}),
-	}
-	go func() { _ = server.Serve(a.ln) }()
-	return nil
 }
 
 // Become serves StartAs.

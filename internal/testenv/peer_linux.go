@@ -58,11 +58,12 @@ func StartAs(t *testing.T, id int) *Peer {
 	return p
 }
 
-func start(t *testing.T, namespaces uintptr) *Peer {
+func start(t *testing.T, namespaces uintptr, files ...*os.File) *Peer {
 	t.Helper()
 	self, err := os.Executable()
 	require.NoError(t, err)
 	cmd := exec.Command(self)
+	cmd.ExtraFiles = files
 	cmd.Env = append(os.Environ(), peerVariable+"=1")
 	// A stopped peer would not notice that its pipes have closed.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: namespaces, Pdeathsig: syscall.SIGKILL}
@@ -163,10 +164,6 @@ func (p *Peer) Talk(other *Peer) {
 	other.Say("an answer")
 	p.Hear("an answer")
 }
-
-// ServeEcho serves HTTP on the listener. A response repeats the request's body,
-// and its header "Transport" says what the server sees.
-func (p *Peer) ServeEcho() { p.finish(p.client.Go("Agent.Serve", None{}, &None{}, nil)) }
 
 // LimitDescriptors sets RLIMIT_NOFILE.
 func (p *Peer) LimitDescriptors(n uint64) { p.finish(p.client.Go("Agent.Limit", n, &None{}, nil)) }

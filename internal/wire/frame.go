@@ -43,6 +43,7 @@ const (
 	KindDecline
 	KindWatch
 	KindSync
+	KindRelay // a knock from another host, passed on
 )
 
 // ErrMalformed is wrapped by every parsing error.

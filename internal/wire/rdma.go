@@ -59,6 +59,7 @@ const (
 // A Greeting is the private data of an rdma_cm request, and of its accept.
 type Greeting struct {
 	Version  uint8
+	Relays   bool   // in a door's accept: it passes knocks on to other processes
 	Window   uint16 // data messages that the sender has receives for
 	SlotSize uint32 // the size of those receives
 	Secret   Secret // from the rendezvous; zero in a knock and in an accept
@@ -66,7 +67,11 @@ type Greeting struct {
 
 // Append appends m's bytes to b.
 func (m Greeting) Append(b []byte) []byte {
-	b = append(append(b, greetingMagic...), m.Version, 0)
+	var flags byte
+	if m.Relays {
+		flags = 1
+	}
+	b = append(append(b, greetingMagic...), m.Version, flags)
 	b = binary.BigEndian.AppendUint16(b, m.Window)
 	b = binary.BigEndian.AppendUint32(b, m.SlotSize)
 	return append(b, m.Secret[:]...)
@@ -79,7 +84,7 @@ func ParseGreeting(b []byte) (Greeting, error) {
 	}
 	return Greeting{
 		Version: b[4], Window: binary.BigEndian.Uint16(b[6:]), SlotSize: binary.BigEndian.Uint32(b[8:]),
-		Secret: Secret(b[12:]),
+		Relays: b[5]&1 != 0, Secret: Secret(b[12:]),
 	}, nil
 }
 

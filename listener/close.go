@@ -1,0 +1,80 @@
+package listener
+
+import (
+	"time"
+
+	"github.com/l5net/l5/internal/stream"
+)
+
+// drainTime is how long a closed listener keeps connections for Accept.
+const drainTime = time.Second
+
+// A phase is how far a listener has closed.
+//
+// If another process has the socket, TCP would have left it every connection
+// that Accept had not returned. We may have taken some, for their handshakes.
+// Their dialers dial again if they still can, and Accept returns the rest.
+type phase uint8
+
+const (
+	open    phase = iota
+	closing       // it is not yet known which phase comes next
+	draining
+	closed
+)
+
+func (l *listener) Close() error {
+	l.mu.Lock()
+	if l.phase != open {
+		l.mu.Unlock()
+		return l.inner.Close()
+	}
+	l.phase = closing
+	l.stopTimer()
+	l.queue.discourage()
+	l.mu.Unlock()
+
+	// The socket goes first, so that a dialer whose knock is declined finds its
+	// connection reset already, and the last fetch still finds its knock.
+	err := l.inner.Close()
+	l.mu.Lock()
+	for l.tcp != nil && l.fetch.running {
+		l.changed.Wait()
+	}
+	drain := !l.drained()
+	l.mu.Unlock()
+	if l.door != nil {
+		l.door.Close()
+		drain = drain && l.door.Outlived()
+	}
+	if !drain {
+		l.abandon()
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.phase, l.timer = draining, time.AfterFunc(drainTime, l.abandon)
+	l.steer()
+	return err
+}
+
+func (l *listener) drained() bool { return len(l.queue) == 0 && !l.fetch.running }
+
+// abandon resets every connection that Accept has not returned.
+func (l *listener) abandon() {
+	l.mu.Lock()
+	l.phase = closed
+	unaccepted := l.queue.clear()
+	l.changed.Broadcast()
+	l.mu.Unlock()
+	for _, c := range unaccepted {
+		stream.Reset(c)
+	}
+	l.visits.Wait()
+}
+
+func (l *listener) stopTimer() {
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+}

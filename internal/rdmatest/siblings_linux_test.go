@@ -24,7 +24,10 @@ func (a *Agent) ListenBeside(address string, bound *string) (err error) {
 
 func TestGuestsSeveralProcessesOnOnePort(t *testing.T) {
 	a, b := guests(t)
-	client, servers := a.start(t), []*peer{b.start(t), b.start(t)}
+	// Under emulation, a relay can outlast the time for which TCP is held back.
+	strict := a
+	strict.env = append([]string{"L5NET_TRANSPORTS=rdma"}, a.env...)
+	client, servers := strict.start(t), []*peer{b.start(t), b.start(t)}
 	address := b.anyPort()
 	accepts := make(chan *rpc.Call, len(servers))
 	who := map[*rpc.Call]*peer{}
@@ -51,6 +54,7 @@ func TestGuestsSeveralProcessesOnOnePort(t *testing.T) {
 
 	servers[0].kill() // it had the RDMA port
 	require.Error(t, testenv.Await(t, accepts).Error)
+	client = a.start(t)
 	eventually(t, "the survivor to upgrade", func() bool {
 		dialed, _ := connect()
 		return dialed.Transport == l5net.RDMA

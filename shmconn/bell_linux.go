@@ -16,12 +16,20 @@ import (
 // buffer that the kernel allows holds only a few more than this.
 const drainEvery = 4
 
+// maxIdleDrains is how many drains in a row may find rings while no byte moves.
+// An honest ring follows data or room, so only a late one or two come to
+// nothing. More would let a peer keep a CPU busy, unseen by the application.
+const maxIdleDrains = 64
+
 // bell is the Unix socket of a link. It implements link.Bell and ring.Host.
 type bell struct {
 	link.Socket
 	fd   int
-	dead atomic.Bool   // the peer's end is closed
+	dead atomic.Bool   // the peer's end is closed, or it has flooded ours
 	arms atomic.Uint32 // rings asked for since the last drain
+
+	idleDrains atomic.Uint32 // those that found rings since a byte last moved
+	flooded    atomic.Bool   // stored before dead
 }
 
 func (b *bell) Ring() {
@@ -35,9 +43,19 @@ func (*bell) Free(pages []byte) { shm.Free(pages) }
 func (b *bell) Check() {
 	if b.arms.Load() >= drainEvery {
 		b.arms.Store(0)
-		drain(b.fd)
+		if drain(b.fd) && b.idleDrains.Add(1) > maxIdleDrains {
+			b.flooded.Store(true)
+			b.dead.Store(true)
+		}
 	}
 	b.probe()
+}
+
+// moved notes that bytes were read or written. On a busy link it only loads.
+func (b *bell) moved() {
+	if b.idleDrains.Load() != 0 {
+		b.idleDrains.Store(0)
+	}
 }
 
 // probe notices a peer that died.

@@ -17,7 +17,10 @@ import (
 // whether its peer lives. A death leaves no mark in the rings.
 const probeEvery = 100 * time.Microsecond
 
-var errIndex = fmt.Errorf("%w: %w", link.ErrCorrupt, ring.ErrIndex)
+var (
+	errIndex = fmt.Errorf("%w: %w", link.ErrCorrupt, ring.ErrIndex)
+	errFlood = fmt.Errorf("%w: it keeps ringing with no data or room to show", link.ErrCorrupt)
+)
 
 // conn implements link.Link.
 type conn struct {
@@ -53,7 +56,7 @@ func (c *conn) TryRead(p []byte) (int, error) {
 	// The end is loaded first: bytes written before it are then in the ring.
 	end, dead := c.peerState()
 	n, err := c.rx.Read(p)
-	return readResult(n, err, end, dead)
+	return c.readResult(n, err, end, dead)
 }
 
 func (c *conn) TryDrain(drain func([]byte) int) (int, error) {
@@ -62,15 +65,18 @@ func (c *conn) TryDrain(drain func([]byte) int) (int, error) {
 	if n == 0 && err == nil && c.rx.Waiting() {
 		return 0, nil // drain took none, so this is not the end
 	}
-	return readResult(n, err, end, dead)
+	return c.readResult(n, err, end, dead)
 }
 
-func readResult(n int, err error, end ring.End, dead bool) (int, error) {
+func (c *conn) readResult(n int, err error, end ring.End, dead bool) (int, error) {
 	switch {
 	case n > 0:
+		c.bell.moved()
 		return n, nil
 	case err != nil:
 		return 0, errIndex
+	case dead && c.bell.flooded.Load():
+		return 0, errFlood
 	case isReset(end):
 		return 0, link.ErrReset
 	case end != 0 || dead:
@@ -101,6 +107,9 @@ func (c *conn) TryFill(fill func([]byte) int) (int, error) {
 }
 
 func (c *conn) wrote(n int, err error) (int, error) {
+	if n > 0 {
+		c.bell.moved()
+	}
 	if c.tx.Spread() > c.trim.above {
 		c.noteSpread()
 	}
@@ -122,6 +131,8 @@ func (c *conn) refusal() error {
 	switch gone, end := c.peerGone(); {
 	case !gone:
 		return nil
+	case c.bell.flooded.Load():
+		return errFlood
 	case isReset(end), end == 0 && !c.tx.Room():
 		return link.ErrReset
 	case end&ring.Aborted != 0, c.tx.Unread():

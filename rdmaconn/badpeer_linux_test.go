@@ -33,54 +33,109 @@ func TestLieEndsOnlyItsConnection(t *testing.T) {
 		"too many credits":   {packet(wire.PacketCredit, 0, mockWindow+1, nil), "credits"},
 		"credits taken back": {packet(wire.PacketCredit, 0, mockWindow-1, nil), "credits"},
 		"negative credits":   {packet(wire.PacketCredit, 0, 1<<32-1, nil), "credits"},
+		"no new credit":      {packet(wire.PacketCredit, 0, mockWindow, nil), "out of turn"},
 		"no bytes":           {nil, "shorter than its header"},
 		"cut header":         {data(0, "")[:wire.PacketHeaderSize-1], "shorter than its header"},
 		"empty data":         {data(0, ""), "out of turn"},
 		"longer than a slot": {data(0, string(make([]byte, 32<<10))), "too long"},
 		"unknown kind":       {packet(99, 0, mockWindow, nil), "kind 99"},
-		"second probe":       {packet(wire.PacketProbe, 0, mockWindow, make([]byte, wire.ProbeSize-wire.PacketHeaderSize)), "out of turn"},
+		"second probe":       {probe(), "out of turn"},
 		"cut finish":         {end(wire.PacketFinish, 4)[:wire.EndSize-1], "out of turn"},
 		"long total":         {end(wire.PacketFinish, 5), "of which 4 arrived"},
 		"short total":        {end(wire.PacketClose, 3), "of which 4 arrived"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fabric := install(t, roce)
-			ln := listen(t, declared)
-			a, b := connect(t, ln, onlyRDMA)
-			m := newMock(t, fabric, ln)
-			victim := m.commit(ln)
-			m.send(data(wire.FlagWhole, "true"))
-			m.send(c.lie)
+			inEachRole(t, func(t *testing.T, m *mock, victim net.Conn) {
+				m.send(data(wire.FlagWhole, "true"))
+				m.send(c.lie)
 
-			got, err := io.ReadAll(victim)
-			assert.Equal(t, "true", string(got))
-			assert.ErrorIs(t, err, link.ErrCorrupt)
-			assert.ErrorContains(t, err, c.phrase)
-			_, err = victim.Write([]byte("x"))
-			assert.ErrorIs(t, err, link.ErrCorrupt)
-			onRDMA(t, a, b)
-			testenv.Talk(t, a, b)
+				got, err := io.ReadAll(victim)
+				assert.Equal(t, "true", string(got))
+				assert.ErrorIs(t, err, link.ErrCorrupt)
+				assert.ErrorContains(t, err, c.phrase)
+				_, err = victim.Write([]byte("x"))
+				assert.ErrorIs(t, err, link.ErrCorrupt)
+			})
+		})
+	}
+}
+
+func TestNothingButACloseFollowsAFinish(t *testing.T) {
+	for name, lie := range map[string][]byte{"finish": end(wire.PacketFinish, 0), "data": data(0, "x")} {
+		t.Run(name, func(t *testing.T) {
+			inEachRole(t, func(t *testing.T, m *mock, victim net.Conn) {
+				m.send(end(wire.PacketFinish, 0))
+				testenv.HearEOF(t, victim)
+				m.send(lie)
+				_, err := victim.Read(make([]byte, 1))
+				assert.ErrorIs(t, err, link.ErrCorrupt)
+			})
 		})
 	}
 }
 
 func TestDataWithoutACredit(t *testing.T) {
-	fabric := install(t, roce)
-	ln := listen(t, declared)
-	m := newMock(t, fabric, ln)
-	victim := m.commit(ln)
-	testenv.Say(t, victim, "x") // it has taken in the probe after this
+	inEachRole(t, func(t *testing.T, m *mock, victim net.Conn) {
+		testenv.Say(t, victim, "x") // it has taken in the probe after this
 
-	// The victim gets no turn to grant more before all of these have arrived.
-	fabric.Preempt(func() {
-		for range m.peer.Window + 1 {
-			m.send(data(0, "x"))
-		}
+		// The victim gets no turn to grant more before all of these have arrived.
+		m.fabric.Preempt(func() {
+			for range m.peer.Window + 1 {
+				m.send(data(0, "x"))
+			}
+		})
+		testenv.Say(t, victim, "x")
+		got, err := io.ReadAll(victim)
+		assert.Len(t, got, int(m.peer.Window))
+		assert.ErrorContains(t, err, "without a credit")
 	})
-	testenv.Say(t, victim, "x")
-	got, err := io.ReadAll(victim)
-	assert.Len(t, got, int(m.peer.Window))
-	assert.ErrorContains(t, err, "without a credit")
+}
+
+// The mock has smaller receives than it says, so the device fails the send.
+func TestOverstatedReceives(t *testing.T) {
+	fabric := install(t, roce)
+	a, b := pair(t)
+	m, offer := newMockListener(t, fabric)
+	m.say(offer.Frame())
+	victim := m.accept(wire.Greeting{Version: wire.Version, Window: mockWindow, SlotSize: 1<<32 - 1}.Append(nil))
+	written := start(victim.Write, make([]byte, 1<<20))
+	require.Equal(t, rdma.Disconnected, m.event().Kind)
+	stream.Reset(m.tcp)
+	assert.ErrorIs(t, testenv.Await(t, written), syscall.ECONNRESET)
+	testenv.Talk(t, a, b)
+}
+
+// refused asserts that the dialer refuses the offer, and stays on m's connection.
+func (m *mock) refused(reason error) {
+	m.t.Helper()
+	excuse, err := wire.ParseExcuse(m.hear(), wire.KindRefuse)
+	require.NoError(m.t, err)
+	assert.ErrorIs(m.t, link.Reason(excuse.Reason), reason, excuse.Detail)
+	m.say(excuse.Frame(wire.KindDecline))
+	c := m.dial.Conn()
+	testenv.OnTCP(m.t, reason, c)
+	testenv.Talk(m.t, c, m.tcp)
+}
+
+func TestBadGreetingInAnAcceptIsRefused(t *testing.T) {
+	for name, c := range map[string]struct {
+		greeting wire.Greeting
+		reason   error
+	}{
+		"older version": {wire.Greeting{Version: wire.MinVersion - 1, Window: mockWindow, SlotSize: wire.ProbeSize}, link.ErrVersion},
+		"no window":     {wire.Greeting{Version: wire.Version, SlotSize: wire.ProbeSize}, link.ErrHandshake},
+		"tiny receives": {wire.Greeting{Version: wire.Version, Window: mockWindow, SlotSize: 8}, link.ErrHandshake},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testenv.LeavesNothing(t)
+			m, offer := newMockListener(t, install(t, roce))
+			m.say(offer.Frame())
+			m.requested()
+			require.NoError(t, m.id.Accept(c.greeting.Append(nil)))
+			m.refused(c.reason)
+			pair(t)
+		})
+	}
 }
 
 func TestBadGreetingIsRejected(t *testing.T) {

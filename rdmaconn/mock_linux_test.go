@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,6 +16,7 @@ import (
 	"github.com/l5net/l5/internal/strictdev"
 	"github.com/l5net/l5/internal/testenv"
 	"github.com/l5net/l5/internal/wire"
+	"github.com/l5net/l5/l5net"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 	mockOutgoing = mockReceives * wire.ProbeSize // where its one send buffer starts
 )
 
-// A mock is a declared dialer that a test plays by hand, on raw verbs.
+// A mock is a declared peer that a test plays by hand, on raw verbs.
 type mock struct {
 	t          *testing.T
 	fabric     *strictdev.Fabric
@@ -33,22 +35,110 @@ type mock struct {
 	id         rdma.ID
 	queue      rdma.Queue
 	peer       wire.Greeting
+
+	// As a listener:
+	ln   net.Listener
+	dial *testenv.Call
 }
 
 // newMock plays a dialer up to the offer.
 func newMock(t *testing.T, fabric *strictdev.Fabric, ln net.Listener) *mock {
+	return newMockSaying(t, fabric, ln, wire.Hello.Frame)
+}
+
+func newMockSaying(t *testing.T, fabric *strictdev.Fabric, ln net.Listener, encode func(wire.Hello) wire.Frame) *mock {
 	m := &mock{t: t, fabric: fabric, tcp: testenv.Dial(t, net.Dial, ln.Addr().String())}
-	m.say(wire.Hello{
+	m.say(encode(wire.Hello{
 		Source: setup.AddrPort(m.tcp.LocalAddr()), Target: setup.AddrPort(ln.Addr()), Transports: []byte{byte(link.RDMA)},
-	}.Frame())
+	}))
 	offer, err := wire.ParseOffer(m.hear())
 	require.NoError(t, err)
 	m.rendezvous, err = wire.ParseRendezvous(offer.Params)
 	require.NoError(t, err)
-	m.manager, err = fabric.Open()
-	require.NoError(t, err)
-	t.Cleanup(m.manager.Close)
+	m.open()
 	return m
+}
+
+func (m *mock) open() {
+	var err error
+	m.manager, err = m.fabric.Open()
+	require.NoError(m.t, err)
+	m.t.Cleanup(m.manager.Close)
+}
+
+// newMockListener starts a real dial, and plays the listener up to the hello.
+// It returns the offer that fits it.
+func newMockListener(t *testing.T, fabric *strictdev.Fabric) (*mock, wire.Offer) {
+	m := &mock{t: t, fabric: fabric, ln: testenv.Listen(t, net.Listen, anyPort)}
+	m.open()
+	id, err := m.manager.NewID(1)
+	require.NoError(t, err)
+	t.Cleanup(id.Destroy)
+	host := setup.AddrPort(m.ln.Addr()).Addr()
+	port, err := id.Listen(netip.AddrPortFrom(host, 0))
+	require.NoError(t, err)
+	m.rendezvous = wire.Rendezvous{Secret: wire.Secret{1}, Endpoints: []wire.Endpoint{{Address: netip.AddrPortFrom(host, port)}}}
+
+	m.dial = testenv.GoDial(t, (&l5net.Dialer{Config: declared}).Dial, m.ln.Addr().String())
+	m.tcp = testenv.Accept(t, m.ln)
+	hello, err := wire.ParseHello(m.hear())
+	require.NoError(t, err)
+	return m, wire.Offer{Proof: hello.Proof, Transport: byte(link.RDMA), Params: m.rendezvous.Append(nil)}
+}
+
+// requested takes the dialer's request, and builds a queue for it.
+func (m *mock) requested() {
+	e := m.event()
+	require.Equal(m.t, rdma.Requested, e.Kind)
+	m.t.Cleanup(e.Request.Destroy)
+	var err error
+	m.peer, err = wire.ParseGreeting(e.Data)
+	require.NoError(m.t, err)
+	require.Equal(m.t, m.rendezvous.Secret, m.peer.Secret)
+	m.build(e.Request)
+}
+
+// accept plays the listener from its offer on, and returns the dialer's end.
+func (m *mock) accept(greeting []byte) net.Conn {
+	m.requested()
+	require.NoError(m.t, m.id.Accept(greeting))
+	require.Equal(m.t, rdma.Established, m.event().Kind)
+	require.Equal(m.t, wire.KindSync, m.hear().Kind)
+	m.say(wire.Bare(wire.KindSync))
+	m.send(probe())
+	require.Equal(m.t, wire.KindCommit, m.hear().Kind)
+	c := m.dial.Conn()
+	onRDMA(m.t, c)
+	return c
+}
+
+// inEachRole runs test on a real connection whose peer is a mock, and checks
+// that its neighbours are still served afterwards.
+func inEachRole(t *testing.T, test func(t *testing.T, m *mock, victim net.Conn)) {
+	for role, meet := range map[string]func(*testing.T, *strictdev.Fabric, net.Listener) (*mock, net.Conn){
+		"mock dialer": func(t *testing.T, fabric *strictdev.Fabric, ln net.Listener) (*mock, net.Conn) {
+			m := newMock(t, fabric, ln)
+			return m, m.commit(ln)
+		},
+		"mock listener": func(t *testing.T, fabric *strictdev.Fabric, _ net.Listener) (*mock, net.Conn) {
+			m, offer := newMockListener(t, fabric)
+			m.say(offer.Frame())
+			return m, m.accept(m.greeting().Append(nil))
+		},
+	} {
+		t.Run(role, func(t *testing.T) {
+			testenv.LeavesNothing(t)
+			fabric := install(t, roce)
+			ln := listen(t, declared)
+			a, b := connect(t, ln, onlyRDMA)
+			m, victim := meet(t, fabric, ln)
+			test(t, m, victim)
+			c, d := connect(t, ln, onlyRDMA)
+			onRDMA(t, a, b, c, d)
+			testenv.Talk(t, a, b)
+			testenv.Talk(t, c, d)
+		})
+	}
 }
 
 func (m *mock) say(f wire.Frame) { testenv.Say(m.t, m.tcp, string(f.Append(nil))) }
@@ -92,6 +182,14 @@ func (m *mock) request(data []byte) rdma.Event {
 	require.Equal(t, rdma.AddressResolved, m.event().Kind)
 	require.NoError(t, id.ResolveRoute(0))
 	require.Equal(t, rdma.RouteResolved, m.event().Kind)
+	m.build(id)
+	require.NoError(t, id.Connect(data))
+	return m.event()
+}
+
+// build gives id a queue with every receive posted, and makes them the mock's.
+func (m *mock) build(id rdma.ID) {
+	t := m.t
 	domain, err := id.OpenDomain()
 	require.NoError(t, err)
 	t.Cleanup(domain.Close)
@@ -104,19 +202,19 @@ func (m *mock) request(data []byte) rdma.Event {
 	}
 	_, err = queue.Exchange(batch, nil)
 	require.NoError(t, err)
-	require.NoError(t, id.Connect(data))
 	m.id, m.queue = id, queue
-	return m.event()
 }
 
 // commit plays the rest of an honest handshake, and returns the listener's end.
-func (m *mock) commit(ln net.Listener) net.Conn {
+func (m *mock) commit(ln net.Listener) net.Conn { return m.commitWith(ln, m.greeting().Append(nil)) }
+
+func (m *mock) commitWith(ln net.Listener, greeting []byte) net.Conn {
 	var err error
-	m.peer, err = wire.ParseGreeting(m.request(m.greeting().Append(nil)).Data)
+	m.peer, err = wire.ParseGreeting(m.request(greeting).Data)
 	require.NoError(m.t, err)
 	m.say(wire.Bare(wire.KindSync))
 	require.Equal(m.t, wire.KindSync, m.hear().Kind)
-	m.send(packet(wire.PacketProbe, wire.FlagWhole, mockWindow, make([]byte, wire.ProbeSize-wire.PacketHeaderSize)))
+	m.send(probe())
 	m.say(wire.Bare(wire.KindCommit))
 	c := testenv.Accept(m.t, ln)
 	onRDMA(m.t, c)
@@ -127,6 +225,10 @@ func packet(kind wire.PacketKind, flags uint8, granted uint32, body []byte) []by
 	b := make([]byte, wire.PacketHeaderSize)
 	wire.Packet{Kind: kind, Flags: flags, Granted: granted}.Put(b)
 	return append(b, body...)
+}
+
+func probe() []byte {
+	return packet(wire.PacketProbe, wire.FlagWhole, mockWindow, make([]byte, wire.ProbeSize-wire.PacketHeaderSize))
 }
 
 // send returns when the message has arrived or failed.

@@ -54,11 +54,14 @@ func (c *conn) receive(slot, length uint32) {
 		c.corrupt(fmt.Sprintf("it grants %d credits after %d, with %d used", p.Granted, t.granted, t.used))
 		return
 	}
+	grants := p.Granted != c.tx.granted
 	c.tx.granted = p.Granted
 	if !c.dialer {
 		c.stage = rdma.Established // a message can overtake the event
 	}
 
+	// A message that uses no credit must bring news, or a peer could keep us
+	// busy with them, unseen by the application.
 	switch {
 	case p.Kind == wire.PacketData && len(body) > 0 && !c.end.finished:
 		if r.used == r.announced {
@@ -71,11 +74,11 @@ func (c *conn) receive(slot, length uint32) {
 		r.held[(r.first+r.count)%window] = heldSlot{slot, body}
 		r.count++
 		return
-	case p.Kind == wire.PacketCredit:
+	case p.Kind == wire.PacketCredit && grants:
 	case p.Kind == wire.PacketProbe && length == wire.ProbeSize && !r.probed:
 		r.probed, r.whole = true, p.Flags&wire.FlagWhole != 0
 		c.tx.probe = max(c.tx.probe, due)
-	case (p.Kind == wire.PacketFinish || p.Kind == wire.PacketClose) && length >= wire.EndSize:
+	case (p.Kind == wire.PacketFinish && !c.end.finished || p.Kind == wire.PacketClose) && length >= wire.EndSize:
 		if total := binary.BigEndian.Uint64(body); total != r.bytes {
 			c.corrupt(fmt.Sprintf("it ended a stream of %d bytes, of which %d arrived", total, r.bytes))
 			return

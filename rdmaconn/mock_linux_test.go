@@ -35,6 +35,7 @@ type mock struct {
 	id         rdma.ID
 	queue      rdma.Queue
 	peer       wire.Greeting
+	received   [][]byte
 
 	// As a listener:
 	ln   net.Listener
@@ -198,7 +199,7 @@ func (m *mock) build(id rdma.ID) {
 	t.Cleanup(queue.Destroy)
 	var batch rdma.Batch
 	for n := range uint32(mockReceives) {
-		batch.Receives = append(batch.Receives, rdma.Work{Offset: n * wire.ProbeSize, Length: wire.ProbeSize})
+		batch.Receives = append(batch.Receives, rdma.Work{ID: uint64(n + 1), Offset: n * wire.ProbeSize, Length: wire.ProbeSize})
 	}
 	_, err = queue.Exchange(batch, nil)
 	require.NoError(t, err)
@@ -237,10 +238,21 @@ func (m *mock) send(message []byte) {
 	work := rdma.Work{Offset: mockOutgoing, Length: uint32(len(message)), Flags: rdma.SendSignalled}
 	_, err := m.queue.Exchange(rdma.Batch{Sends: []rdma.Work{work}}, nil)
 	require.NoError(m.t, err)
+	m.collect()
+}
+
+// collect lets what is on its way arrive, and adds it to m.received.
+func (m *mock) collect() {
 	m.fabric.Settle()
 	done := make([]rdma.Completion, rdma.MaxBatch)
 	for n := len(done); n == len(done); {
+		var err error
 		n, err = m.queue.Exchange(rdma.Batch{}, done)
 		require.NoError(m.t, err)
+		for _, c := range done[:n] {
+			if c.ID != 0 && c.Status == rdma.Success { // sends have no id
+				m.received = append(m.received, m.queue.Memory()[(c.ID-1)*wire.ProbeSize:][:c.Length])
+			}
+		}
 	}
 }

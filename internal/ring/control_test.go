@@ -1,7 +1,10 @@
 package ring
 
 import (
+	"fmt"
+	"os"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,21 +12,20 @@ import (
 
 // Peers of other releases and word sizes depend on these numbers.
 func TestControlLayout(t *testing.T) {
-	type place struct{ offset, size uintptr }
-	control, got := reflect.TypeFor[Control](), map[string]place{}
+	control, got := reflect.TypeFor[Control](), new(strings.Builder)
 	for field := range control.Fields() {
 		if field.Name != "_" {
-			got[field.Name] = place{field.Offset, field.Type.Size()}
+			fmt.Fprintf(got, "%s at %d, %d bytes\n", field.Name, field.Offset, field.Type.Size())
 		}
 	}
-	require.Equal(t, map[string]place{
-		"tail": {0, 8}, "base": {8, 8}, "head": {128, 8},
-		"end": {256, 4}, "dataWanted": {260, 4}, "roomWanted": {264, 4}, "stale": {268, 4},
-	}, got)
-	require.EqualValues(t, 384, control.Size())
-	require.Equal(t, 384, ControlSize)
-	require.Equal(t, []End{1, 2, 4}, []End{Finished, Closed, Aborted})
-	require.Equal(t, 65536, Slack)
+	fmt.Fprintf(got, "size %d\n", control.Size())
+	fmt.Fprintf(got, "end bits: finished %d, closed %d, aborted %d\n", Finished, Closed, Aborted)
+	fmt.Fprintf(got, "slack %d\n", Slack)
+
+	want, err := os.ReadFile("testdata/v1/control.txt")
+	require.NoError(t, err)
+	require.Equal(t, strings.ReplaceAll(string(want), "\r", ""), got.String())
+	require.EqualValues(t, ControlSize, control.Size())
 }
 
 func TestControlAtRefusesShortMemory(t *testing.T) {

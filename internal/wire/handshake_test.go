@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/hex"
 	"net/netip"
 	"slices"
 	"strings"
@@ -23,36 +22,6 @@ var (
 	offer   = Offer{Proof: proof, Transport: 2, Params: segment.Append(nil)}
 	excuse  = Excuse{Reason: 10, Detail: "full"}
 )
-
-const (
-	magicHex = "f54c356e65740d0a"
-	addrsHex = "0106 7f000001 1234  0212 00000000000000000000000000000001 0050"
-	proofHex = "303132333435363738393a3b3c3d3e3f"
-	tokenHex = "404142434445464748494a4b4c4d4e4f"
-)
-
-// Other releases read these bytes, so they never change.
-var goldens = []struct {
-	name  string
-	frame Frame
-	hex   string // after the magic
-}{
-	{"knock", knock.Frame(), "01 01 001c" + addrsHex},
-	{"claim", claim.Frame(), "01 02 0012 0110" + tokenHex},
-	{"go", Bare(KindGo), "01 03 0000"},
-	{"hello", hello.Frame(), "01 04 0049" + addrsHex + "0310" + proofHex + "0402 0201 0510" + tokenHex + "0603 406c35"},
-	{"offer", offer.Frame(), "01 05 001d 0110" + proofHex + "0201 02 0306 0104 00400000"},
-	{"commit", Bare(KindCommit), "01 06 0000"},
-	{"refuse", excuse.Frame(KindRefuse), "01 07 0009 0101 0a 0204 66756c6c"},
-	{"decline", excuse.Frame(KindDecline), "01 08 0009 0101 0a 0204 66756c6c"},
-	{"watch", Bare(KindWatch), "01 09 0000"},
-}
-
-func TestGoldenBytes(t *testing.T) {
-	for _, g := range goldens {
-		require.Equal(t, magicHex+strings.ReplaceAll(g.hex, " ", ""), hex.EncodeToString(g.frame.Append(nil)), g.name)
-	}
-}
 
 // A codec lets one test serve every message.
 type codec[M Knock | Claim | Hello | Offer | Excuse | Segment] struct {

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/hex"
 	"net/netip"
 	"slices"
 	"strings"
@@ -24,18 +23,6 @@ func packetBytes(p Packet) []byte {
 }
 
 func zeroPadded(b []byte) []byte { return append(b, make([]byte, 196-len(b))...) }
-
-func TestRDMAGoldenBytes(t *testing.T) {
-	for want, got := range map[string][]byte{
-		"0110" + proofHex + "1006 7f000001 1234  1112 00000000000000000000000000000001 0050  0201 02": rendezvous.Append(nil),
-		"f54c3567 01 00 000c 00004000" + proofHex:                                                     greeting.Append(nil),
-		"f54c3572 0a 66756c6c": excuse.Rebuff(),
-		"05 02 0000 01020304":  packetBytes(packet),
-	} {
-		assert.Equal(t, strings.ReplaceAll(want, " ", ""), hex.EncodeToString(got))
-	}
-	assert.Equal(t, []PacketKind{1, 2, 3, 4, 5}, []PacketKind{PacketData, PacketCredit, PacketProbe, PacketFinish, PacketClose})
-}
 
 func TestParseRendezvous(t *testing.T) {
 	full := Rendezvous{Endpoints: slices.Repeat([]Endpoint{{netip.MustParseAddrPort("[fd00::1]:9"), true}}, MaxEndpoints)}
@@ -97,7 +84,7 @@ func TestParsePacket(t *testing.T) {
 }
 
 // fuzzTrip checks that bytes are refused, or give a message that survives a trip.
-func fuzzTrip[M any](f *testing.F, sample M, encode func(M) []byte, parse func([]byte) (M, error)) {
+func fuzzTrip[M Rendezvous | Greeting | Excuse | Packet](f *testing.F, sample M, encode func(M) []byte, parse func([]byte) (M, error)) {
 	whole := encode(sample)
 	f.Add(whole)
 	f.Add(whole[:len(whole)-1])

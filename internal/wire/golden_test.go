@@ -1,0 +1,65 @@
+package wire
+
+import (
+	"encoding/hex"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// Other releases read the bytes under testdata/v1, so those files never change,
+// and nothing regenerates them.
+
+var goldens = []struct {
+	name  string
+	frame Frame
+}{
+	{"knock", knock.Frame()},
+	{"claim", claim.Frame()},
+	{"go", Bare(KindGo)},
+	{"hello", hello.Frame()},
+	{"offer", offer.Frame()},
+	{"commit", Bare(KindCommit)},
+	{"refuse", excuse.Frame(KindRefuse)},
+	{"decline", excuse.Frame(KindDecline)},
+	{"watch", Bare(KindWatch)},
+	{"sync", Bare(KindSync)},
+}
+
+func TestGoldenBytes(t *testing.T) {
+	header := func(k PacketKind, flags uint8) []byte { return packetBytes(Packet{k, flags, 0x01020304}) }
+	encoded := map[string][]byte{
+		"rdma-rendezvous":    rendezvous.Append(nil),
+		"rdma-greeting":      greeting.Append(nil),
+		"rdma-reject":        excuse.Rebuff(),
+		"rdma-header-data":   header(PacketData, FlagWhole),
+		"rdma-header-credit": header(PacketCredit, 0),
+		"rdma-header-probe":  header(PacketProbe, FlagWhole),
+		"rdma-header-finish": header(PacketFinish, 0),
+		"rdma-header-close":  header(PacketClose, FlagAbort),
+	}
+	for _, g := range goldens {
+		encoded[g.name] = g.frame.Append(nil)
+	}
+	files, err := os.ReadDir("testdata/v1")
+	require.NoError(t, err)
+	require.Len(t, files, len(encoded))
+	for name, got := range encoded {
+		assert.Equal(t, goldenHex(t, name), hex.EncodeToString(got), name)
+	}
+}
+
+// goldenHex returns a file's digits, without its spaces and comments.
+func goldenHex(t *testing.T, name string) string {
+	text, err := os.ReadFile("testdata/v1/" + name + ".hex")
+	require.NoError(t, err)
+	var digits []string
+	for line := range strings.Lines(string(text)) {
+		line, _, _ = strings.Cut(line, "#")
+		digits = append(digits, strings.Fields(line)...)
+	}
+	return strings.Join(digits, "")
+}

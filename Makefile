@@ -14,6 +14,19 @@ test:
 test-race:
 	$(GO) test -race $(TESTFLAGS) ./...
 
+# Every fuzz target in turn, for FUZZTIME each. The target test runs their seeds.
+# Unbounded, shrinking the first new input would take all of that time.
+FUZZTIME ?= 10s
+.PHONY: fuzz
+fuzz:
+	@set -e; for package in $$($(GO) list ./...); do \
+		targets=$$($(GO) test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
+			echo "fuzz $$package $$target"; \
+			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(TESTFLAGS) $$package; \
+		done; \
+	done
+
 # Other people's libraries, in a module of their own.
 test-ecosystem:
 	$(GO) test -C ecosystem -race $(TESTFLAGS) ./...

@@ -35,13 +35,19 @@ func ask(protocol int, kind uint16, body []byte, size int) ([]byte, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("netlink read", err)
 	}
-	if host.Uint16(buf[4:]) == unix.NLMSG_ERROR {
-		return nil, os.NewSyscallError("netlink", unix.Errno(-int32(host.Uint32(buf[unix.NLMSG_HDRLEN:]))))
+	return parseReply(buf[:n], size)
+}
+
+// parseReply returns a reply's body, which has at least size bytes, or its error.
+func parseReply(reply []byte, size int) ([]byte, error) {
+	const errnoSize = 4
+	if len(reply) >= unix.NLMSG_HDRLEN+errnoSize && host.Uint16(reply[4:]) == unix.NLMSG_ERROR {
+		return nil, os.NewSyscallError("netlink", unix.Errno(-int32(host.Uint32(reply[unix.NLMSG_HDRLEN:]))))
 	}
-	if n < unix.NLMSG_HDRLEN+size {
+	if len(reply) < unix.NLMSG_HDRLEN+size {
 		return nil, errShort
 	}
-	return buf[unix.NLMSG_HDRLEN:n], nil
+	return reply[unix.NLMSG_HDRLEN:], nil
 }
 
 func family(a netip.Addr) byte {

@@ -24,7 +24,11 @@ func RouteTo(dst netip.Addr) (Route, error) {
 	if err != nil {
 		return Route{}, err
 	}
+	return parseRoute(reply), nil
+}
 
+// parseRoute reads a struct rtmsg, and as many of its attributes as are whole.
+func parseRoute(reply []byte) Route {
 	const typeAt = 7 // in struct rtmsg
 	route := Route{Local: reply[typeAt] == unix.RTN_LOCAL}
 	for attrs := reply[unix.SizeofRtMsg:]; len(attrs) >= unix.SizeofRtAttr; {
@@ -40,5 +44,5 @@ func RouteTo(dst netip.Addr) (Route, error) {
 		}
 		attrs = attrs[min((length+3)&^3, len(attrs)):]
 	}
-	return route, nil
+	return route
 }

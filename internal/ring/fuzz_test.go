@@ -1,0 +1,63 @@
+package ring
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// FuzzOperations compares two honest ends with a buffer. Each three bytes of the
+// script pick a call and its size.
+func FuzzOperations(f *testing.F) {
+	rng := rand.New(rand.NewPCG(0, 0))
+	for range 8 {
+		f.Add(noise(rng, 600))
+	}
+	source, buf := noise(rng, 2*testSize), make([]byte, testSize)
+	f.Fuzz(func(t *testing.T, script []byte) {
+		x := newFixture(t)
+		var model bytes.Buffer
+		var asleep bool // the reader has asked for a ring, and had none
+		x.wHost.onRing = func() {
+			require.True(t, asleep, "a ring that nobody asked for")
+			asleep = false
+		}
+		for script = script[:min(len(script), 600)]; len(script) >= 3; script = script[3:] {
+			size := min(int(script[1])<<(script[2]%11)+int(script[2]>>6), testSize)
+			p, had := source[x.w.Written()%testSize:][:size], model.Len()
+			var n int
+			var err error
+			switch script[0] % 7 {
+			case 0:
+				n, err = x.w.Write(p)
+				require.Equal(t, min(size, capacity-had), n)
+				model.Write(p[:n])
+			case 1:
+				n, err = x.w.Fill(func(space []byte) int { return copy(space, p) })
+				require.Equal(t, size > 0 && had < capacity, n > 0)
+				model.Write(p[:n])
+			case 2:
+				n, err = x.r.Read(buf[:size])
+				require.True(t, bytes.Equal(model.Next(size), buf[:n]))
+			case 3:
+				n, err = x.r.Drain(func(waiting []byte) int { return copy(buf[:size], waiting) })
+				require.Equal(t, size > 0 && had > 0, n > 0)
+				require.True(t, bytes.Equal(model.Next(n), buf[:n]))
+			case 4:
+				x.w.Trim()
+			case 5:
+				x.w.Mark()
+			case 6:
+				x.r.WantData()
+				asleep = true
+			}
+			require.NoError(t, err)
+			require.False(t, asleep && model.Len() > had, "a wake-up was lost")
+			require.Equal(t, model.Len() > 0, x.r.Poll())
+			require.Equal(t, model.Len() > 0, x.w.Unread())
+			require.Equal(t, model.Len() < capacity, x.w.Room())
+		}
+	})
+}

@@ -127,6 +127,9 @@ func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) setup
 	// Until the hello, giving up leaves the TCP connection untouched.
 	a := k.awaitClaim(ctx, tcp)
 	if a.err == nil {
+		if local, ok := a.call.ch.side.(*sock.Unix); ok {
+			local.AllowDescriptors() // only now is the door known to be the peer's
+		}
 		bounded, cancel := context.WithDeadline(ctx, within(ctx, dialerTimeout))
 		a.err = a.call.ch.deliver(bounded, wire.Bare(wire.KindGo))
 		cancel()

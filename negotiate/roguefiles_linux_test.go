@@ -125,6 +125,20 @@ func TestSurplusDescriptorsAreDropped(t *testing.T) {
 	}
 }
 
+// Anyone can hold a door's name, and closing a descriptor can block.
+func TestDialerTakesNoDescriptorsBeforeTheClaim(t *testing.T) {
+	surplus, dropped := tracer(t)
+	m, call := newMockServer(t).knocked(l5net.Dial)
+	passed := passedOrRefused(t, m.pass(wire.Bare(wire.KindSync), surplus...))
+	(&rogue{mock: m}).onBell(func(fd int) {
+		_, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSRIGHTS)
+		require.Equal(t, err != nil, passed, "they are refused wherever the kernel can")
+	})
+	require.NoError(t, m.side.Close())
+	testenv.OnTCP(t, l5net.ErrHandshake, call.Conn())
+	dropped()
+}
+
 func TestDescriptorsOnTheBell(t *testing.T) {
 	asEachRogue(t, func(t *testing.T, r *rogue, _ *server) {
 		surplus, dropped := tracer(t)

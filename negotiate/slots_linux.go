@@ -123,7 +123,6 @@ func (d *door) watch(slot int) *sock.Unix {
 	if err != nil {
 		return nil
 	}
-	side.RefuseDescriptors()
 	_ = newChannel(side).send(wire.Bare(wire.KindWatch)) // a failure shows as a hang-up
 	d.mu.Lock()
 	defer d.unlock()

@@ -29,11 +29,13 @@ const streamType = unix.SOCK_STREAM | unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
 
 // Dial connects, without waiting, to the first of names that is held. Its
 // error wraps ECONNREFUSED if none is, and EAGAIN if name's queue is full.
+// The socket refuses descriptors until AllowDescriptors.
 func Dial(names ...string) (u *Unix, name string, err error) {
 	fd, err := unix.Socket(unix.AF_UNIX, streamType, 0)
 	if err != nil {
 		return nil, "", os.NewSyscallError("socket", err)
 	}
+	_ = refuseDescriptors(fd)
 	for _, name = range names {
 		if err = unix.Connect(fd, &unix.SockaddrUnix{Name: name}); err == nil {
 			return adopt(fd), name, nil
@@ -158,11 +160,18 @@ func firstRight(control []byte) int {
 	return first
 }
 
-// CloseFD closes fd unless it is NoFD.
+// CloseFD closes a descriptor that is passed, unless it is NoFD. Closing anything
+// but shared memory could take as long as its sender likes, so nobody waits for it.
 func CloseFD(fd int) {
-	if fd != NoFD {
-		_ = unix.Close(fd)
+	if fd == NoFD {
+		return
 	}
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err == nil {
+		_ = unix.Close(fd)
+		return
+	}
+	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{})
+	go unix.Close(fd)
 }
 
 // Await calls done, and again at each readable edge, until it returns true, the
@@ -192,6 +201,11 @@ func (u *Unix) StopReceiving() {
 // RefuseDescriptors stops the peer from passing any, where the kernel can
 // (Linux 6.16). Dropping a passed descriptor can block a thread.
 func (u *Unix) RefuseDescriptors() { _ = u.call("setsockopt", refuseDescriptors) }
+
+// AllowDescriptors undoes RefuseDescriptors.
+func (u *Unix) AllowDescriptors() {
+	_ = u.call("setsockopt", func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSRIGHTS, 1) })
+}
 
 func refuseDescriptors(fd int) error {
 	return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSRIGHTS, 0)

@@ -1,6 +1,7 @@
 package sock
 
 import (
+	"errors"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -46,5 +47,16 @@ func HungUp(fd int) bool { return poll(fd, unix.POLLRDHUP) != 0 }
 func SendByte(fd int) unix.Errno {
 	var b byte
 	_, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&b)), 1, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
+	switch errno {
+	case 0, unix.EAGAIN, unix.EPIPE, unix.ECONNRESET:
+		return errno
+	}
+	return resendByte(fd)
+}
+
+// resendByte is the second try, since a lost byte leaves its reader asleep. A
+// filter that forbids sendto allows sendmsg, or there had been no handshake.
+func resendByte(fd int) unix.Errno {
+	errno, _ := errors.AsType[unix.Errno](unix.Sendmsg(fd, []byte{0}, nil, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL))
 	return errno
 }

@@ -19,10 +19,19 @@ type Unix struct {
 	fd   int
 }
 
-func adopt(fd int) *Unix {
+// Package os keeps the errno to itself.
+var errUnpolled = errors.New("the netpoller did not take a socket, as when memory or fs.epoll.max_user_watches runs out")
+
+// adopt takes over fd, also if it fails.
+func adopt(fd int) (*Unix, error) {
 	file := os.NewFile(uintptr(fd), "l5net")
+	// Outside the netpoller each wait would end at once, and a link would spin.
+	if file.SetReadDeadline(time.Time{}) != nil {
+		_ = file.Close()
+		return nil, errUnpolled
+	}
 	raw, _ := file.SyscallConn() // fails only for a nil file
-	return &Unix{file: file, raw: raw, fd: fd}
+	return &Unix{file: file, raw: raw, fd: fd}, nil
 }
 
 const streamType = unix.SOCK_STREAM | unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
@@ -38,7 +47,8 @@ func Dial(names ...string) (u *Unix, name string, err error) {
 	_ = refuseDescriptors(fd)
 	for _, name = range names {
 		if err = unix.Connect(fd, &unix.SockaddrUnix{Name: name}); err == nil {
-			return adopt(fd), name, nil
+			u, err = adopt(fd)
+			return u, name, err
 		}
 		if !errors.Is(err, unix.ECONNREFUSED) {
 			break
@@ -63,7 +73,7 @@ func Listen(name string) (*Unix, error) {
 		_ = unix.Close(fd)
 		return nil, err
 	}
-	return adopt(fd), nil
+	return adopt(fd)
 }
 
 // Pair returns two connected sockets.
@@ -72,7 +82,15 @@ func Pair() (a, b *Unix, err error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	return adopt(fds[0]), adopt(fds[1]), nil
+	if a, err = adopt(fds[0]); err != nil {
+		CloseFD(fds[1])
+		return nil, nil, err
+	}
+	if b, err = adopt(fds[1]); err != nil {
+		a.Close()
+		return nil, nil, err
+	}
+	return a, b, nil
 }
 
 // call runs f, which does not block, unless the socket is closed.
@@ -92,11 +110,11 @@ func (u *Unix) TryAccept() (c *Unix, err error) {
 		}
 		accepted, _, err := unix.Accept4(fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 		if err == nil {
-			c = adopt(accepted)
-		} else if !errors.Is(err, unix.EAGAIN) {
-			return err
+			c, err = adopt(accepted)
+		} else if errors.Is(err, unix.EAGAIN) {
+			return nil
 		}
-		return nil
+		return err
 	})
 	return c, err
 }

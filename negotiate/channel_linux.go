@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -33,11 +34,16 @@ func newChannel(side link.Channel) *channel { return &channel{side: side, passed
 
 func (c *channel) send(f wire.Frame) error { return c.side.Send(f.Append(nil), sock.NoFD) }
 
-// deliver is send for a message that counts only once it has arrived.
+var errInDoubt = errors.New("a message may or may not have arrived")
+
+// deliver is send for a message that counts only once it has arrived. Unless an
+// error wraps errInDoubt, the peer will never see f.
 func (c *channel) deliver(ctx context.Context, f wire.Frame) error {
 	err := c.send(f)
 	if remote, ok := c.side.(link.Remote); ok && err == nil {
-		err = remote.Flush(ctx)
+		if err = remote.Flush(ctx); err != nil {
+			err = fmt.Errorf("%w: %w", errInDoubt, err)
+		}
 	}
 	return err
 }

@@ -21,7 +21,7 @@ const module = "github.com/l5net/l5/"
 var layers = [][]string{
 	{"cmd/...", "examples/...", "internal/bench/plot"},
 	{"internal/bench/cli"},
-	{"internal/bench", "internal/rdmatest", "internal/testenv"},
+	{"internal/bench", "internal/faulttest", "internal/rdmatest", "internal/testenv"},
 	{"l5net"},
 	{"dialer", "listener"},
 	{"negotiate"},

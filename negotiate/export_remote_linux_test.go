@@ -26,6 +26,9 @@ func DialAsFromAfar(ctx context.Context, c Config, target netip.AddrPort, patien
 		return nil
 	}}
 	if o.Conn, err = d.DialContext(ctx, "tcp", target.String()); err != nil {
+		if k != nil {
+			k.Withdraw()
+		}
 		return nil, err
 	}
 	if k != nil {

@@ -26,7 +26,7 @@ func (i *id) beginWith(v Verb, allowed bool, data []byte) error {
 }
 
 func (i *id) Connect(data []byte) error {
-	i.f.mu.Lock()
+	i.f.lockFor(Connect)
 	defer i.f.mu.Unlock()
 	if err := i.beginWith(Connect, i.state == routed && i.queue != nil, data); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (i *id) rejected(data []byte) {
 }
 
 func (i *id) Accept(data []byte) error {
-	i.f.mu.Lock()
+	i.f.lockFor(Accept)
 	defer i.f.mu.Unlock()
 	if err := i.beginWith(Accept, i.unanswered() && i.queue != nil, data); err != nil {
 		return err
@@ -88,7 +88,7 @@ func (i *id) confirm() {
 }
 
 func (i *id) Reject(data []byte) error {
-	i.f.mu.Lock()
+	i.f.lockFor(Reject)
 	defer i.f.mu.Unlock()
 	if err := i.beginWith(Reject, i.unanswered(), data); err != nil {
 		return err

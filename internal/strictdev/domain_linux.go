@@ -14,7 +14,7 @@ type domain struct {
 
 func (i *id) OpenDomain() (rdma.Domain, error) {
 	f := i.f
-	f.mu.Lock()
+	f.lockFor(OpenDomain)
 	defer f.mu.Unlock()
 	if err := i.begin(OpenDomain, i.device.Name != ""); err != nil {
 		return nil, err

@@ -79,7 +79,7 @@ func New(o Options) *Fabric {
 
 // Ports implements rdma.Provider.
 func (f *Fabric) Ports() ([]rdma.Port, error) {
-	f.mu.Lock()
+	f.lockFor(Ports)
 	defer f.mu.Unlock()
 	if err := f.call(Ports); err != nil {
 		return nil, link.ErrNoDevice.Because(err)

@@ -57,6 +57,25 @@ type faults struct {
 	hosts         map[netip.Addr]Host
 	down          bool
 	preempt       func()
+	before        func(Verb)
+}
+
+// lockFor takes f.mu for a call of v.
+func (f *Fabric) lockFor(v Verb) {
+	f.mu.Lock()
+	if before := f.faults.before; before != nil {
+		f.mu.Unlock()
+		before(v)
+		f.mu.Lock()
+	}
+}
+
+// Before makes each verb call hook first, on its caller's goroutine. The rest of
+// the fabric goes on meanwhile.
+func (f *Fabric) Before(hook func(Verb)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.faults.before = hook
 }
 
 func (f *Fabric) call(v Verb) error {

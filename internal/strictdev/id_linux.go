@@ -67,7 +67,7 @@ func (i *id) SetTag(tag rdma.Tag) {
 
 func (i *id) Listen(a netip.AddrPort) (uint16, error) {
 	f := i.f
-	f.mu.Lock()
+	f.lockFor(Listen)
 	defer f.mu.Unlock()
 	if err := i.begin(Listen, i.state == idle && !a.Addr().IsUnspecified()); err != nil {
 		return 0, err
@@ -98,7 +98,7 @@ func (f *Fabric) freePort(a netip.Addr) netip.AddrPort {
 // ResolveAddress goes out through the first device on the target's subnet.
 func (i *id) ResolveAddress(target netip.AddrPort, _ time.Duration) error {
 	f := i.f
-	f.mu.Lock()
+	f.lockFor(ResolveAddress)
 	defer f.mu.Unlock()
 	if err := i.begin(ResolveAddress, i.state == idle); err != nil {
 		return err
@@ -115,7 +115,7 @@ func (i *id) ResolveAddress(target netip.AddrPort, _ time.Duration) error {
 }
 
 func (i *id) ResolveRoute(time.Duration) error {
-	i.f.mu.Lock()
+	i.f.lockFor(ResolveRoute)
 	defer i.f.mu.Unlock()
 	if err := i.begin(ResolveRoute, i.state == addressed); err != nil {
 		return err

@@ -12,7 +12,7 @@ type manager struct {
 
 // Open implements rdma.Provider.
 func (f *Fabric) Open() (rdma.Manager, error) {
-	f.mu.Lock()
+	f.lockFor(Open)
 	defer f.mu.Unlock()
 	if err := f.call(Open); err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func (f *Fabric) Open() (rdma.Manager, error) {
 }
 
 func (m *manager) NewID(tag rdma.Tag) (rdma.ID, error) {
-	m.f.mu.Lock()
+	m.f.lockFor(NewID)
 	defer m.f.mu.Unlock()
 	if err := m.alive(m.f, "NewID"); err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ type completion struct {
 
 func (i *id) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error) {
 	f := i.f
-	f.mu.Lock()
+	f.lockFor(NewQueue)
 	defer f.mu.Unlock()
 	own, ok := d.(*domain)
 	if err := i.begin(NewQueue, ok && own.device == i.device && i.queue == nil && c.Tag != 0); err != nil {
@@ -75,7 +75,7 @@ func (q *queue) Inline() int { return q.config.Inline }
 
 func (q *queue) Exchange(b rdma.Batch, done []rdma.Completion) (int, error) {
 	f := q.f
-	f.mu.Lock()
+	f.lockFor(Exchange)
 	defer f.mu.Unlock()
 	if err := q.alive(f, "Exchange"); err != nil {
 		return 0, err

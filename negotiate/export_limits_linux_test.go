@@ -1,0 +1,4 @@
+package negotiate
+
+// LongestTimeout is what a stall must outlast.
+const LongestTimeout = max(claimTimeout+dialerTimeout+commitGrace, listenerTimeout, helloTimeout, remoteTimeout)

@@ -39,6 +39,7 @@ type door struct {
 	network string
 	ownPort bool // the socket has SO_REUSEPORT
 	changed func()
+	noName  error // why it takes no knocks, if it never will
 
 	pending atomic.Bool // knocks wait, or declared peers may
 	ctx     context.Context
@@ -73,19 +74,21 @@ func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.
 		return nil, p.obstacle
 	}
 	d := &door{plan: p, name: doorName(ln), address: setup.AddrPort(ln.Addr()), network: network, changed: changed, slot: maxSiblings}
-	if d.name == "" {
-		return nil, link.ErrUnsupported.With("the listener has no TCP address")
-	}
 	d.ctx, d.quit = context.WithCancel(context.Background())
 	if c, ok := ln.(syscall.Conn); ok {
 		d.ownPort = sock.ReusesPort(c)
 	}
 	d.pending.Store(len(p.peers) > 0)
-	if p.obstacle != nil {
-		return d, nil
+	if d.name == "" {
+		d.noName = link.ErrUnsupported.With("the listener has no TCP address")
+	} else if d.noName = p.obstacle; d.noName == nil {
+		if err := d.open(); err != nil {
+			d.noName = link.ErrSystem.Because(err)
+		}
 	}
-	if err := d.open(); err != nil {
-		return nil, link.ErrSystem.Because(err)
+	if d.noName != nil && len(p.peers) == 0 {
+		d.quit()
+		return nil, d.noName
 	}
 	return d, nil
 }
@@ -256,8 +259,8 @@ func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
 	switch {
 	case d.plan.declares(source) && !isLayer(tcp):
 		return d.newVisit(nil, tcp, want), nil
-	case d.plan.obstacle != nil:
-		return nil, d.plan.obstacle
+	case d.noName != nil:
+		return nil, d.noName
 	case d.slot == maxSiblings:
 		return nil, errNameTaken
 	case err != nil:

@@ -139,6 +139,8 @@ func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) setup
 		k.calls = slices.DeleteFunc(k.calls, func(c call) bool { return c == a.call })
 		a.call.ch.eager = k.plan.spin >= 0 && a.call.name != remoteDoor
 		o = k.plan.newHandshake(a.call.ch, tcp, network).lead(ctx, wire.Hello{Token: a.claim.Token, Door: a.call.name})
+	} else if errors.Is(a.err, errInDoubt) { // the listener may be waiting for a hello
+		o = k.plan.newHandshake(nil, tcp, network).end(verdict{}, a.err)
 	} else {
 		o = setup.Outcome{Conn: tcp, Reason: failure(a.err)}
 		// A listener that closes resets what it had queued. Nothing has been

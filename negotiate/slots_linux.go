@@ -157,7 +157,7 @@ func (d *door) hasSiblings() bool {
 	defer d.unlock()
 	_ = d.admit() // a watch may have just come
 	d.dropWatchers(func(w *caller) bool { return w.ch.side.HungUp() })
-	return d.plan.obstacle == nil && d.slot > 0 || len(d.entrances) > 1 || len(d.watchers) > 0
+	return d.noName == nil && d.slot > 0 || len(d.entrances) > 1 || len(d.watchers) > 0
 }
 
 func (d *door) MayShareSocket() bool { return !d.ownPort && d.hasSiblings() }

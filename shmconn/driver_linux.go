@@ -122,9 +122,10 @@ func (p *pending) Commit() link.Link {
 	c := &conn{mem: p.mem}
 	c.bell.Socket, c.bell.fd = p.side, p.side.FD()
 	control, data := p.ring(p.writes)
-	c.tx = ring.NewWriter(control, data, &c.bell)
+	c.tx, c.trim.data = ring.NewWriter(control, data, &c.bell), data
 	control, data = p.ring(1 - p.writes)
 	c.rx = ring.NewReader(control, data, &c.bell)
+	c.trim.incoming.watch(&c.rx, data)
 	return c
 }
 

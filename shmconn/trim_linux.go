@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/shm"
 )
 
 const (
@@ -25,6 +26,10 @@ type trimmer struct {
 	counted int // this ring's part of budget.RingBytes
 	timer   *time.Timer
 	running bool
+	stalled bool   // see the variable stalled
+	data    []byte // the ring that this end writes
+
+	incoming sweeper // has its own lock
 }
 
 func (c *conn) noteSpread() {
@@ -64,10 +69,17 @@ func (c *conn) endPeriod() {
 	case c.tx.Reach() > c.tx.Spread()/2:
 		c.startPeriod()
 	default:
-		c.tx.Trim()
-		t.running, t.above = false, keep
-		t.count(c.tx.Spread())
+		c.trimNow()
+		shm.DropTables(t.data)
 	}
+}
+
+func (c *conn) trimNow() {
+	t := &c.trim
+	c.tx.Trim()
+	t.running, t.above = false, keep
+	t.count(c.tx.Spread())
+	c.setStalled(t.counted > 0)
 }
 
 func (c *conn) stopTrimming() {
@@ -81,4 +93,6 @@ func (c *conn) stopTrimming() {
 		}
 	}
 	t.count(0)
+	c.setStalled(false)
+	t.incoming.stop()
 }

@@ -1,12 +1,17 @@
 package shmconn
 
 import (
+	"fmt"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/shm"
 )
 
 const burst = 2 << 20
@@ -85,6 +90,63 @@ func TestMemoryFollowsAStalledBacklog(t *testing.T) {
 	receive(t, b, p[burst/2:])
 	require.Equal(t, 1, pages(t, a))
 	transfer(t, a, b, burst)
+}
+
+func TestAStalledBacklogThatWasReadRefusesNobody(t *testing.T) {
+	a, b := pair(t)
+	p := payload(burst)
+	send(t, a, p)
+	a.link.endPeriod()
+	others := budget.RingBytes.Left() + burst*3/4 // leaves room for a quarter of it
+	budget.RingBytes.Add(others)
+	defer budget.RingBytes.Add(-others)
+
+	receive(t, b, p[:burst/2])
+	require.ErrorIs(t, budget.RingBytes.Take(0), link.ErrLimit)
+	require.Equal(t, others+burst/2, budget.RingBytes.Used())
+	receive(t, b, p[burst/2:])
+	require.NoError(t, budget.RingBytes.Take(0))
+	require.Equal(t, others, budget.RingBytes.Used())
+	require.Empty(t, stalled.links)
+}
+
+func pageTables(t *testing.T) int {
+	status, err := os.ReadFile("/proc/self/status")
+	require.NoError(t, err)
+	_, rest, _ := strings.Cut(string(status), "VmPTE:")
+	var kib int
+	_, err = fmt.Sscan(rest, &kib)
+	require.NoError(t, err)
+	return kib << 10 / pageSize
+}
+
+func TestBurstsPageTablesGoBackAtBothEnds(t *testing.T) {
+	if pageSize > 4<<10 {
+		t.Skip("with larger pages, one table covers a whole ring")
+	}
+	const conns = 16
+	var writers, readers []end
+	for range conns {
+		a, b := pair(t)
+		transfer(t, a, b, capacity)
+		writers, readers = append(writers, a), append(readers, b)
+	}
+	full := pageTables(t)
+	for _, a := range writers {
+		a.link.endPeriod()
+	}
+	// Each end frees at least one table. The runtime may take a few meanwhile.
+	require.Eventually(t, func() bool { return pageTables(t) < full-conns*3/2 }, time.Minute, 10*time.Millisecond)
+	transfer(t, writers[0], readers[0], capacity)
+}
+
+func TestDroppingTablesLosesNoByte(t *testing.T) {
+	a, b := pair(t)
+	p := payload(capacity)
+	send(t, a, p)
+	shm.DropTables(a.link.mem)
+	shm.DropTables(b.link.mem)
+	receive(t, b, p)
 }
 
 func TestPagesGoBackAfterTheWriterHasClosed(t *testing.T) {

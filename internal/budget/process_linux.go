@@ -19,7 +19,7 @@ var (
 	Mappings = New("mappings (a quarter of vm.max_map_count, or 64 on a 32-bit system)", sync.OnceValue(mappingLimit))
 
 	// RingBytes counts the memory behind the rings that this process writes.
-	RingBytes = New("ring bytes (an eighth of memory)", sync.OnceValue(ringByteLimit))
+	RingBytes = New("ring bytes (an eighth of memory, or of the cgroup's limit)", sync.OnceValue(ringByteLimit))
 )
 
 // descriptorLimit is asked each time, since programs change their limit.
@@ -41,12 +41,4 @@ func mappingLimit() int64 {
 		count = 65530 // the kernel's default
 	}
 	return count / 4
-}
-
-func ringByteLimit() int64 {
-	var info unix.Sysinfo_t
-	if unix.Sysinfo(&info) != nil {
-		return 1 << 30
-	}
-	return int64(info.Totalram) * int64(info.Unit) / 8
 }

@@ -1,5 +1,7 @@
 package ring
 
+import "sync/atomic"
+
 // A Reader is the consuming end. One goroutine at a time may call Read,
 // Drain, Waiting or Poll; the other methods are safe beside them.
 type Reader struct {
@@ -10,13 +12,24 @@ type Reader struct {
 	head       uint64
 	tail, base uint64 // the writer's, as last checked
 	touched    byte   // keeps Poll's load from being compiled away
+
+	near    uint64 // see Watch
+	onStray func()
+	strayed uint32 // atomic; a plain type, since a new Reader is copied
 }
 
 // NewReader returns the reader of a ring whose size, len(data), is a power of
 // two above Slack.
 func NewReader(c *Control, data []byte, h Host) Reader {
-	return Reader{c: c, data: data, host: h}
+	return Reader{c: c, data: data, host: h, near: uint64(len(data))}
 }
+
+// Watch has a read that goes past the first near bytes of the data call
+// onStray, once between calls of Strayed. It comes before the first read.
+func (r *Reader) Watch(near int, onStray func()) { r.near, r.onStray = uint64(near), onStray }
+
+// Strayed reports whether onStray was called since the last call.
+func (r *Reader) Strayed() bool { return atomic.SwapUint32(&r.strayed, 0) != 0 }
 
 // Read copies waiting bytes into p and returns how many.
 func (r *Reader) Read(p []byte) (done int, err error) {
@@ -66,8 +79,12 @@ func (r *Reader) next(most uint64) ([]byte, error) {
 // consume hands the first n bytes of next back to the writer.
 func (r *Reader) consume(n int) {
 	size := uint64(len(r.data))
+	at := (r.head - r.base) & (size - 1)
+	if at+uint64(n) > r.near && atomic.LoadUint32(&r.strayed) == 0 {
+		atomic.StoreUint32(&r.strayed, 1)
+		r.onStray()
+	}
 	if r.c.stale.Load() != 0 {
-		at := (r.head - r.base) & (size - 1)
 		r.freeBehind(at, at+uint64(n))
 	}
 	r.head += uint64(n)

@@ -113,6 +113,10 @@ func (w *Writer) Room() bool { return w.tail-w.c.head.Load() != uint64(len(w.dat
 // Unread reports whether the reader has yet to take some of what was written.
 func (w *Writer) Unread() bool { return w.tail != w.c.head.Load() }
 
+// Backlog returns how many bytes are unread. The peer can change it, so it
+// serves only as a hint.
+func (w *Writer) Backlog() int { return int(min(w.tail-w.c.head.Load(), uint64(len(w.data)))) }
+
 // WantRoom asks the reader to ring once it has made some room.
 func (w *Writer) WantRoom() { w.c.roomWanted.Store(1) }
 

@@ -1,0 +1,33 @@
+package budget
+
+import (
+	"math"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestGroupMemory(t *testing.T) {
+	for name, c := range map[string]struct {
+		groups string
+		files  map[string]string
+		want   int64
+	}{
+		"no groups":       {"", nil, math.MaxInt64},
+		"no limit":        {"0::/a\n", map[string]string{"a/memory.max": "max\n"}, math.MaxInt64},
+		"own":             {"0::/a/b\n", map[string]string{"a/b/memory.max": "100\n", "a/memory.max": "200\n"}, 100},
+		"an ancestor's":   {"0::/a/b\n", map[string]string{"a/b/memory.max": "max\n", "a/memory.max": "200\n"}, 200},
+		"throttled first": {"0::/\n", map[string]string{"memory.max": "200\n", "memory.high": "150\n"}, 150},
+		"version 1, in a container": {
+			"5:cpu:/other\n4:memory:/docker/x\n",
+			map[string]string{"memory/memory.limit_in_bytes": "300\n", "cpu/other/memory.max": "1\n"}, 300,
+		},
+	} {
+		root := fstest.MapFS{"proc/self/cgroup": {Data: []byte(c.groups)}}
+		for file, text := range c.files {
+			root["sys/fs/cgroup/"+file] = &fstest.MapFile{Data: []byte(text)}
+		}
+		require.Equal(t, c.want, groupMemory(root), name)
+	}
+}

@@ -160,6 +160,9 @@ var errPipe = os.NewSyscallError("write", syscall.EPIPE)
 func (s *state) write(p []byte) (int, error) {
 	for done := 0; ; s.wr.wait() {
 		if err := s.writable(); err != nil {
+			if done == 0 && err == errPipe { //nolint:errorlint // it is never wrapped
+				return 0, s.afterCloseWrite()
+			}
 			return done, s.abandon(done, len(p), err)
 		}
 		n, err := s.link.TryWrite(p[done:])
@@ -179,6 +182,15 @@ func (s *state) writable() error {
 		return errPipe
 	}
 	return err
+}
+
+// afterCloseWrite returns the error of a write that follows CloseWrite. As on
+// TCP, a reset that no call has reported comes first.
+func (s *state) afterCloseWrite() error {
+	if _, err := s.link.TryWrite(nil); errors.Is(err, link.ErrReset) {
+		return s.translate(err, "write", errPipe)
+	}
+	return errPipe
 }
 
 // abandon returns the error of a write that err stopped after done bytes.

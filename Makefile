@@ -87,3 +87,9 @@ plot:
 bench-rdma:
 	GO=$(GO) lab/bench rxe
 	GO=$(GO) lab/bench siw
+
+# Checked traffic among processes that are killed and stopped at random.
+.PHONY: soak
+SOAK ?= 10m
+soak:
+	$(GO) test $(TESTFLAGS) -count 1 -v -timeout 0 -run '^TestSoak$$' ./internal/soak -soak $(SOAK)

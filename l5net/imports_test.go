@@ -19,7 +19,7 @@ const module = "github.com/l5net/l5/"
 // layers lists the packages from the top down. A package may import only those
 // of later layers. "dir/..." stands for dir and all below it.
 var layers = [][]string{
-	{"cmd/...", "examples/...", "internal/bench/plot"},
+	{"internal/soak", "cmd/...", "examples/...", "internal/bench/plot"},
 	{"internal/bench/cli"},
 	{"internal/bench", "internal/faulttest", "internal/rdmatest", "internal/testenv"},
 	{"l5net"},

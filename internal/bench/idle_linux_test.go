@@ -47,9 +47,15 @@ func bothCPU(b *testing.B, server *Server) time.Duration {
 // machine's shared memory, page tables and kernel objects.
 func footprint(b *testing.B, server *Server) float64 {
 	runtime.GC()
-	return sumOf(b, "/proc/self/status", "RssAnon") +
-		sumOf(b, fmt.Sprintf("/proc/%d/status", server.process.cmd.Process.Pid), "RssAnon") +
-		sumOf(b, "/proc/meminfo", "Shmem", "PageTables", "Slab")
+	return footprintOf(b, os.Getpid(), server.process.cmd.Process.Pid)
+}
+
+func footprintOf(b *testing.B, pids ...int) float64 {
+	sum := sumOf(b, "/proc/meminfo", "Shmem", "PageTables", "Slab")
+	for _, pid := range pids {
+		sum += sumOf(b, fmt.Sprintf("/proc/%d/status", pid), "RssAnon")
+	}
+	return sum
 }
 
 func sumOf(b *testing.B, path string, keys ...string) (sum float64) {

@@ -8,11 +8,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
 	rowCount = 1000
 	RunIfChild()
+	testenv.ServeIfChild(&Holder{})
 	os.Exit(m.Run())
 }
 

@@ -1,50 +1,49 @@
 package testenv
 
 import (
-	"maps"
-	"net"
+	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"strings"
-	"testing"
-	"time"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/budget"
 )
 
-// LeavesNothing fails the test unless, after its other cleanups, the process
-// comes to hold no more than it does now. Call it first.
-func LeavesNothing(t *testing.T) {
-	// The netpoller opens its descriptors at first use.
-	require.NoError(t, Listen(t, net.Listen, "127.0.0.1:0").Close())
-	before := holdings(t)
-	t.Cleanup(func() {
-		// The end of a goroutine gives no event to wait on.
-		for deadline := time.Now().Add(Patience); ; time.Sleep(time.Millisecond) {
-			grown := holdings(t)
-			maps.DeleteFunc(grown, func(what string, n int64) bool { return n <= before[what] })
-			if len(grown) == 0 || time.Now().After(deadline) {
-				require.Empty(t, grown, "before: %v", before)
-				return
-			}
-		}
-	})
+// Holdings is what a process could leak.
+type Holdings struct {
+	Descriptors, Goroutines int
+	Segments                int // shared mappings of ours
+	Mappings                int // all, the runtime's too
+	Budgets                 int64
+	HeapKiB, PageTablesKiB  int
 }
 
-func holdings(t *testing.T) map[string]int64 {
-	open, err := os.ReadDir("/proc/self/fd")
-	require.NoError(t, err)
-	mapped, err := os.ReadFile("/proc/self/maps")
-	require.NoError(t, err)
-	return map[string]int64{
-		"descriptors":          int64(len(open)),
-		"mappings":             int64(strings.Count(string(mapped), "memfd:")),
-		"goroutines":           int64(runtime.NumGoroutine()),
-		"descriptor budget":    budget.Descriptors.Used(),
-		"mapping budget":       budget.Mappings.Used(),
-		"ring budget":          budget.RingBytes.Used(),
-		"locked memory budget": budget.Locked.Used(),
+// Measure collects garbage, and fills in h for this process.
+func (h *Holdings) Measure() error {
+	runtime.GC()
+	var heap runtime.MemStats
+	runtime.ReadMemStats(&heap)
+	open, openErr := os.ReadDir("/proc/self/fd")
+	maps, mapsErr := os.ReadFile("/proc/self/maps")
+	status, statusErr := os.ReadFile("/proc/self/status")
+	*h = Holdings{
+		Descriptors: len(open),
+		Goroutines:  runtime.NumGoroutine(),
+		Segments:    strings.Count(string(maps), "memfd:l5net"),
+		Mappings:    strings.Count(string(maps), "\n"),
+		Budgets:     budget.Descriptors.Used() + budget.Mappings.Used() + budget.RingBytes.Used(),
+		HeapKiB:     int(heap.HeapAlloc >> 10),
 	}
+	_, rest, _ := strings.Cut(string(status), "VmPTE:")
+	_, scanErr := fmt.Sscan(rest, &h.PageTablesKiB)
+	return errors.Join(openErr, mapsErr, statusErr, scanErr)
+}
+
+// Within reports whether h has come back to before. The runtime keeps the
+// threads and pools that it once needed, so mappings and heap have a margin.
+func (h Holdings) Within(before Holdings) bool {
+	return h.Descriptors <= before.Descriptors && h.Goroutines <= before.Goroutines &&
+		h.Segments <= before.Segments && h.Budgets <= before.Budgets &&
+		h.Mappings <= before.Mappings+100 && h.HeapKiB <= before.HeapKiB+1024
 }

@@ -20,6 +20,9 @@ type conn struct {
 	tag   rdma.Tag
 	shape shape
 
+	// freeing is held, outside mu, until a queue that was taken from c is gone.
+	freeing sync.Mutex
+
 	// mu guards the rest. Callers and the stack's goroutines all take it, and
 	// nobody waits for the network while holding it.
 	mu     sync.Mutex

@@ -201,6 +201,8 @@ func (c *conn) leaveCommit() {
 
 // destroy frees everything at once. It may be called again.
 func (c *conn) destroy() {
+	c.freeing.Lock()
+	defer c.freeing.Unlock()
 	c.mu.Lock()
 	id, queue := c.id, c.queue
 	c.end.tcp = nil

@@ -51,7 +51,7 @@ func (s *stack) drainCompletions(channel rdma.Source[rdma.Tag]) {
 	}
 }
 
-func (s *stack) drainAsync(device string, events rdma.Source[rdma.AsyncEvent]) {
+func (s *stack) drainAsync(d *domain, events rdma.Source[rdma.AsyncEvent]) {
 	for {
 		e, ok := events.Next()
 		if !ok {
@@ -61,8 +61,11 @@ func (s *stack) drainAsync(device string, events rdma.Source[rdma.AsyncEvent]) {
 		forgetPorts()
 		for _, h := range s.handlers.Range {
 			if c, ok := h.(*conn); ok {
-				c.deviceFailed(device, e)
+				c.deviceFailed(d.device, e)
 			}
+		}
+		if e.Tag == 0 && e.Port == 0 {
+			s.retire(d, e.Err)
 		}
 	}
 }

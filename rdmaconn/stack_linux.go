@@ -14,6 +14,7 @@ import (
 type stack struct {
 	provider rdma.Provider
 	manager  rdma.Manager
+	events   *sock.Loop
 	hangUps  *sock.HangUps
 
 	handlers sync.Map // of rdma.Tag to handler
@@ -23,8 +24,7 @@ type stack struct {
 	lastTag rdma.Tag
 
 	mu      sync.Mutex
-	domains map[string]rdma.Domain
-	loops   []*sock.Loop
+	domains map[string]*domain
 }
 
 // A handler takes one id's events, on the stack's goroutine.
@@ -78,12 +78,12 @@ func (s *stack) leave(tag rdma.Tag) {
 }
 
 func openStack(p rdma.Provider) (s *stack, err error) {
-	s = &stack{provider: p, domains: map[string]rdma.Domain{}}
+	s = &stack{provider: p, domains: map[string]*domain{}}
 	if s.manager, err = p.Open(); err != nil {
 		return nil, err
 	}
 	if s.hangUps, err = sock.NewHangUps(s.hungUp); err == nil {
-		err = s.serve(s.manager.FD(), s.drainEvents)
+		s.events, err = sock.NewLoop(s.manager.FD(), s.drainEvents)
 	}
 	if err != nil {
 		s.close()
@@ -93,24 +93,38 @@ func openStack(p rdma.Provider) (s *stack, err error) {
 }
 
 func (s *stack) close() {
-	for _, l := range s.loops {
-		l.Stop()
+	if s.events != nil {
+		s.events.Stop()
 	}
 	if s.hangUps != nil {
 		s.hangUps.Close()
 	}
 	for _, d := range s.domains {
-		d.Close()
+		d.close()
 	}
 	s.manager.Close()
 }
 
-func (s *stack) serve(fd int, drain func()) error {
+// A domain is a device's rdma.Domain, and the goroutines that wait on it.
+type domain struct {
+	rdma.Domain
+	device string
+	loops  []*sock.Loop
+}
+
+func (d *domain) serve(fd int, drain func()) error {
 	l, err := sock.NewLoop(fd, drain)
 	if err == nil {
-		s.loops = append(s.loops, l)
+		d.loops = append(d.loops, l)
 	}
 	return err
+}
+
+func (d *domain) close() {
+	for _, l := range d.loops {
+		l.Stop()
+	}
+	d.Close()
 }
 
 // domain returns the domain of id's device.
@@ -119,27 +133,23 @@ func (s *stack) domain(id rdma.ID) (rdma.Domain, error) {
 	defer s.mu.Unlock()
 	name := id.Device().Name
 	if d := s.domains[name]; d != nil {
-		return d, nil
+		return d.Domain, nil
 	}
-	d, err := id.OpenDomain()
+	opened, err := id.OpenDomain()
 	if err != nil {
 		return nil, err
 	}
-	running := len(s.loops)
+	d := &domain{Domain: opened, device: name}
 	completions, async := d.Completions(), d.Async()
-	if err = s.serve(completions.FD(), func() { s.drainCompletions(completions) }); err == nil {
-		err = s.serve(async.FD(), func() { s.drainAsync(name, async) })
+	if err = d.serve(completions.FD(), func() { s.drainCompletions(completions) }); err == nil {
+		err = d.serve(async.FD(), func() { s.drainAsync(d, async) })
 	}
 	if err != nil {
-		for _, l := range s.loops[running:] {
-			l.Stop()
-		}
-		s.loops = s.loops[:running]
-		d.Close()
+		d.close()
 		return nil, err
 	}
 	s.domains[name] = d
-	return d, nil
+	return opened, nil
 }
 
 // watch reports the end of tcp to the conn with tag. Without it, as for a

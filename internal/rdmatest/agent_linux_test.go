@@ -196,6 +196,11 @@ func exitUnless(err error) error {
 
 func (*Agent) Die(None, *None) error { return syscall.Kill(os.Getpid(), syscall.SIGKILL) }
 
+func (*Agent) PID(_ None, pid *int) error {
+	*pid = os.Getpid()
+	return nil
+}
+
 func (a *Agent) Close(id int, _ *None) error { return a.conn(id).Close() }
 
 // ProbeOften has keep-alives find a dead path in seconds instead of minutes.

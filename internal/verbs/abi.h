@@ -54,6 +54,8 @@ struct l5_ibv_device { // prefix
 	int node_type;
 	int transport_type;
 	char name[64];
+	char dev_name[64];
+	char dev_path[256];
 };
 
 struct l5_ibv_context { // prefix

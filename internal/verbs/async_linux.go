@@ -26,8 +26,9 @@ var (
 // An asyncSource is one domain's share of its device's events.
 type asyncSource struct {
 	context *C.struct_l5_ibv_context
-	epoll   int                  // watches the context's descriptor and bell
+	epoll   int                  // watches the context's descriptor, bell and uevents
 	bell    int                  // an eventfd, rung for each event handed over
+	uevents int                  // -1 if there are none
 	tags    map[uintptr]rdma.Tag // by the address of a queue pair or completion queue
 	pending []rdma.AsyncEvent
 	unacked rdma.Tag
@@ -35,10 +36,14 @@ type asyncSource struct {
 }
 
 func openAsync(context *C.struct_l5_ibv_context) (*asyncSource, error) {
-	s := &asyncSource{context: context, epoll: -1, bell: -1, tags: map[uintptr]rdma.Tag{}}
+	s := &asyncSource{context: context, epoll: -1, bell: -1, uevents: openUevents(), tags: map[uintptr]rdma.Tag{}}
 	if err := s.openDescriptors(); err != nil {
 		s.close()
 		return nil, err
+	}
+	if isRemoved(context) { // before the socket could hear of it
+		s.close()
+		return nil, errRemoved
 	}
 	asyncMu.Lock()
 	defer asyncMu.Unlock()
@@ -59,7 +64,10 @@ func (s *asyncSource) openDescriptors() (err error) {
 	if s.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 		return failed("eventfd", err)
 	}
-	for _, fd := range []int{shared, s.bell} {
+	for _, fd := range []int{shared, s.bell, s.uevents} {
+		if fd < 0 {
+			continue
+		}
 		if err := unix.EpollCtl(s.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}); err != nil {
 			return failed("epoll_ctl", err)
 		}
@@ -94,6 +102,9 @@ func (s *asyncSource) Ack() {
 // collect empties the shared descriptor. It acknowledges each event to the
 // library at once, so that no domain waits for another's reader.
 func (s *asyncSource) collect() {
+	if drainUevents(s.uevents) && !s.removed && isRemoved(s.context) {
+		s.abandon(errRemoved)
+	}
 	for !s.removed {
 		var raw C.struct_l5_ibv_async_event
 		if r, err := C.l5_ibv_get_async_event(s.context, &raw); r != 0 {
@@ -164,7 +175,7 @@ func (s *asyncSource) close() {
 	asyncMu.Lock()
 	defer asyncMu.Unlock()
 	asyncSources = slices.DeleteFunc(asyncSources, func(other *asyncSource) bool { return other == s })
-	for _, fd := range []int{s.epoll, s.bell} {
+	for _, fd := range []int{s.epoll, s.bell, s.uevents} {
 		if fd >= 0 {
 			_ = unix.Close(fd)
 		}

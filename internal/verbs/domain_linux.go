@@ -43,6 +43,7 @@ type domain struct {
 	// anchor is bound to the device. librdmacm closes the context of a removed
 	// device once no id is on it, whatever else still uses it.
 	anchor *id
+	held   bool // see hold
 }
 
 func (i *id) OpenDomain() (rdma.Domain, error) {
@@ -64,6 +65,8 @@ func (d *domain) open(first *id) (err error) {
 	if err := d.anchor.bind(netip.AddrPortFrom(first.Local().Addr(), 0)); err != nil {
 		return err
 	}
+	hold(d.context)
+	d.held = true
 	if isIWARP(d.context) {
 		var attr C.struct_l5_ibv_device_attr
 		if errno := C.l5_ibv_query_device(d.context, &attr); errno != 0 {
@@ -106,6 +109,9 @@ func (d *domain) free() {
 	d.scratch.close()
 	if d.pd != nil {
 		C.l5_ibv_dealloc_pd(d.pd)
+	}
+	if d.held {
+		letGo(d.context)
 	}
 	if d.anchor != nil {
 		C.l5_rdma_destroy_id(d.anchor.raw)

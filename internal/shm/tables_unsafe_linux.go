@@ -2,6 +2,7 @@ package shm
 
 import (
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -10,6 +11,9 @@ import (
 // tableSpan is how much of a mapping one page table covers. Where entries have
 // four bytes a table covers twice that, and DropTables may do nothing.
 var tableSpan = os.Getpagesize() * (os.Getpagesize() / 8)
+
+// unmovable is set once the kernel has refused to move page tables.
+var unmovable atomic.Bool
 
 // TableStart returns the offset in mem at which the first page table starts
 // that does not hold mem's first page. It may lie past the end.
@@ -27,7 +31,7 @@ func TableStart(mem []byte) int {
 func DropTables(mem []byte) {
 	mem = mem[min(TableStart(mem), len(mem)):]
 	size := len(mem) / tableSpan * tableSpan
-	if size == 0 {
+	if size == 0 || unmovable.Load() {
 		return
 	}
 	spare, err := unix.Mmap(-1, 0, size+tableSpan, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
@@ -36,6 +40,11 @@ func DropTables(mem []byte) {
 	}
 	from, to := unsafe.Pointer(&mem[0]), unsafe.Pointer(&spare[TableStart(spare)])
 	const flags = unix.MREMAP_MAYMOVE | unix.MREMAP_FIXED | unix.MREMAP_DONTUNMAP
-	_, _ = unix.MremapPtr(from, uintptr(size), to, uintptr(size), flags)
+	if _, err := unix.MremapPtr(from, uintptr(size), to, uintptr(size), flags); err != nil {
+		// The kernel may have unmapped part of spare first, and another thread
+		// may have that part by now. So spare is left alone, this once.
+		unmovable.Store(true)
+		return
+	}
 	_ = unix.Munmap(spare)
 }

@@ -94,7 +94,7 @@ func (f *fleet) rest() {
 
 func TestSoak(t *testing.T) {
 	r, f := random(t), newFleet(t)
-	t.Logf("at the start: %+v", f.fresh[:survivors])
+	t.Logf("at %v, with %+v", f.addresses, f.fresh[:survivors])
 	round := min(*duration, 30*time.Second)
 	longest := min(round/3, 8*time.Second) // in a long run, past every time-out of set-up
 	for end := time.Now().Add(*duration); time.Now().Before(end) && !t.Failed(); {

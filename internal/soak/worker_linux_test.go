@@ -99,13 +99,15 @@ func exchange(c net.Conn, start, out, in int64) error {
 		err = fmt.Errorf("%w: more than the %d that were sent", errWrong, in)
 	case errors.Is(err, io.EOF) && p.done == in:
 		err = nil
+	default:
+		err = fmt.Errorf("after reading %d of %d bytes: %w", p.done, in, err)
 	}
 	return errors.Join(err, <-sent)
 }
 
 func judge(c net.Conn, h header, err error) {
 	if err != nil && h.Sure || errors.Is(err, errWrong) || errors.Is(err, os.ErrDeadlineExceeded) {
-		log.Fatalf("session %+v on %+v: %v", h, l5net.Inspect(c), err)
+		log.Fatalf("session %+v at %v with %v on %+v: %v", h, c.LocalAddr(), c.RemoteAddr(), l5net.Inspect(c), err)
 	}
 }
 

@@ -61,8 +61,12 @@ func StartChild(tb testing.TB, files ...*os.File) *Child {
 
 	c := &Child{tb: tb, pid: cmd.Process.Pid, client: rpc.NewClient(pipes{out, in})}
 	c.Kill = sync.OnceFunc(func() {
+		var ended unix.Siginfo
+		_ = unix.Waitid(unix.P_PID, c.pid, &ended, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
 		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
+		if err := cmd.Wait(); err != nil && ended.Signo != 0 {
+			tb.Errorf("child %d had ended already: %v", c.pid, err)
+		}
 		assert.Empty(tb, stderr.String(), "the child's standard error")
 	})
 	tb.Cleanup(c.Kill)

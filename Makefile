@@ -79,7 +79,7 @@ bench:
 	} | tee -a bin/results.csv
 	mv bin/results.csv docs/results.csv
 	$(MAKE) plot
-	$(GO) test -run '^$$' -bench $(GOBENCH) -benchtime 1x ./internal/bench
+	$(GO) test -run '^$$' -bench $(GOBENCH) -benchtime 1x -timeout 0 ./internal/bench
 
 plot:
 	$(GO) run ./internal/bench/plot <docs/results.csv >docs/results.svg

@@ -24,6 +24,13 @@ func (h *Holdings) Measure() error {
 	runtime.GC()
 	var heap runtime.MemStats
 	runtime.ReadMemStats(&heap)
+	err := h.count()
+	h.HeapKiB = int(heap.HeapAlloc >> 10)
+	return err
+}
+
+// count is Measure without the heap.
+func (h *Holdings) count() error {
 	open, openErr := os.ReadDir("/proc/self/fd")
 	maps, mapsErr := os.ReadFile("/proc/self/maps")
 	status, statusErr := os.ReadFile("/proc/self/status")
@@ -32,8 +39,7 @@ func (h *Holdings) Measure() error {
 		Goroutines:  runtime.NumGoroutine(),
 		Segments:    strings.Count(string(maps), "memfd:l5net"),
 		Mappings:    strings.Count(string(maps), "\n"),
-		Budgets:     budget.Descriptors.Used() + budget.Mappings.Used() + budget.RingBytes.Used(),
-		HeapKiB:     int(heap.HeapAlloc >> 10),
+		Budgets:     budget.Descriptors.Used() + budget.Mappings.Used() + budget.RingBytes.Used() + budget.Locked.Used(),
 	}
 	_, rest, _ := strings.Cut(string(status), "VmPTE:")
 	_, scanErr := fmt.Sscan(rest, &h.PageTablesKiB)

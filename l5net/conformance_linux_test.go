@@ -35,3 +35,11 @@ func TestConformanceWithUpgradesOff(t *testing.T) {
 	t.Setenv("L5NET_TRANSPORTS", "tcp")
 	nettest.TestNetwork(t, network("127.0.0.1:0", l5net.TCP))
 }
+
+// The kernel's default limit gives a Unix socket this much.
+const unixBuffering = 200 << 10
+
+func TestConformanceOnUnixSockets(t *testing.T) {
+	t.Setenv("L5NET_TRANSPORTS", "unix,tcp")
+	nettest.TestNetwork(t, network("127.0.0.1:0", l5net.Unix), nettest.Buffering(unixBuffering))
+}

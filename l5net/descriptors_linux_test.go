@@ -19,7 +19,8 @@ func warmPeers(t *testing.T) (client, server *testenv.Peer, address string) {
 	return client, server, address
 }
 
-// An upgrade takes three descriptors at each end: TCP, the knock, the memory.
+// Shared memory takes three descriptors at each end: TCP, the knock, the memory.
+// A Unix socket makes do with the first two.
 func TestDialerWithFewDescriptors(t *testing.T) {
 	for spare, atServer := range map[int]error{1: l5net.ErrPlainPeer, 2: l5net.ErrSystem, 3: nil} {
 		t.Run(fmt.Sprint(spare), func(t *testing.T) {
@@ -29,8 +30,9 @@ func TestDialerWithFewDescriptors(t *testing.T) {
 				peersUpgrade(t, client, server, address)
 				return
 			}
-			client.Dial(address).OnTCP(t, l5net.ErrSystem)
-			server.Accept().OnTCP(t, atServer)
+			on := map[int]l5net.Transport{1: l5net.TCP, 2: l5net.Unix}[spare]
+			client.Dial(address).On(t, on, l5net.ErrSystem)
+			server.Accept().On(t, on, atServer)
 			client.Talk(server)
 		})
 	}
@@ -56,6 +58,10 @@ func TestListenerWithFewDescriptors(t *testing.T) {
 				case spare == 4, spare == 3 && dialed.Transport == l5net.SHM:
 					dialed.OnSHM(t)
 					accepted.OnSHM(t)
+					return
+				case spare > 1 && dialed.Transport == l5net.Unix:
+					dialed.On(t, l5net.Unix, l5net.ErrSystem)
+					accepted.On(t, l5net.Unix, l5net.ErrSystem)
 					return
 				case spare == 1 && dialed.Reason == l5net.ErrNoAnswer: //nolint:errorlint // a bare kind
 					dialed.OnTCP(t, l5net.ErrNoAnswer) // no descriptor was left for a decline

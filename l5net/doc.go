@@ -19,6 +19,7 @@
 //
 //	L5NET_TRANSPORTS  allowed transports, best first (shm,unix,rdma,tcp)
 //	L5NET_PEERS       address prefixes declared to use l5net (none)
+//	L5NET_DIR         a directory that containers on one host share (none)
 //	L5NET_SPIN        how long a call may poll before it sleeps, or off (100us)
 //	L5NET_DEBUG       log each connection's outcome to standard error (off)
 package l5net

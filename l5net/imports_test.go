@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"l5net"},
 	{"dialer", "listener"},
 	{"negotiate"},
-	{"shmconn", "rdmaconn"},
+	{"shmconn", "unixconn", "rdmaconn"},
 	{"internal/stream"},
 	{"internal/budget", "internal/setup", "internal/spin", "internal/verbs", "internal/strictdev"},
 	{"internal/link", "internal/ring", "internal/wire", "internal/shm", "internal/rdma"},

@@ -14,6 +14,18 @@ type Config = negotiate.Config
 // fields.
 type Info = negotiate.Info
 
+// An Outcome is what Config.OnOutcome is told. See [negotiate.Outcome] for its
+// fields.
+type Outcome = negotiate.Outcome
+
+// Stats counts a process's connections. See [negotiate.Stats] for its fields.
+// It marshals to JSON.
+type Stats = negotiate.Stats
+
+// Snapshot returns the process's counts so far. Its cost grows with the number
+// of open upgraded connections.
+func Snapshot() Stats { return negotiate.Snapshot() }
+
 // Transport names what carries a connection's bytes. Its String method returns
 // "tcp", "unix", "shm" or "rdma".
 type Transport = link.Transport
@@ -31,8 +43,8 @@ const (
 // have a NetConn method, such as a *tls.Conn.
 func Inspect(c net.Conn) Info { return negotiate.Inspect(c) }
 
-// The reasons for staying on TCP. Match them with [errors.Is] against the
-// Reason of an [Info], or against the error of a strict dial. The text of each
+// The reasons for not using a transport. Match them with [errors.Is] against
+// an [Info]'s Reason or Why, or against the error of a strict dial. The text of each
 // case adds its particulars, and says "at the peer" if the cause lies there.
 var (
 	// ErrPlainPeer: the peer does not use l5net, or cannot be asked, as behind
@@ -40,7 +52,7 @@ var (
 	// matches ErrNoCgo, ErrNoLibrary or ErrNoDevice as well.
 	ErrPlainPeer error = link.ErrPlainPeer
 
-	// ErrDisabled: TCP is the first allowed transport.
+	// ErrDisabled: the transport is not allowed, or TCP is listed before it.
 	ErrDisabled error = link.ErrDisabled
 
 	// ErrUnsupported: this system, build or listener has no faster transport.
@@ -58,6 +70,17 @@ var (
 	// ErrNoPath: RDMA does not reach the peer's host, or drops full-size
 	// packets on the way, or is iWARP and the peer is not declared.
 	ErrNoPath error = link.ErrNoPath
+
+	// ErrNotLocal: shared memory and Unix sockets need one network namespace,
+	// or declared peers with a shared directory.
+	ErrNotLocal error = link.ErrNotLocal
+
+	// ErrDirectory: the shared directory is missing, read-only, too long, or
+	// not the same at both ends.
+	ErrDirectory error = link.ErrDirectory
+
+	// ErrNotNeeded: a transport listed earlier was chosen.
+	ErrNotNeeded error = link.ErrNotNeeded
 
 	// ErrNoCommonTransport: the ends allow different transports.
 	ErrNoCommonTransport error = link.ErrNoCommonTransport

@@ -24,7 +24,11 @@ func TestTransportsVariable(t *testing.T) {
 		`"rdma,shm,tcp"`:   nil,
 		"tcp":              l5net.ErrDisabled,
 		"TCP,shm":          l5net.ErrDisabled,
-		"unix,tcp":         l5net.ErrUnsupported,
+		"SHM, TCP,":        nil,
+		"On":               nil,
+		"1":                nil,
+		"'off'":            l5net.ErrDisabled,
+		"0":                l5net.ErrDisabled,
 	} {
 		t.Run(value, func(t *testing.T) {
 			t.Setenv("L5NET_TRANSPORTS", value)
@@ -63,7 +67,7 @@ func TestOneEndTurnedOff(t *testing.T) {
 
 func TestStrictDialFailsWithTheReason(t *testing.T) {
 	ln := testenv.Listen(t, net.Listen, anyPort)
-	for value, reason := range map[string]error{"shm": l5net.ErrPlainPeer, "unix": l5net.ErrUnsupported} {
+	for value, reason := range map[string]error{"shm": l5net.ErrPlainPeer, "unix": l5net.ErrPlainPeer} {
 		t.Setenv("L5NET_TRANSPORTS", value)
 		err := testenv.GoDial(t, l5net.Dial, ln.Addr().String()).Err()
 		require.ErrorIs(t, err, reason)
@@ -91,6 +95,8 @@ func TestNonsenseSettings(t *testing.T) {
 	for _, c := range []struct{ name, value, allowed string }{
 		{"L5NET_TRANSPORTS", "shm,Pigeon", "shm, unix, rdma and tcp"},
 		{"L5NET_TRANSPORTS", "tcp;shm", "shm, unix, rdma and tcp"},
+		{"L5NET_DIR", "true", "the path of a directory"},
+		{"L5NET_PEERS", "yes", "IP addresses"},
 		{"L5NET_DEBUG", "loud", "1, true, on"},
 	} {
 		t.Run(c.value, func(t *testing.T) {

@@ -49,9 +49,11 @@ func (c *channel) deliver(ctx context.Context, f wire.Frame) error {
 }
 
 // excuse sends a refusal or a decline.
-func (c *channel) excuse(k wire.Kind, reason error) error {
+func (c *channel) excuse(k wire.Kind, reason error) error { return c.send(excuseFor(reason).Frame(k)) }
+
+func excuseFor(reason error) wire.Excuse {
 	kind, detail := link.Explain(reason)
-	return c.send(wire.Excuse{Reason: byte(kind), Detail: detail}.Frame(k))
+	return wire.Excuse{Reason: byte(kind), Detail: detail}
 }
 
 // poll returns the next message if all of it has arrived.

@@ -6,9 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/l5net/l5/internal/link"
 )
@@ -35,6 +33,13 @@ type Config struct {
 	// The default is L5NET_PEERS, or else none.
 	Peers []netip.Prefix
 
+	// Dir is a directory that containers on one host share. Declared peers in
+	// different network namespaces meet there, and can then use shared memory.
+	// Each end may have it mounted at a path of its own.
+	//
+	// The default is L5NET_DIR, or else none.
+	Dir string
+
 	// Spin is how long a Read or Write may poll before it sleeps. Polling
 	// happens only while waits follow each other within twice this time, and
 	// can take a whole CPU. More buys latency for slower traffic, and a
@@ -47,6 +52,11 @@ type Config struct {
 	//
 	// The default is standard error if L5NET_DEBUG is on, or else no log.
 	Logger *slog.Logger
+
+	// OnOutcome, if set, is called once for each TCP connection, before Dial
+	// or Accept returns it. Calls can overlap, and a slow one delays its
+	// listener's other connections.
+	OnOutcome func(Outcome)
 }
 
 const (
@@ -77,6 +87,11 @@ func (c Config) withDefaults() (Config, error) {
 			return c, err
 		}
 	}
+	if c.Dir == "" {
+		if c.Dir, err = envDir("L5NET_DIR"); err != nil {
+			return c, err
+		}
+	}
 	if c.Spin == 0 {
 		if c.Spin, err = envSpin("L5NET_SPIN"); err != nil {
 			return c, err
@@ -89,72 +104,4 @@ func (c Config) withDefaults() (Config, error) {
 		}
 	}
 	return c, err
-}
-
-// items splits a variable's value as people type it. Quotes reach the process
-// from some environment files, and mean nothing here.
-func items(name string) []string {
-	return strings.FieldsFunc(strings.ToLower(os.Getenv(name)), func(r rune) bool {
-		return r == ',' || r == '"' || r == '\'' || unicode.IsSpace(r)
-	})
-}
-
-func badVariable(name, problem, allowed string) error {
-	return fmt.Errorf("l5net: %s=%q: %s; allowed: %s", name, os.Getenv(name), problem, allowed)
-}
-
-func envTransports(name string) ([]link.Transport, error) {
-	var list []link.Transport
-	for _, item := range items(name) {
-		t, ok := link.ParseTransport(item)
-		if !ok {
-			return nil, badVariable(name, fmt.Sprintf("%q is not a transport", item), allowedTransports)
-		}
-		list = append(list, t)
-	}
-	if list == nil {
-		list = defaultTransports
-	}
-	return list, nil
-}
-
-func envPeers(name string) ([]netip.Prefix, error) {
-	var list []netip.Prefix
-	for _, item := range items(name) {
-		bare := strings.NewReplacer("[", "", "]", "").Replace(item)
-		prefix, err := netip.ParsePrefix(bare)
-		if ip, ipErr := netip.ParseAddr(bare); ipErr == nil {
-			prefix, err = ip.Prefix(ip.BitLen())
-		}
-		if err != nil {
-			return nil, badVariable(name, fmt.Sprintf("%q is not an address or a prefix", item), allowedPeers)
-		}
-		list = append(list, prefix)
-	}
-	return list, nil
-}
-
-func envSpin(name string) (time.Duration, error) {
-	text := strings.Join(items(name), "")
-	d, err := time.ParseDuration(text)
-	on, switchErr := envSwitch(name)
-	switch {
-	case text == "" || on:
-		return 0, nil
-	case d > 0:
-		return d, nil
-	case err == nil || switchErr == nil:
-		return -1, nil
-	}
-	return 0, badVariable(name, "it is not a duration", "a duration such as 500us or 2ms, on, or off")
-}
-
-func envSwitch(name string) (bool, error) {
-	switch strings.Join(items(name), " ") {
-	case "1", "true", "on", "yes":
-		return true, nil
-	case "", "0", "false", "off", "no":
-		return false, nil
-	}
-	return false, badVariable(name, "it is neither on nor off", "1, true, on, yes, 0, false, off or no")
 }

@@ -78,6 +78,9 @@ func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.
 	if c, ok := ln.(syscall.Conn); ok {
 		d.ownPort = sock.ReusesPort(c)
 	}
+	if p.dir != "" {
+		sock.Dir(p.dir).Sweep()
+	}
 	d.pending.Store(len(p.peers) > 0)
 	if d.name == "" {
 		d.noName = link.ErrUnsupported.With("the listener has no TCP address")

@@ -4,10 +4,12 @@ import (
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/rdmaconn"
 	"github.com/l5net/l5/shmconn"
+	"github.com/l5net/l5/unixconn"
 )
 
 // drivers has a line for each transport.
 var drivers = map[link.Transport]link.Driver{
 	link.SHM:  shmconn.Driver(),
+	link.Unix: unixconn.Driver(),
 	link.RDMA: rdmaconn.Driver(),
 }

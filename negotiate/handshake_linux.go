@@ -1,6 +1,7 @@
 package negotiate
 
 import (
+	"cmp"
 	"net"
 	"sync/atomic"
 	"time"
@@ -21,9 +22,12 @@ type handshake struct {
 
 	discouraged atomic.Bool // the listener has closed
 
-	knocked *channel // nil between declared peers
-	inband  *channel // the TCP connection, which carries the hello
-	ch      *channel // one of those two, for all that follows the hello
+	knocked *channel                // nil between declared peers
+	inband  *channel                // the TCP connection, which carries the hello
+	met     atomic.Pointer[channel] // the Unix socket of declared peers that have met in a directory
+	ch      *channel                // one of those, for all that follows the hello
+
+	passed [link.Transports]error // why each transport was passed over
 }
 
 // newHandshake prefers a Unix socket for the exchange, since it passes
@@ -49,29 +53,37 @@ type verdict struct {
 
 func (h *handshake) end(v verdict, err error) setup.Outcome {
 	h.inband.close()
+	side, o := h.side(), setup.Outcome{Conn: h.tcp, Reason: v.reason, Passed: h.passed}
 	if err == nil && v.committed != nil {
-		if h.knocked != nil {
-			h.knocked.handOver()
+		if side != nil {
+			side.handOver()
 		}
-		c := stream.New(v.committed.Commit(), v.transport, h.tcp, h.network)
+		l := v.committed.Commit()
+		if located, ok := l.(link.Located); ok {
+			o.Device, o.Port = located.Location()
+		}
+		c := stream.New(l, v.transport, h.tcp, h.network)
 		stream.SetSpin(c, h.plan.spin)
-		return setup.Outcome{Conn: c}
+		o.Conn = c
+		return o
 	}
-	o := setup.Outcome{Conn: h.tcp, Reason: v.reason}
 	if err != nil {
 		stream.Reset(h.tcp)
 		o.Reason, o.Broken = failure(err), true
 	}
-	if h.knocked != nil {
-		h.knocked.close()
+	if side != nil {
+		side.close()
 	}
 	return o
 }
 
+// side returns the channel beside the TCP connection, or nil.
+func (h *handshake) side() *channel { return cmp.Or(h.knocked, h.met.Load()) }
+
 func (h *handshake) session() link.Session {
 	s := link.Session{TCP: h.tcp, Local: setup.AddrPort(h.tcp.LocalAddr()), Remote: setup.AddrPort(h.tcp.RemoteAddr())}
-	if h.knocked != nil {
-		s.Side = h.knocked.side
+	if side := h.side(); side != nil {
+		s.Side = side.side
 	}
 	return s
 }

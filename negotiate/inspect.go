@@ -8,28 +8,14 @@ import (
 	"weak"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/stream"
 )
-
-// Info says what carries a connection, and why.
-type Info struct {
-	// Transport is what carries the bytes.
-	Transport link.Transport
-
-	// Reason says why nothing faster was used, and is nil on shared memory
-	// and RDMA. errors.Is matches it with one of package l5net's Err values.
-	Reason error
-}
 
 // Inspect is l5net.Inspect.
 func Inspect(c net.Conn) Info {
 	const maxWrappers = 32 // a wrapper may return itself
 	for range maxWrappers {
-		if upgraded, ok := c.(*stream.Conn); ok {
-			return Info{Transport: stream.TransportOf(upgraded)}
-		}
-		if reason := recall(c); reason != nil {
-			return Info{Reason: reason}
+		if info := recall(c); info.story != nil {
+			return info
 		}
 		wrapper, ok := c.(interface{ NetConn() net.Conn })
 		if !ok {
@@ -40,13 +26,13 @@ func Inspect(c net.Conn) Info {
 	return Info{Reason: link.ErrUnknownConn}
 }
 
-// A plain connection is the caller's real *net.TCPConn, with no room for a
-// reason. So reasons live here, until some time after their connections do.
-var reasons = struct {
+// A plain connection is the caller's real *net.TCPConn, with no room for an
+// Info. So they all live here, until some time after their connections do.
+var infos = struct {
 	sync.Mutex
-	of      map[weak.Pointer[byte]]error
+	of      map[weak.Pointer[byte]]Info
 	sweepAt int
-}{of: map[weak.Pointer[byte]]error{}}
+}{of: map[weak.Pointer[byte]]Info{}}
 
 // identity returns the address of the object behind c, or nil if there is none.
 // That serves a wrapped listener's own connection types too.
@@ -58,29 +44,29 @@ func identity(c net.Conn) *byte {
 	return (*byte)(v.UnsafePointer())
 }
 
-func remember(c net.Conn, reason error) {
+func remember(c net.Conn, info Info) {
 	id := identity(c)
 	if id == nil {
 		return
 	}
 	key := weak.Make(id)
-	reasons.Lock()
-	defer reasons.Unlock()
+	infos.Lock()
+	defer infos.Unlock()
 	// Sweeping as the table doubles costs a dial less than a cleanup would.
-	if len(reasons.of) >= reasons.sweepAt {
-		maps.DeleteFunc(reasons.of, func(key weak.Pointer[byte], _ error) bool { return key.Value() == nil })
-		reasons.sweepAt = 2*len(reasons.of) + 64
+	if len(infos.of) >= infos.sweepAt {
+		maps.DeleteFunc(infos.of, func(key weak.Pointer[byte], _ Info) bool { return key.Value() == nil })
+		infos.sweepAt = 2*len(infos.of) + 64
 	}
-	reasons.of[key] = reason
+	infos.of[key] = info
 }
 
-func recall(c net.Conn) error {
+func recall(c net.Conn) Info {
 	id := identity(c)
 	if id == nil {
-		return nil
+		return Info{}
 	}
 	key := weak.Make(id)
-	reasons.Lock()
-	defer reasons.Unlock()
-	return reasons.of[key]
+	infos.Lock()
+	defer infos.Unlock()
+	return infos.of[key]
 }

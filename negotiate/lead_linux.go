@@ -46,7 +46,7 @@ func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (
 // dial says hello, and answers offers until one is taken or none is left.
 func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error) {
 	hello.Source, hello.Target = setup.AddrPort(h.tcp.LocalAddr()), setup.AddrPort(h.tcp.RemoteAddr())
-	hello.Proof = newSecret()
+	hello.Proof, hello.HasDir = newSecret(), h.knocked == nil && h.plan.dir != ""
 	for _, t := range h.plan.faster {
 		hello.Transports = append(hello.Transports, byte(t))
 	}
@@ -61,6 +61,23 @@ func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error)
 		if err != nil {
 			return verdict{}, err
 		}
+		if f.Kind == wire.KindMeet && hello.HasDir {
+			hello.HasDir = false
+			reason, err := h.attend(ctx, f)
+			if err != nil {
+				return verdict{}, err
+			} else if reason == nil {
+				defer h.ch.obey(ctx)()
+			}
+			for _, t := range h.plan.faster {
+				if link.IsLocal(t) {
+					h.passed[t] = reason
+				}
+			}
+			refused = cmp.Or(refused, reason)
+			continue
+		}
+		h.notePassed(f)
 		if f.Kind == wire.KindDecline {
 			reason, err := peerReason(f, wire.KindDecline)
 			return verdict{reason: cmp.Or(refused, reason)}, err
@@ -83,9 +100,19 @@ func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error)
 		if err == nil {
 			return verdict{transport: t, committed: pending}, h.commit(pending)
 		}
-		refused = cmp.Or(refused, link.ErrSystem.AsReason(err))
+		h.passed[t] = link.ErrSystem.AsReason(err)
+		refused = cmp.Or(refused, h.passed[t])
 		if err := h.ch.excuse(wire.KindRefuse, err); err != nil {
 			return verdict{}, err
+		}
+	}
+}
+
+// notePassed takes in the listener's reasons, where this end has none of its own.
+func (h *handshake) notePassed(f wire.Frame) {
+	for _, t := range h.plan.faster {
+		if why, ok := wire.ParsePassed(f, byte(t)); ok && h.passed[t] == nil {
+			h.passed[t] = link.Reason(why.Reason).AtPeer(why.Detail)
 		}
 	}
 }

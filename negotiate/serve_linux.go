@@ -24,30 +24,61 @@ func (h *handshake) serve(ctx context.Context, hello wire.Hello) (verdict, error
 		return h.decline(link.ErrRelayed.With(fmt.Sprintf(
 			"the dialer sees %v to %v, and the listener %v to %v", hello.Source, hello.Target, source, target)))
 	}
+	for _, t := range h.plan.faster {
+		if !slices.Contains(hello.Transports, byte(t)) {
+			kind, detail := link.Explain(notAllowed(t))
+			h.passed[t] = kind.AtPeer(detail)
+		}
+	}
 	failed := h.plan.obstacle // why the best transport was not taken
-	open := slices.Clone(h.plan.faster)
+	var apart error           // why there is no Unix socket between the ends
 	for _, id := range hello.Transports {
 		t := link.Transport(id)
-		i := slices.Index(open, t)
-		if i < 0 {
+		if t == link.TCP || t >= link.Transports || h.passed[t] != nil {
 			continue
 		}
-		open = slices.Delete(open, i, i+1)
-		v, err := h.offer(ctx, t, hello.Proof)
-		if err != nil || v.committed != nil {
-			return v, err
+		if !slices.Contains(h.plan.faster, t) {
+			h.passed[t] = notAllowed(t)
+			continue
 		}
-		failed = cmp.Or(failed, v.reason)
+		var v verdict
+		var err error
+		if link.IsLocal(t) {
+			if apart == nil {
+				if apart, err = h.convene(ctx, hello); err != nil {
+					return v, err
+				}
+			}
+			// A spent budget means TCP, whose buffers are deeper than a Unix socket's.
+			if v.reason = apart; errors.Is(h.passed[link.SHM], link.ErrLimit) {
+				v.reason = h.passed[link.SHM]
+			}
+		}
+		if v.reason == nil {
+			if v, err = h.offer(ctx, t, hello.Proof); err != nil || v.committed != nil {
+				return v, err
+			}
+		}
+		if h.passed[t] = v.reason; !errors.Is(v.reason, link.ErrNotLocal) {
+			failed = cmp.Or(failed, v.reason)
+		}
 	}
-	return h.decline(cmp.Or(failed, link.ErrNoCommonTransport.With(fmt.Sprintf("the listener allows %v, of which shm needs one host", h.plan.faster))))
+	return h.decline(cmp.Or(failed, apart, link.ErrNoCommonTransport.With(fmt.Sprintf("the listener allows %v", h.plan.faster))))
+}
+
+// withPassed adds to f the reasons for the transports passed over so far.
+func (h *handshake) withPassed(f wire.Frame) wire.Frame {
+	for t, reason := range h.passed {
+		if reason != nil {
+			f = wire.WithPassed(f, byte(t), excuseFor(reason))
+		}
+	}
+	return f
 }
 
 // offer returns the commit to t, or the reason for which either end cannot.
 func (h *handshake) offer(ctx context.Context, t link.Transport, proof wire.Secret) (v verdict, err error) {
 	terms, pending, err := drivers[t].Offer(h.session())
-	if errors.Is(err, link.ErrElsewhere) {
-		return verdict{}, nil
-	}
 	if err != nil {
 		return verdict{reason: link.ErrSystem.AsReason(err)}, nil
 	}
@@ -57,7 +88,7 @@ func (h *handshake) offer(ctx context.Context, t link.Transport, proof wire.Secr
 		}
 	}()
 	offer := wire.Offer{Proof: proof, Transport: byte(t), Params: terms.Params}
-	err = h.ch.side.Send(offer.Frame().Append(nil), terms.FD)
+	err = h.ch.side.Send(h.withPassed(offer.Frame()).Append(nil), terms.FD)
 	sock.CloseFD(terms.FD)
 	if err != nil { // nothing was sent, and a dialer that is gone shows in the decline
 		return verdict{reason: link.ErrSystem.Because(err)}, nil
@@ -97,5 +128,5 @@ func (h *handshake) sync(ctx context.Context, syncer link.Syncer, f wire.Frame) 
 }
 
 func (h *handshake) decline(reason error) (verdict, error) {
-	return verdict{reason: reason}, h.ch.excuse(wire.KindDecline, reason)
+	return verdict{reason: reason}, h.ch.send(h.withPassed(excuseFor(reason).Frame(wire.KindDecline)))
 }

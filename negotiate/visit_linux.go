@@ -50,14 +50,17 @@ func (d *door) newVisit(c *caller, tcp net.Conn, knock wire.Knock) *visit {
 
 func (v *visit) Discourage() { v.discouraged.Store(true) }
 
-func (v *visit) Stalled() bool { return v.inband.stalled() || v.knocked != nil && v.knocked.stalled() }
+func (v *visit) Stalled() bool {
+	side := v.side()
+	return v.inband.stalled() || side != nil && side.stalled()
+}
 
 func (v *visit) Cancel() {
 	v.cancel()
 	past := time.Unix(1, 0)
 	_ = v.inband.side.SetReadDeadline(past)
-	if v.knocked != nil {
-		_ = v.knocked.side.SetReadDeadline(past)
+	if side := v.side(); side != nil {
+		_ = side.side.SetReadDeadline(past)
 	}
 }
 
@@ -84,7 +87,7 @@ func (v *visit) Upgrade() setup.Outcome {
 	}
 	token := newSecret()
 	if proceed, err := v.claim(token); !proceed {
-		if tcp, ok := v.tcp.(*net.TCPConn); ok && err == nil && sock.StartsWith(tcp, wire.Magic) {
+		if err == nil && sock.Waiting(v.tcp, len(wire.Magic)) == wire.Magic {
 			err = link.ErrUntrusted.With("the dialer believed another process's claim")
 		}
 		return v.end(verdict{reason: errWithdrawn}, err)

@@ -159,6 +159,12 @@ func (c *conn) Bell(wake func(link.Dir)) link.Bell {
 	return nil
 }
 
+func (c *conn) Location() (device string, port int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.device.Name, int(c.device.Port)
+}
+
 // completed runs for each event of the completion queue.
 func (c *conn) completed() {
 	c.mu.Lock()

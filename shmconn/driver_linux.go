@@ -34,7 +34,7 @@ type driver struct{}
 func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
 	side, ok := s.Side.(link.Socket)
 	if !ok {
-		return link.Terms{}, nil, link.ErrElsewhere
+		return link.Terms{}, nil, link.ErrNotLocal
 	}
 	if err := reserve(); err != nil {
 		return link.Terms{}, nil, err

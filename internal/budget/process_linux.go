@@ -42,3 +42,9 @@ func mappingLimit() int64 {
 	}
 	return count / 4
 }
+
+// Memory returns the bytes of buffers in use, and of registered memory. A ring's
+// first page is in no budget.
+func Memory() (buffers, locked int64) {
+	return RingBytes.Used() + Mappings.Used()*int64(os.Getpagesize()), Locked.Used()
+}

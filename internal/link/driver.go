@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"syscall"
@@ -19,17 +18,14 @@ type Driver interface {
 	Join(ctx context.Context, s Session, t Terms) (Pending, error)
 }
 
-// ErrElsewhere is what Offer returns if its transport needs both ends on one
-// host, and they did not meet on one. It is no reason worth reporting.
-var ErrElsewhere = errors.New("l5net: the peer is elsewhere")
-
 // A Session is what a driver may know of a handshake.
 type Session struct {
 	TCP           net.Conn
 	Local, Remote netip.AddrPort
 
 	// Side is the channel that the knock came through: a Socket, a Remote, or
-	// nil between declared peers. The link that is committed takes it over.
+	// nil between declared peers. For a local transport it is always a Socket.
+	// The link that is committed takes it over.
 	Side Channel
 
 	// Sync, at the dialer, returns once the listener's Syncer has.
@@ -87,6 +83,7 @@ type Socket interface {
 	Channel
 	FD() int
 	SyscallConn() (syscall.RawConn, error)
+	SetWriteDeadline(t time.Time) error
 	RefuseDescriptors()
 }
 

@@ -84,6 +84,21 @@ type Bell interface {
 	Check()
 }
 
+// A Duplex is a Bell that is the link's own socket. Each direction sleeps on it
+// apart, and the link's Ready may make a system call: nothing spins on it.
+type Duplex interface {
+	Bell
+	SetWriteDeadline(t time.Time) error
+
+	// CarriesData only marks the type.
+	CarriesData()
+}
+
+// A Located is a Link that runs on a device.
+type Located interface {
+	Location() (device string, port int)
+}
+
 // ErrReset says that the peer aborted the connection. A link repeats it;
 // package stream reports it once, as TCP does.
 var ErrReset = errors.New("l5net: link reset")

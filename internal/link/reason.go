@@ -27,27 +27,36 @@ const (
 	ErrNoLibrary
 	ErrNoDevice
 	ErrNoPath
+	ErrNotLocal
+	ErrDirectory
+	ErrNotNeeded
+
+	// Reasons is one more than the last.
+	Reasons
 )
 
 const prefix = "l5net: "
 
-var reasonTexts = [...]string{
-	ErrHandshake:         "the handshake failed",
-	ErrDisabled:          "upgrades are turned off",
-	ErrUnsupported:       "no upgrade is supported here",
-	ErrPlainPeer:         "the peer did not announce l5net",
-	ErrNoAnswer:          "the peer did not answer in time",
-	ErrUntrusted:         "the process that answered does not own the connection",
-	ErrRelayed:           "a relay or address translation lies between the ends",
-	ErrVersion:           "the ends share no protocol version",
-	ErrNoCommonTransport: "the ends share no faster transport",
-	ErrLimit:             "a limit was reached",
-	ErrSystem:            "the system refused a resource",
-	ErrUnknownConn:       "the connection was not made by l5net",
-	ErrNoCgo:             "RDMA needs a build with cgo",
-	ErrNoLibrary:         "an RDMA library is missing",
-	ErrNoDevice:          "there is no usable RDMA device",
-	ErrNoPath:            "no RDMA path leads to the peer",
+var reasonTexts = [...]struct{ name, text string }{
+	ErrHandshake:         {"handshake", "the handshake failed"},
+	ErrDisabled:          {"disabled", "the settings rule it out"},
+	ErrUnsupported:       {"unsupported", "no upgrade is supported here"},
+	ErrPlainPeer:         {"plain_peer", "the peer did not announce l5net"},
+	ErrNoAnswer:          {"no_answer", "the peer did not answer in time"},
+	ErrUntrusted:         {"untrusted", "the process that answered does not own the connection"},
+	ErrRelayed:           {"relayed", "a relay or address translation lies between the ends"},
+	ErrVersion:           {"version", "the ends share no protocol version"},
+	ErrNoCommonTransport: {"no_common_transport", "the ends share no faster transport"},
+	ErrLimit:             {"limit", "a limit was reached"},
+	ErrSystem:            {"system", "the system refused a resource"},
+	ErrUnknownConn:       {"unknown_conn", "the connection was not made by l5net"},
+	ErrNoCgo:             {"no_cgo", "RDMA needs a build with cgo"},
+	ErrNoLibrary:         {"no_library", "an RDMA library is missing"},
+	ErrNoDevice:          {"no_device", "there is no usable RDMA device"},
+	ErrNoPath:            {"no_path", "no RDMA path leads to the peer"},
+	ErrNotLocal:          {"not_local", "the peer is on another host, or in another network namespace"},
+	ErrDirectory:         {"directory", "the shared directory is of no use"},
+	ErrNotNeeded:         {"not_needed", "a transport listed earlier was chosen"},
 }
 
 // known maps a reason from a later release to the most general one.
@@ -58,7 +67,10 @@ func (r Reason) known() Reason {
 	return r
 }
 
-func (r Reason) Error() string { return prefix + reasonTexts[r.known()] }
+func (r Reason) Error() string { return prefix + reasonTexts[r.known()].text }
+
+// Name returns a short name for metrics. It never changes.
+func (r Reason) Name() string { return reasonTexts[r.known()].name }
 
 // With returns r with the particulars of one case.
 func (r Reason) With(detail string) error { return &explained{reason: r.known(), detail: detail} }

@@ -13,7 +13,7 @@ import (
 var reasons = []Reason{
 	ErrHandshake, ErrDisabled, ErrUnsupported, ErrPlainPeer, ErrNoAnswer, ErrUntrusted,
 	ErrRelayed, ErrVersion, ErrNoCommonTransport, ErrLimit, ErrSystem, ErrUnknownConn,
-	ErrNoCgo, ErrNoLibrary, ErrNoDevice, ErrNoPath,
+	ErrNoCgo, ErrNoLibrary, ErrNoDevice, ErrNoPath, ErrNotLocal, ErrDirectory, ErrNotNeeded,
 }
 
 func TestEachReasonHasItsOwnValueAndText(t *testing.T) {

@@ -1,6 +1,9 @@
 package link
 
-import "strconv"
+import (
+	"errors"
+	"strconv"
+)
 
 // Transport names what carries a connection's bytes. The values travel in the
 // handshake, so they never change.
@@ -12,6 +15,9 @@ const (
 	Unix
 	SHM
 	RDMA
+
+	// Transports is how many there are.
+	Transports = iota
 )
 
 var transportNames = [...]string{TCP: "tcp", Unix: "unix", SHM: "shm", RDMA: "rdma"}
@@ -23,6 +29,22 @@ func (t Transport) String() string {
 	}
 	return "transport(" + strconv.Itoa(int(t)) + ")"
 }
+
+// MarshalText gives a transport its name in JSON.
+func (t Transport) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (t *Transport) UnmarshalText(text []byte) error {
+	parsed, ok := ParseTransport(string(text))
+	if !ok {
+		return errors.New("l5net: " + strconv.Quote(string(text)) + " is not a transport")
+	}
+	*t = parsed
+	return nil
+}
+
+// IsLocal reports whether t needs a Unix socket between the ends.
+func IsLocal(t Transport) bool { return t == SHM || t == Unix }
 
 // ParseTransport is the inverse of Transport.String.
 func ParseTransport(name string) (Transport, bool) {

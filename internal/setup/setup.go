@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"github.com/l5net/l5/internal/link"
 )
 
 // A Plan is a configuration with its defaults filled in.
@@ -42,6 +44,13 @@ type Outcome struct {
 
 	// Reason is nil if Conn is upgraded.
 	Reason error
+
+	// Passed has the reason for each transport that a handshake passed over.
+	Passed [link.Transports]error
+
+	// Device and Port are those of an RDMA connection.
+	Device string
+	Port   int
 
 	// Broken says that the handshake stopped half-way, and Conn was reset.
 	Broken bool

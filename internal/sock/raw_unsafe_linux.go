@@ -43,6 +43,9 @@ func peek(fd int) int16 {
 // HungUp reports whether the peer of socket fd will send no more.
 func HungUp(fd int) bool { return poll(fd, unix.POLLRDHUP) != 0 }
 
+// Ready reports whether one of events, or an error, has happened on fd.
+func Ready(fd int, events int16) bool { return poll(fd, events) != 0 }
+
 // SendByte sends one byte on socket fd, without waiting and without SIGPIPE.
 func SendByte(fd int) unix.Errno {
 	var b byte

@@ -93,18 +93,23 @@ func WasReset(c *net.TCPConn) (reset bool) {
 	return reset
 }
 
-// StartsWith reports whether all of prefix waits in c. It consumes nothing.
-func StartsWith(c *net.TCPConn, prefix string) (starts bool) {
-	_ = control(c, func(fd int) error {
+// Waiting returns up to n of the bytes that wait in c, and consumes nothing. It
+// finds none in anything but a bare TCP connection.
+func Waiting(c net.Conn, n int) (waiting string) {
+	tcp, ok := c.(*net.TCPConn)
+	if !ok {
+		return ""
+	}
+	_ = control(tcp, func(fd int) error {
 		// A peek at an empty socket would use up its error.
-		if waiting, _ := unix.IoctlGetInt(fd, unix.SIOCINQ); waiting > 0 {
-			buf := make([]byte, len(prefix))
-			n, _, _ := unix.Recvfrom(fd, buf, unix.MSG_PEEK|unix.MSG_DONTWAIT)
-			starts = n == len(buf) && string(buf) == prefix
+		if count, _ := unix.IoctlGetInt(fd, unix.SIOCINQ); count > 0 {
+			buf := make([]byte, n)
+			n, _, _ = unix.Recvfrom(fd, buf, unix.MSG_PEEK|unix.MSG_DONTWAIT)
+			waiting = string(buf[:max(n, 0)])
 		}
 		return nil
 	})
-	return starts
+	return waiting
 }
 
 // Peek shows the bytes that wait in c to enough, and again when more arrive,

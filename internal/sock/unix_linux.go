@@ -250,5 +250,8 @@ func (u *Unix) SyscallConn() (syscall.RawConn, error) { return u.raw, nil }
 // SetReadDeadline bounds Await, also one that has begun.
 func (u *Unix) SetReadDeadline(t time.Time) error { return u.file.SetReadDeadline(t) }
 
+// SetWriteDeadline bounds a Write of the SyscallConn.
+func (u *Unix) SetWriteDeadline(t time.Time) error { return u.file.SetWriteDeadline(t) }
+
 // Close closes the socket, and waits for the calls inside it to leave.
 func (u *Unix) Close() { _ = u.file.Close() }

@@ -29,8 +29,11 @@ func (s *state) close() bool {
 	s.rd.mu.Lock()
 	s.wr.mu.Lock()
 	abort := s.abort.Load() || len(s.held) > 0 || s.fault.Load() != nil
+	s.rd.publish()
+	s.wr.publish()
 	s.wr.mu.Unlock()
 	s.rd.mu.Unlock()
+	s.setLiving(false)
 
 	s.link.Close(abort)
 	Reset(s.tcp)

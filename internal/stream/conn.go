@@ -61,6 +61,8 @@ type side struct {
 	deadline atomic.Int64  // a mono reading, or 0 for none
 	spin     spin.Waiter   // guarded by mu
 	sleep    sleep
+
+	unpublished int // bytes moved; guarded by mu
 }
 
 // Why a side's calls stop waiting. Bits are only ever added.
@@ -80,6 +82,7 @@ func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
 		d.s, d.dir = s, link.Dir(dir)
 		d.spin.Init(hub, d)
 	}
+	s.setLiving(true)
 	c := &Conn{s: s}
 	c.cleanup = runtime.AddCleanup(c, func(s *state) { go s.close() }, s)
 	return c
@@ -135,6 +138,7 @@ func (s *state) read(p []byte) (int, error) {
 func (s *state) tryRead(p []byte) (int, error) {
 	wasShut := s.rd.stop.Load()&shut != 0
 	n, err := s.link.TryRead(p)
+	s.rd.count(n)
 	if n == 0 && err == nil && wasShut {
 		err = io.EOF
 	}
@@ -166,6 +170,7 @@ func (s *state) write(p []byte) (int, error) {
 			return done, s.abandon(done, len(p), err)
 		}
 		n, err := s.link.TryWrite(p[done:])
+		s.wr.count(n)
 		switch done += n; {
 		case err == nil && done == len(p):
 			return done, nil

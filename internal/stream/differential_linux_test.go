@@ -47,6 +47,7 @@ var (
 	control  = subject{"TCP", l5net.TCP, nil, socketHeard}
 	subjects = []subject{
 		{"shm", l5net.SHM, nil, linkHeard},
+		{"unix", l5net.Unix, nil, linkHeard},
 		{"RoCE", l5net.RDMA, &strictdev.Options{Inline: 96}, queueHeard},
 		{"iWARP", l5net.RDMA, &strictdev.Options{Inline: 80, IWARP: true}, queueHeard},
 	}

@@ -78,7 +78,8 @@ func (c *Conn) fillFrom(r io.Reader) (n int64, handled bool, err error) {
 	move := func() (blocked bool) {
 		if k.tried = false; lender != nil && (whole || s.wr.mu.TryLock()) {
 			if !s.wr.halted() {
-				_, _ = lender.TryFill(transfer) // a link repeats its errors
+				n, _ := lender.TryFill(transfer) // a link repeats its errors
+				s.wr.count(n)
 			}
 			if !whole {
 				s.wr.mu.Unlock()
@@ -141,7 +142,8 @@ func (c *Conn) drainTo(w io.Writer) (n int64, handled bool, err error) {
 		}
 		defer s.rd.mu.Unlock()
 		if k.blocked, special = false, s.rd.halted() || len(s.held) > 0; !special {
-			_, err := lender.TryDrain(transfer)
+			n, err := lender.TryDrain(transfer)
+			s.rd.count(n)
 			special = err != nil // a link repeats its errors
 		}
 		return k.blocked

@@ -155,6 +155,7 @@ func (k sink) transfer(p []byte) (int, error) {
 	s := k.c.s
 	racesync.BeforeSend()
 	n, err := s.link.TryWrite(p)
+	s.wr.count(n)
 	if err != nil {
 		err = s.opError("write", s.translate(err, "write", errPipe))
 	}

@@ -13,10 +13,11 @@ import (
 // sleepers lets both sides of a connection sleep on one bell. The first to
 // sleep waits for the bell in the netpoller. If the other sleeps too, it waits
 // on a channel, and the first passes on every ring and its own leaving.
-// With no bell, both wait on their channels.
+// With no bell, both wait on their channels, and with a duplex both wait on it.
 type sleepers struct {
-	bell link.Bell
-	raw  syscall.RawConn
+	bell   link.Bell
+	duplex link.Duplex
+	raw    syscall.RawConn
 
 	mu     sync.Mutex
 	atBell *side // guarded by mu, as is the bell's deadline
@@ -32,13 +33,16 @@ type sleep struct {
 	nudge  chan struct{}
 	listen func(uintptr) bool
 
-	timer *time.Timer // guarded by side.mu
+	// These are guarded by side.mu.
+	timer *time.Timer
+	slept bool
 }
 
 func (z *sleepers) init(bell link.Bell) {
 	if z.bell = bell; bell != nil {
 		z.raw, _ = bell.SyscallConn() // a bell is open until the link closes
 	}
+	z.duplex, _ = bell.(link.Duplex)
 }
 
 // wake is the bell of a link that has none.
@@ -52,7 +56,8 @@ func (s *state) wake(d link.Dir) {
 
 // wait returns when the side's call may be able to go on.
 func (d *side) wait() {
-	if !d.spin.Wait() {
+	if d.s.sleepers.duplex != nil || !d.spin.Wait() {
+		d.publish()
 		d.park()
 	}
 }
@@ -70,6 +75,9 @@ func (d *side) park() {
 	z := &d.s.sleepers
 	if d.sleep.nudge == nil {
 		d.sleep.nudge, d.sleep.listen = make(chan struct{}, 1), d.listen
+		if z.duplex != nil {
+			d.sleep.listen = d.listenAtDuplex
+		}
 	}
 	d.sleep.asleep.Store(true)
 	defer d.sleep.asleep.Store(false)
@@ -82,6 +90,12 @@ func (d *side) park() {
 	var until time.Time
 	if at := d.deadline.Load(); at != 0 {
 		until = mono.Time(time.Duration(at))
+	}
+	if z.duplex != nil {
+		d.setDuplexDeadline(until)
+		z.mu.Unlock()
+		d.parkAtDuplex()
+		return
 	}
 	if z.atBell != nil || z.bell == nil {
 		z.mu.Unlock()
@@ -173,9 +187,12 @@ func (d *side) rouse() {
 	}
 	z := &d.s.sleepers
 	z.mu.Lock()
-	if z.atBell == d {
+	switch {
+	case z.duplex != nil:
+		d.setDuplexDeadline(mono.Time(0))
+	case z.atBell == d:
 		_ = z.bell.SetReadDeadline(mono.Time(0))
-	} else {
+	default:
 		d.nudge()
 	}
 	z.mu.Unlock()

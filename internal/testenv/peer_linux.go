@@ -186,6 +186,12 @@ func (r Report) OnSHM(t *testing.T) {
 // OnTCP asserts that the connection stayed on TCP for that reason.
 func (r Report) OnTCP(t *testing.T, reason error) {
 	t.Helper()
-	require.Equal(t, l5net.TCP, r.Transport)
+	r.On(t, l5net.TCP, reason)
+}
+
+// On asserts that the connection fell back to transport for that reason.
+func (r Report) On(t *testing.T, transport l5net.Transport, reason error) {
+	t.Helper()
+	require.Equal(t, transport, r.Transport, r.Text)
 	require.ErrorIs(t, r.Reason, reason, r.Text)
 }

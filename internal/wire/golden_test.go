@@ -41,6 +41,13 @@ func TestGoldenBytes(t *testing.T) {
 		"rdma-header-finish": header(PacketFinish, 0),
 		"rdma-header-close":  header(PacketClose, FlagAbort),
 	}
+	relay, withDir, relaying := knock.Frame(), Hello{Source: knock.Source, Target: knock.Target, HasDir: true}, greeting
+	relay.Kind, relaying.Relays = KindRelay, true
+	encoded["relay"] = relay.Append(nil)
+	encoded["hello-dir"] = withDir.Frame().Append(nil)
+	encoded["meet"] = Meet{"l5net-0123456789abcdef.sock", Secret{1, 2}}.Frame().Append(nil)
+	encoded["decline-passed"] = WithPassed(excuse.Frame(KindDecline), 2, excuse).Append(nil)
+	encoded["rdma-greeting-relays"] = relaying.Append(nil)
 	for _, g := range goldens {
 		encoded[g.name] = g.frame.Append(nil)
 	}

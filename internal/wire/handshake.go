@@ -49,13 +49,18 @@ type Hello struct {
 	Transports     []byte         // those that the dialer allows, best first
 	Token          Secret         // from the claim
 	Door           string         // the name that the dialer knocked at
+	HasDir         bool           // the dialer can come to a Meet
 }
 
 // Frame encodes m.
 func (m Hello) Frame() Frame {
 	b := putAddr(putAddr(make([]byte, 0, 160), 1, m.Source), 2, m.Target)
 	b = put(put(b, 3, m.Proof[:]), 4, m.Transports)
-	return frame(KindHello, put(put(b, 5, m.Token[:]), 6, []byte(m.Door)))
+	b = put(put(b, 5, m.Token[:]), 6, []byte(m.Door))
+	if m.HasDir {
+		b = put(b, 7, []byte{1})
+	}
+	return frame(KindHello, b)
 }
 
 // ParseHello decodes a Hello.
@@ -63,7 +68,7 @@ func ParseHello(fr Frame) (Hello, error) {
 	f := open(fr, KindHello)
 	m := Hello{
 		Source: f.addr(1), Target: f.addr(2), Proof: f.secret(3), Transports: f.optional(4),
-		Token: f.secret(5), Door: string(f.optional(6)),
+		Token: f.secret(5), Door: string(f.optional(6)), HasDir: f.optional(7) != nil,
 	}
 	return m, f.err
 }
@@ -112,6 +117,45 @@ func printable(r rune) rune {
 		return '?'
 	}
 	return r
+}
+
+const (
+	firstPassedTag  = 32
+	maxPassedDetail = 200 // so that one for each transport fits a message
+)
+
+// WithPassed adds to an offer or a decline why the listener has passed over a transport.
+func WithPassed(f Frame, transport byte, why Excuse) Frame {
+	detail := why.Detail[:min(len(why.Detail), maxPassedDetail)]
+	f.Body = put(f.Body, firstPassedTag+transport, append([]byte{why.Reason}, detail...))
+	return f
+}
+
+// ParsePassed returns what WithPassed has added for transport, if anything.
+func ParsePassed(fr Frame, transport byte) (why Excuse, ok bool) {
+	f := fieldsOf(fr.Body)
+	value := f.optional(firstPassedTag + transport)
+	if len(value) == 0 {
+		return why, false
+	}
+	return Excuse{Reason: value[0], Detail: strings.Map(printable, string(value[1:]))}, true
+}
+
+// A Meet names a Unix socket in the directory that both ends share. The dialer
+// connects to it, and repeats the message there.
+type Meet struct {
+	Name   string
+	Secret Secret
+}
+
+// Frame encodes m.
+func (m Meet) Frame() Frame { return frame(KindMeet, put(put(nil, 1, []byte(m.Name)), 2, m.Secret[:])) }
+
+// ParseMeet decodes a Meet.
+func ParseMeet(fr Frame) (Meet, error) {
+	f := open(fr, KindMeet)
+	m := Meet{Name: string(f.optional(1)), Secret: f.secret(2)}
+	return m, f.err
 }
 
 // A Segment is the Params of an offer of shared memory.

@@ -1,0 +1,69 @@
+package negotiate
+
+import (
+	"sync/atomic"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/stream"
+)
+
+// Stats counts a whole process's connections, dialed and accepted together.
+type Stats struct {
+	// Connections counts those made so far, by transport.
+	Connections map[link.Transport]int64
+
+	// Fallbacks counts those on TCP or a Unix socket by the short name of
+	// their reason, such as "plain_peer" for ErrPlainPeer.
+	Fallbacks map[string]int64
+
+	// Dropped counts the outcomes with Dropped set. They are in no other count.
+	Dropped int64
+
+	// These leave out TCP, whose connections are package net's own.
+	Open, BytesRead, BytesWritten map[link.Transport]int64
+
+	// BufferBytes is the memory behind the rings that this process writes, and
+	// its RDMA backlogs. LockedBytes is what it has registered with devices.
+	BufferBytes, LockedBytes int64
+}
+
+var counts struct {
+	made      [link.Transports]atomic.Int64
+	fallbacks [link.Reasons]atomic.Int64
+	dropped   atomic.Int64
+}
+
+func count(o Outcome) {
+	if o.Dropped {
+		counts.dropped.Add(1)
+		return
+	}
+	counts.made[o.Transport].Add(1)
+	if o.Reason != nil {
+		kind, _ := link.Explain(o.Reason)
+		counts.fallbacks[kind].Add(1)
+	}
+}
+
+// Snapshot is l5net.Snapshot.
+func Snapshot() Stats {
+	type byTransport = map[link.Transport]int64
+	s := Stats{
+		Connections: byTransport{}, Fallbacks: map[string]int64{}, Dropped: counts.dropped.Load(),
+		Open: byTransport{}, BytesRead: byTransport{}, BytesWritten: byTransport{},
+	}
+	s.BufferBytes, s.LockedBytes = budget.Memory()
+	for i, tally := range stream.Tallies() {
+		t := link.Transport(i)
+		if s.Connections[t] = counts.made[t].Load(); t != link.TCP {
+			s.Open[t], s.BytesRead[t], s.BytesWritten[t] = tally.Open, tally.Read, tally.Written
+		}
+	}
+	for kind := range link.Reasons {
+		if n := counts.fallbacks[kind].Load(); n > 0 {
+			s.Fallbacks[kind.Name()] = n
+		}
+	}
+	return s
+}

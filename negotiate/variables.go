@@ -1,0 +1,104 @@
+package negotiate
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/l5net/l5/internal/link"
+)
+
+// items splits a variable's value as people type it. Quotes reach the process
+// from some environment files, and mean nothing here.
+func items(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(os.Getenv(name)), func(r rune) bool {
+		return r == ',' || r == '"' || r == '\'' || unicode.IsSpace(r)
+	})
+}
+
+func badVariable(name, problem, allowed string) error {
+	return fmt.Errorf("l5net: %s=%q: %s; allowed: %s", name, os.Getenv(name), problem, allowed)
+}
+
+func envTransports(name string) ([]link.Transport, error) {
+	if on, is := switchOf(name); on || len(items(name)) == 0 {
+		return defaultTransports, nil
+	} else if is {
+		return []link.Transport{link.TCP}, nil
+	}
+	var list []link.Transport
+	for _, item := range items(name) {
+		t, ok := link.ParseTransport(item)
+		if !ok {
+			return nil, badVariable(name, fmt.Sprintf("%q is not a transport", item), allowedTransports)
+		}
+		list = append(list, t)
+	}
+	return list, nil
+}
+
+func envPeers(name string) ([]netip.Prefix, error) {
+	if on, is := switchOf(name); is && !on {
+		return nil, nil
+	}
+	var list []netip.Prefix
+	for _, item := range items(name) {
+		bare := strings.NewReplacer("[", "", "]", "").Replace(item)
+		prefix, err := netip.ParsePrefix(bare)
+		if ip, ipErr := netip.ParseAddr(bare); ipErr == nil {
+			prefix, err = ip.Prefix(ip.BitLen())
+		}
+		if err != nil {
+			return nil, badVariable(name, fmt.Sprintf("%q is not an address or a prefix", item), allowedPeers)
+		}
+		list = append(list, prefix)
+	}
+	return list, nil
+}
+
+func envDir(name string) (string, error) {
+	switch on, is := switchOf(name); {
+	case on:
+		return "", badVariable(name, "it does not say where", "the path of a directory, or off")
+	case is:
+		return "", nil
+	}
+	return strings.Trim(os.Getenv(name), " \t\r\n\"'"), nil
+}
+
+func envSpin(name string) (time.Duration, error) {
+	text := strings.Join(items(name), "")
+	d, err := time.ParseDuration(text)
+	on, isSwitch := switchOf(name)
+	switch {
+	case text == "" || on:
+		return 0, nil
+	case d > 0:
+		return d, nil
+	case err == nil || isSwitch:
+		return -1, nil
+	}
+	return 0, badVariable(name, "it is not a duration", "a duration such as 500us or 2ms, on, or off")
+}
+
+func envSwitch(name string) (bool, error) {
+	on, is := switchOf(name)
+	if !is {
+		return false, badVariable(name, "it is neither on nor off", "1, true, on, yes, 0, false, off or no")
+	}
+	return on, nil
+}
+
+// switchOf reports whether a variable is on or off, and whether it is either.
+func switchOf(name string) (on, is bool) {
+	switch strings.Join(items(name), " ") {
+	case "1", "true", "on", "yes":
+		return true, true
+	case "", "0", "false", "off", "no", "none":
+		return false, true
+	}
+	return false, false
+}

@@ -1,0 +1,128 @@
+package unixconn
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/sock"
+)
+
+// A Unix socket cannot be reset on purpose, and reports a close with unread
+// bytes as a reset even after a half-close. So an end whose close would be
+// misread first sends a byte of these bits on the TCP connection.
+const (
+	finished = 1 << iota // it had called CloseWrite
+	aborted
+)
+
+// bell implements link.Duplex.
+type bell struct{ link.Socket }
+
+func (bell) Check()       {}
+func (bell) CarriesData() {}
+
+// conn implements link.Link.
+type conn struct {
+	bell bell
+	fd   int
+	tcp  net.Conn
+
+	shut  bool // by CloseWrite
+	spent bool // no further write succeeds after the peer's clean end
+
+	mu  sync.Mutex
+	end byte // the peer's, as far as it is known
+}
+
+// peerEnd returns how the peer has ended, after a call that ended with err.
+func (c *conn) peerEnd(err error) byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The kernel reports unread bytes once, to either direction.
+	if pending, _ := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_ERROR); pending != 0 || errors.Is(err, unix.ECONNRESET) {
+		c.end |= aborted
+	}
+	if mark := sock.Waiting(c.tcp, 1); mark != "" {
+		c.end |= mark[0] & (finished | aborted)
+	}
+	if err == nil && c.end == 0 { // a read has seen EOF
+		c.end = finished
+	}
+	return c.end
+}
+
+func (c *conn) TryRead(p []byte) (int, error) {
+	switch n, err := unix.Read(c.fd, p); {
+	case n > 0:
+		return n, nil
+	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+		return 0, nil
+	case err != nil && !errors.Is(err, unix.ECONNRESET):
+		return 0, os.NewSyscallError("read", err)
+	case c.peerEnd(err) == aborted:
+		return 0, link.ErrReset
+	}
+	return 0, io.EOF
+}
+
+func (c *conn) TryWrite(p []byte) (int, error) {
+	n, err := unix.Write(c.fd, p)
+	switch {
+	case err == nil, errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+		n = max(n, 0)
+		c.spent = n < len(p) // the rest of this write is no first one
+		return n, nil
+	case !errors.Is(err, unix.EPIPE) && !errors.Is(err, unix.ECONNRESET):
+		return 0, os.NewSyscallError("write", err)
+	}
+	switch end := c.peerEnd(err); {
+	case end == aborted:
+		return 0, link.ErrReset
+	case end&aborted != 0, c.spent:
+		return 0, syscall.EPIPE
+	}
+	c.spent = len(p) > 0 // as on TCP, the first write after a clean end succeeds
+	return min(len(p), wantBuffer), nil
+}
+
+func (c *conn) Ready(d link.Dir) bool {
+	if d == link.Read {
+		return sock.Ready(c.fd, unix.POLLIN)
+	}
+	return sock.Ready(c.fd, unix.POLLOUT)
+}
+
+func (*conn) Arm(link.Dir) {}
+
+func (c *conn) Bell(func(link.Dir)) link.Bell { return c.bell }
+
+// Abandon has nothing to take back: what the socket took is already the peer's.
+func (c *conn) Abandon() { c.spent = false }
+
+func (c *conn) CloseWrite() {
+	c.shut = true
+	_ = unix.Shutdown(c.fd, unix.SHUT_WR)
+}
+
+func (c *conn) Close(abort bool) {
+	var mark byte
+	if c.shut {
+		mark |= finished
+	}
+	if abort {
+		mark |= aborted
+	}
+	if mark != 0 {
+		_, _ = c.tcp.Write([]byte{mark})
+	}
+	c.bell.Close()
+	budget.Descriptors.Add(-1)
+}

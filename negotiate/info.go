@@ -27,7 +27,7 @@ type Info struct {
 
 // A story is what Why works from.
 type story struct {
-	plan   *plan
+	*choices
 	passed [link.Transports]error
 	afar   bool // the peer's address is not this end's
 }
@@ -40,11 +40,11 @@ func (i Info) Why(t link.Transport) error {
 		return nil
 	case t >= link.Transports:
 		return link.ErrUnsupported.With(fmt.Sprintf("this release has no %v", t))
-	case s == nil || s.plan.obstacle != nil:
+	case s == nil || s.obstacle != nil:
 		return i.Reason
 	case s.passed[t] != nil:
 		return s.passed[t]
-	case t == link.TCP && s.plan.strict, t != link.TCP && !slices.Contains(s.plan.faster, t):
+	case t == link.TCP && s.strict, t != link.TCP && !slices.Contains(s.faster, t):
 		return notAllowed(t)
 	case i.Transport != link.TCP:
 		return link.ErrNotNeeded

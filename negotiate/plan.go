@@ -16,7 +16,7 @@ func Plan(c Config) (setup.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{logger: c.Logger, onOutcome: c.OnOutcome, dir: c.Dir, spin: c.Spin, strict: true}
+	p := &plan{logger: c.Logger, onOutcome: c.OnOutcome, dir: c.Dir, spin: c.Spin, choices: &choices{strict: true}}
 	for _, prefix := range c.Peers {
 		// Addresses are compared with IPv4 in its own form.
 		if ip := prefix.Addr(); ip.Is4In6() && prefix.Bits() >= 96 {
@@ -42,12 +42,18 @@ func Plan(c Config) (setup.Plan, error) {
 	return p, nil
 }
 
+// choices is the part of a plan that an Info keeps. It must not lead to the
+// application's own values, which may hold the connection.
+type choices struct {
+	faster   []link.Transport // allowed, present in this build, and ahead of TCP
+	strict   bool
+	obstacle error
+}
+
 // plan implements setup.Plan.
 type plan struct {
-	faster    []link.Transport // allowed, present in this build, and ahead of TCP
-	strict    bool
+	*choices
 	peers     []netip.Prefix
-	obstacle  error
 	dir       string
 	spin      time.Duration
 	logger    *slog.Logger  // may be nil

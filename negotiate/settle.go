@@ -64,7 +64,7 @@ func (p *plan) describe(o setup.Outcome) Info {
 	local, remote := setup.AddrPort(o.Conn.LocalAddr()).Addr(), setup.AddrPort(o.Conn.RemoteAddr()).Addr()
 	info := Info{
 		Reason: o.Reason, Device: o.Device, Port: o.Port,
-		story: &story{plan: p, passed: o.Passed, afar: !remote.IsLoopback() && remote != local},
+		story: &story{choices: p.choices, passed: o.Passed, afar: !remote.IsLoopback() && remote != local},
 	}
 	if upgraded, ok := o.Conn.(*stream.Conn); ok {
 		info.Transport = stream.TransportOf(upgraded)

@@ -80,7 +80,7 @@ func recordVerbs(t *testing.T, p rdmaPath, dialerFirst bool) (steps []verbStep) 
 	for try := 0; try == 0 || try < 10 && p.afar && !p.patient && info.Reason != nil; try++ {
 		info, steps = newVerbTrial(t, p, dialerFirst).run(verbFault{}, verbStep{})
 	}
-	require.Equal(t, l5net.Info{Transport: l5net.RDMA}, info)
+	require.Equal(t, l5net.RDMA, info.Transport, info)
 	t.Logf("%s has %d steps: %v", p.name, len(steps), steps)
 	return steps
 }

@@ -5,7 +5,9 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -216,6 +218,10 @@ func (m *mock) commitWith(ln net.Listener, greeting []byte) net.Conn {
 	m.say(wire.Bare(wire.KindSync))
 	require.Equal(m.t, wire.KindSync, m.hear().Kind)
 	m.send(probe())
+	for end := time.Now().Add(testenv.Patience); len(m.received) == 0; m.collect() {
+		require.True(m.t, time.Now().Before(end), "the probe got no answer")
+		runtime.Gosched()
+	}
 	m.say(wire.Bare(wire.KindCommit))
 	c := testenv.Accept(m.t, ln)
 	onRDMA(m.t, c)

@@ -28,14 +28,14 @@ type Peer struct {
 }
 
 // Start starts a peer. The package's TestMain must call Main.
-func Start(t *testing.T) *Peer { return start(t, 0) }
+func Start(t *testing.T) *Peer { return start(t, syscall.SysProcAttr{}) }
 
-// StartInNetwork starts a peer in a new network namespace, with loopback up.
+// StartInNetwork starts a peer in new network and mount namespaces, with loopback up.
 func StartInNetwork(t *testing.T) *Peer {
 	if _, err := exec.LookPath("ip"); err != nil {
 		t.Skip("needs root: and iproute2's ip, to set up a network namespace")
 	}
-	p := start(t, syscall.CLONE_NEWNET)
+	p := start(t, syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS})
 	p.IP("link set lo up")
 	return p
 }
@@ -43,7 +43,7 @@ func StartInNetwork(t *testing.T) *Peer {
 // StartWithoutDevShm starts a peer in a new mount namespace, where /dev/shm is
 // read-only.
 func StartWithoutDevShm(t *testing.T) *Peer {
-	p := start(t, syscall.CLONE_NEWNS) // package syscall makes its mounts private
+	p := start(t, syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}) // package syscall makes its mounts private
 	p.finish(p.client.Go("Agent.SpoilDevShm", None{}, &None{}, nil))
 	return p
 }
@@ -58,22 +58,21 @@ func StartAs(t *testing.T, id int) *Peer {
 	return p
 }
 
-func start(t *testing.T, namespaces uintptr, files ...*os.File) *Peer {
+func start(t *testing.T, attributes syscall.SysProcAttr, files ...*os.File) *Peer {
 	t.Helper()
-	self, err := os.Executable()
-	require.NoError(t, err)
-	cmd := exec.Command(self)
+	cmd := exec.Command("/proc/self/exe") // its path may be closed to another user
 	cmd.ExtraFiles = files
 	cmd.Env = append(os.Environ(), peerVariable+"=1")
 	// A stopped peer would not notice that its pipes have closed.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: namespaces, Pdeathsig: syscall.SIGKILL}
+	attributes.Pdeathsig = syscall.SIGKILL
+	cmd.SysProcAttr = &attributes
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	in, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	out, err := cmd.StdoutPipe()
 	require.NoError(t, err)
-	if err = cmd.Start(); namespaces != 0 && errors.Is(err, syscall.EPERM) {
+	if err = cmd.Start(); attributes.Unshareflags|attributes.Cloneflags != 0 && errors.Is(err, syscall.EPERM) {
 		t.Skip("needs root: to make a namespace")
 	}
 	require.NoError(t, err)

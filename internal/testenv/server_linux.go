@@ -44,7 +44,7 @@ func (a *Agent) ListenBeside(address string, bound *string) (err error) {
 // StartHeir starts a peer that inherits a listening socket, as in socket
 // activation, and wraps it. A limit above 0 puts a netutil.LimitListener inside.
 func StartHeir(t *testing.T, socket *os.File, limit int) *Peer {
-	p := start(t, 0, socket)
+	p := start(t, syscall.SysProcAttr{}, socket)
 	p.finish(p.client.Go("Agent.Inherit", limit, &None{}, nil))
 	return p
 }

@@ -1,0 +1,50 @@
+package testenv
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"testing"
+)
+
+// StartSidecar starts a peer in this network namespace, with mount, PID, IPC and
+// user namespaces of its own. It is root in there, and user id outside.
+func StartSidecar(t *testing.T, id int) *Peer {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root: to map a namespace's users")
+	}
+	mapping := []syscall.SysProcIDMap{{ContainerID: 0, HostID: id, Size: 1}}
+	p := start(t, syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC,
+		UidMappings: mapping, GidMappings: mapping, GidMappingsEnableSetgroups: true,
+		Credential: &syscall.Credential{},
+	})
+	p.finish(p.client.Go("Agent.SpoilDevShm", None{}, &None{}, nil))
+	return p
+}
+
+// Setenv sets one of the peer's variables.
+func (p *Peer) Setenv(name, value string) {
+	p.finish(p.client.Go("Agent.Setenv", [2]string{name, value}, &None{}, nil))
+}
+
+// Setenv serves Peer.Setenv.
+func (*Agent) Setenv(pair [2]string, _ *None) error { return os.Setenv(pair[0], pair[1]) }
+
+// A Volume is a directory that a container sees at another path.
+type Volume struct {
+	From, At string
+	ReadOnly bool
+}
+
+// Mount mounts v for a peer from StartInNetwork alone.
+func (p *Peer) Mount(v Volume) { p.finish(p.client.Go("Agent.Mount", v, &None{}, nil)) }
+
+// Mount serves Peer.Mount.
+func (*Agent) Mount(v Volume, _ *None) error {
+	err := syscall.Mount(v.From, v.At, "", syscall.MS_BIND, "")
+	if v.ReadOnly {
+		err = errors.Join(err, syscall.Mount("", v.At, "", syscall.MS_BIND|syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	}
+	return err
+}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/rpc"
 	"os"
 	"runtime"
@@ -43,6 +44,7 @@ func TestMain(m *testing.M) {
 	}
 	a := &Agent{descriptors: descriptors()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
+	budget.RingBytes.Left() // its limit takes fifty calls to read, once
 	server := rpc.NewServer()
 	err := server.Register(a)
 	if err == nil && mode == watched {
@@ -74,6 +76,7 @@ type Order struct {
 	Transports []l5net.Transport
 	Declared   bool
 	First      bool // this end speaks first
+	Dir        string
 }
 
 type Result struct {
@@ -85,7 +88,7 @@ type Result struct {
 }
 
 func (o Order) config() l5net.Config {
-	c := l5net.Config{Transports: o.Transports, Spin: -1} // polling would multiply the steps
+	c := l5net.Config{Transports: o.Transports, Dir: o.Dir, Spin: -1} // polling would multiply the steps
 	if o.Declared {
 		c.Peers = loopbackPeers
 	}
@@ -100,12 +103,29 @@ func (r *Result) fail(err error) error {
 	return nil
 }
 
+// elsewhere has its door where no dial finds it, as in another container.
+type elsewhere struct {
+	net.Listener
+	port uint16
+}
+
+func (e elsewhere) Addr() net.Addr {
+	return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 99), Port: int(e.port)}
+}
+
 // Listen starts to serve.
 func (a *Agent) Listen(o Order, r *Result) error {
 	lc := l5net.ListenConfig{Config: o.config()}
-	ln, err := lc.Listen(context.Background(), "tcp", o.Address)
+	listen := lc.Listen
+	if o.Dir != "" {
+		listen = new(net.ListenConfig).Listen
+	}
+	ln, err := listen(context.Background(), "tcp", o.Address)
 	if err != nil {
 		return r.fail(err)
+	}
+	if o.Dir != "" {
+		ln = lc.Wrap(elsewhere{ln, netip.MustParseAddrPort(o.Address).Port()})
 	}
 	breaches := make(chan error, 1)
 	go func() { breaches <- testenv.Host(ln, o.First) }()

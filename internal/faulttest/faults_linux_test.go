@@ -27,11 +27,17 @@ type path struct {
 	name      string
 	listens   []l5net.Transport
 	declared  bool
+	meets     bool // in a directory
 	transport l5net.Transport
 	reason    link.Reason
 
 	sameDialer bool // an earlier path has its dialer's steps
 }
+
+var (
+	unixOrTCP = []l5net.Transport{l5net.Unix, l5net.TCP}
+	anyLocal  = []l5net.Transport{l5net.SHM, l5net.Unix, l5net.TCP}
+)
 
 var paths = []path{
 	{name: "knock", listens: shmOrTCP, transport: l5net.SHM},
@@ -40,6 +46,7 @@ var paths = []path{
 	// With no door the hello and its answer go over TCP, where a stray byte
 	// would reach the application. Only RDMA could upgrade this way.
 	{name: "declared", listens: []l5net.Transport{l5net.TCP}, declared: true, transport: l5net.TCP, reason: link.ErrDisabled},
+	{name: "directory", listens: unixOrTCP, declared: true, meets: true, transport: l5net.Unix, reason: link.ErrDisabled},
 }
 
 // A setting is all that a table of steps depends on.

@@ -5,6 +5,7 @@ package faulttest
 import (
 	"errors"
 	"net/rpc"
+	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ func freeSlot() { <-slots }
 type trial struct {
 	t *testing.T
 	setting
-	address          string
+	address, dir     string
 	dialer, listener *process
 	victim           *process // one of those two
 	killed           atomic.Bool
@@ -37,6 +38,12 @@ type trial struct {
 
 func newTrial(t *testing.T, s setting) *trial {
 	r := &trial{t: t, setting: s, address: testenv.ReservePort(t).String(), victim: start(t, watched)}
+	if s.meets {
+		var err error
+		r.dir, err = os.MkdirTemp("/tmp", "l5") // t.TempDir is too long for a socket
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = os.RemoveAll(r.dir) })
+	}
 	t.Cleanup(r.victim.end)
 	if r.dialer, r.listener = borrow(t), r.victim; s.atDialer {
 		r.dialer, r.listener = r.listener, r.dialer
@@ -80,14 +87,14 @@ func (r *trial) must(p *process, err error) {
 
 func (r *trial) listen() Result {
 	r.t.Helper()
-	result, err := r.listener.ask("Listen", Order{r.address, r.listens, r.declared, !r.dialerFirst})
+	result, err := r.listener.ask("Listen", Order{r.address, r.listens, r.declared, !r.dialerFirst, r.dir})
 	r.must(r.listener, err)
 	return result
 }
 
 func (r *trial) dial(transports []l5net.Transport) Result {
 	r.t.Helper()
-	result, err := r.dialer.ask("Dial", Order{r.address, transports, r.declared, r.dialerFirst})
+	result, err := r.dialer.ask("Dial", Order{r.address, transports, r.declared, r.dialerFirst, r.dir})
 	r.must(r.dialer, err)
 	return result
 }
@@ -99,7 +106,7 @@ func (r *trial) run(f fault, at step) (Result, []step) {
 	defer w.disarm()
 	listening := r.listen().Failure == ""
 	early := w.reached()
-	result := r.dial(shmOrTCP)
+	result := r.dial(anyLocal)
 	steps := w.disarm()
 	interrupted := r.interrupted.Load()
 	if interrupted != nil {
@@ -131,7 +138,7 @@ func (r *trial) run(f fault, at step) (Result, []step) {
 // carryOn asserts that the next connection works, and that nothing is left. A
 // listener that a fault met inside Listen may be without its door for good.
 func (r *trial) carryOn(mayLackDoor bool) {
-	transports := shmOrTCP
+	transports := anyLocal
 	if r.transport != l5net.TCP && !mayLackDoor {
 		transports = []l5net.Transport{r.transport} // strict, so it neither falls back nor hurries
 	}

@@ -1,0 +1,12 @@
+package libraries_test
+
+import (
+	"testing"
+
+	"github.com/l5net/l5/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testenv.ServeIfChild(new(RedisChild))
+	testenv.Main(m)
+}

@@ -1,0 +1,67 @@
+package libraries_test
+
+import (
+	"bufio"
+	"net/netip"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/l5net"
+)
+
+// startRealRedis runs a redis-server that stores nothing, until kill or the
+// end of the test.
+func startRealRedis(t *testing.T, address netip.AddrPort) (kill func()) {
+	path, err := exec.LookPath("redis-server")
+	if err != nil {
+		t.Skip("needs redis-server on PATH: on Debian, apt-get install redis-server")
+	}
+	cmd := exec.Command(path, "--bind", address.Addr().String(), "--port", strconv.Itoa(int(address.Port())),
+		"--save", "", "--appendonly", "no", "--dir", t.TempDir())
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	out, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	cmd.Stderr = cmd.Stdout
+	require.NoError(t, cmd.Start())
+	kill = sync.OnceFunc(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	t.Cleanup(kill)
+
+	const ready = "Ready to accept connections"
+	said := make(chan string, 1)
+	go func() {
+		var log strings.Builder
+		for lines := bufio.NewScanner(out); !strings.Contains(log.String(), ready) && lines.Scan(); {
+			log.WriteString(lines.Text() + "\n")
+		}
+		said <- log.String()
+	}()
+	require.Contains(t, testenv.Await(t, said), ready)
+	return kill
+}
+
+// startGoRedis is startRealRedis for serveRedis, in a process of its own.
+func startGoRedis(t *testing.T, address netip.AddrPort) (kill func()) {
+	child := testenv.StartChild(t)
+	testenv.Ask[testenv.None](child, "Serve", address.String())
+	return child.Kill
+}
+
+type RedisChild struct{}
+
+func (*RedisChild) Serve(address string, _ *testenv.None) error {
+	ln, err := l5net.Listen("tcp", address)
+	if err == nil {
+		go serveRedis(ln)
+	}
+	return err
+}

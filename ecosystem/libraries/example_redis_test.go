@@ -12,6 +12,9 @@ import (
 
 // The server here is a small one in Go, so the connection upgrades. The same
 // client stays on TCP with a real redis-server.
+//
+// go-redis ignores TLSConfig once it has a Dialer, so a client that uses TLS
+// needs a Dialer that returns tls.Client(conn, config).
 func Example_redis() {
 	ln, err := l5net.Listen("tcp", "127.0.0.1:0") // was net.Listen
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/rpc"
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -143,6 +144,9 @@ func (r *trial) carryOn(mayLackDoor bool) {
 		transports = []l5net.Transport{r.transport} // strict, so it neither falls back nor hurries
 	}
 	next := r.dial(transports)
+	if strings.Contains(next.Failure, "accept4: ") { // the failed call was this connection's
+		next = r.dial(transports)
+	}
 	require.Empty(r.t, next.Failure+next.Cut, "the next connection")
 	require.NoError(r.t, r.dialer.tell("HangUp"))
 	require.NoError(r.t, r.dialer.tell("Audit"), "the dialer")

@@ -1,4 +1,4 @@
-// Command l5 is l5net's tool. "l5 bench -h" describes its benchmark.
+// Command l5 is l5net's tool. "l5 help" lists its commands.
 package main
 
 import (
@@ -7,9 +7,17 @@ import (
 
 	"github.com/l5net/l5/internal/bench"
 	"github.com/l5net/l5/internal/bench/cli"
+	"github.com/l5net/l5/internal/diagnose"
 )
 
-const usage = "usage: l5 bench [flags] [WORKLOAD...]"
+const usage = `usage: l5 COMMAND
+
+  doctor [flags]               check this host, and say what to change
+  probe [flags] HOST:PORT      dial a service, and say why each transport was or wasn't chosen
+  bench [flags] [WORKLOAD...]  measure the transports
+  version                      say which build this is
+
+"l5 COMMAND -h" describes a command's flags.`
 
 func main() {
 	bench.RunIfChild()
@@ -18,12 +26,14 @@ func main() {
 		os.Exit(2)
 	}
 	switch command := os.Args[1]; command {
+	case "doctor":
+		os.Exit(diagnose.Doctor(os.Args[2:], os.Stdout, os.Stderr))
 	case "bench":
 		os.Exit(cli.Main(os.Args[2:], os.Stdout, os.Stderr))
 	case "help", "-h", "-help", "--help":
 		fmt.Println(usage)
 	default:
-		fmt.Fprintf(os.Stderr, "l5: unknown command %q; %s\n", command, usage)
+		fmt.Fprintf(os.Stderr, "l5: unknown command %q; \"l5 help\" lists them\n", command)
 		os.Exit(2)
 	}
 }

@@ -9,10 +9,9 @@ import (
 	"github.com/l5net/l5/internal/rdma"
 )
 
-func (provider) Ports() ([]rdma.Port, error) { return nil, absent() }
-
 func (provider) Open() (rdma.Manager, error) { return nil, absent() }
 
+// absent says why this build has no RDMA.
 func absent() error {
 	if runtime.GOOS != "linux" {
 		return link.ErrUnsupported.With("RDMA needs Linux")

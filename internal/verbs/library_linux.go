@@ -15,24 +15,39 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
-// load must succeed before any function of the libraries is called. They are
-// never unloaded.
-var load = sync.OnceValue(func() error { return loadFrom("libibverbs.so.1", "librdmacm.so.1") })
+// The libraries are never unloaded.
+var (
+	loadVerbs = sync.OnceValue(func() error { return loadFrom(verbsLibrary) })
+	loadCM    = sync.OnceValue(func() error { return loadFrom(cmLibrary) })
+)
 
-func loadFrom(verbsFile, cmFile string) error {
-	verbs, cm := C.CString(verbsFile), C.CString(cmFile)
-	defer C.free(unsafe.Pointer(verbs))
-	defer C.free(unsafe.Pointer(cm))
+// absent says why this build has no RDMA.
+func absent() error { return nil }
+
+// load must succeed before any function of the libraries is called.
+func load() error {
+	if err := loadVerbs(); err != nil {
+		return err
+	}
+	return loadCM()
+}
+
+func loadFrom(l library) error {
+	file := C.CString(l.file)
+	defer C.free(unsafe.Pointer(file))
 
 	var why [512]C.char
-	missing := func(file string) error {
-		return link.ErrNoLibrary.With(fmt.Sprintf("cannot load %s, which is part of rdma-core: %s", file, C.GoString(&why[0])))
+	var status C.int
+	if l == cmLibrary {
+		status = C.l5_load_cm(file, &why[0], C.size_t(len(why)))
+	} else {
+		status = C.l5_load_verbs(file, &why[0], C.size_t(len(why)))
 	}
-	if C.l5_load_verbs(verbs, &why[0], C.size_t(len(why))) != 0 {
-		return missing(verbsFile)
-	}
-	if C.l5_load_cm(cm, &why[0], C.size_t(len(why))) != 0 {
-		return missing(cmFile)
+	if status != 0 {
+		return link.ErrNoLibrary.Because(&lack{
+			fmt.Sprintf("cannot load %s: %s", l.file, C.GoString(&why[0])),
+			"install rdma-core (Debian: apt-get install " + l.debian + ")",
+		})
 	}
 	return nil
 }

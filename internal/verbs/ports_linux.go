@@ -1,30 +1,26 @@
-//go:build cgo
-
 package verbs
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"net"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/Mellanox/rdmamap"
-	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
 )
 
 func (provider) Ports() ([]rdma.Port, error) {
+	if err := absent(); err != nil {
+		return nil, err
+	}
 	devices, err := listDevices()
 	if err != nil {
 		return nil, err
 	}
-	if err := checkNode(rdmamap.RdmaUcmDevice, "rdma_ucm"); err != nil {
+	if err := checkManagerNode(); err != nil {
 		return nil, link.ErrNoDevice.Because(err)
 	}
 	driven, err := drivenDevices()
@@ -44,9 +40,9 @@ func (provider) Ports() ([]rdma.Port, error) {
 			problems = append(problems, err.Error())
 			continue
 		}
-		if !slices.Contains(driven, device) {
+		if err := checkProvider(device, driven); err != nil {
 			reason = link.ErrNoLibrary
-			problems = append(problems, "libibverbs has no provider library for "+device+" (Debian's package is ibverbs-providers)")
+			problems = append(problems, err.Error())
 			continue
 		}
 		for _, number := range rdmamap.GetPorts(device) {
@@ -72,26 +68,11 @@ func listDevices() ([]string, error) {
 	return devices, nil
 }
 
-func checkVerbsNode(device string) error {
-	for _, path := range rdmamap.GetRdmaCharDevices(device) {
-		if strings.HasPrefix(filepath.Base(path), rdmamap.RdmaUverbsFilxPrefix) {
-			return checkNode(path, "ib_uverbs")
-		}
+func checkProvider(device string, driven []string) error {
+	if !slices.Contains(driven, device) {
+		return &lack{"libibverbs has no provider library for " + device, "install it (Debian: apt-get install ibverbs-providers)"}
 	}
-	return fmt.Errorf("%s has no uverbs device: load the module ib_uverbs", device)
-}
-
-// checkNode opens the node, since access(2) does not know what a container's
-// device rules forbid.
-func checkNode(path, module string) error {
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is missing: load the module %s, or pass the device into the container", path, module)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot open %s to read and write: %w", path, err)
-	}
-	return unix.Close(fd)
+	return nil
 }
 
 // A hostAddress is one IP address of one network interface.

@@ -38,7 +38,7 @@ func TestNoDevice(t *testing.T) {
 }
 
 func TestAMissingLibraryIsNamed(t *testing.T) {
-	err := loadFrom("libabsent.so.1", "librdmacm.so.1")
+	err := loadFrom(library{file: "libabsent.so.1"})
 	require.ErrorIs(t, err, link.ErrNoLibrary)
 	require.ErrorContains(t, err, "libabsent.so.1")
 }

@@ -1,5 +1,3 @@
-//go:build cgo
-
 package verbs
 
 import (
@@ -31,10 +29,24 @@ type gid struct {
 	iface string // empty on InfiniBand, and on iWARP with older kernels
 }
 
+func (p sysfsPort) String() string { return "port " + p.number + " of " + p.device }
+
+func (p sysfsPort) checkState() error {
+	state := p.read("state")
+	if state == "ACTIVE" {
+		return nil
+	}
+	cure := "bring its interface up (rdma link show names it; ip link set NAME up), and check the cable"
+	if state == "INIT" {
+		cure = "start a subnet manager on the fabric, such as opensm"
+	}
+	return &lack{fmt.Sprintf("%v is not active: its state is %s", p, state), cure}
+}
+
 // ports returns those of the host's addresses that lead to p, or why none does.
 func (p sysfsPort) ports(addresses []hostAddress) ([]rdma.Port, error) {
-	if state := p.read("state"); state != "ACTIVE" {
-		return nil, fmt.Errorf("port %s of %s is not active: its state is %s", p.number, p.device, state)
+	if err := p.checkState(); err != nil {
+		return nil, err
 	}
 	iwarp := readAttribute(filepath.Join(rdmamap.RdmaClassDir, p.device, "node_type")) == "RNIC"
 	serves := gid.servesRoCE
@@ -53,11 +65,11 @@ func (p sysfsPort) ports(addresses []hostAddress) ([]rdma.Port, error) {
 		}
 	}
 	if len(ports) == 0 {
-		iface := "its network interface"
+		iface, name := "its network interface", "NAME"
 		if len(gids) > 0 && gids[0].iface != "" {
-			iface = gids[0].iface
+			iface, name = gids[0].iface, gids[0].iface
 		}
-		return nil, fmt.Errorf("port %s of %s has no IP address: give %s one", p.number, p.device, iface)
+		return nil, &lack{p.String() + " has no IP address", fmt.Sprintf("give %s one (ip address add ADDRESS/BITS dev %s)", iface, name)}
 	}
 	return ports, nil
 }

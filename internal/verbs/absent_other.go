@@ -1,0 +1,12 @@
+//go:build !linux
+
+package verbs
+
+import "github.com/l5net/l5/internal/rdma"
+
+func (provider) Ports() ([]rdma.Port, error) { return nil, absent() }
+
+// Survey checks each thing that RDMA needs of this build and this host.
+func Survey() []Finding {
+	return []Finding{{Need: "build", Text: "RDMA needs Linux", Cure: "run on Linux"}}
+}

@@ -1,0 +1,11 @@
+package verbs
+
+// A Finding is the state of one thing that RDMA needs.
+type Finding struct {
+	Need string // as "device" or "rdma_ucm"
+	Text string
+	Cure string // what to run or change; empty if the need is met
+
+	// Unchecked means that another need, which Text names, must be met first.
+	Unchecked bool
+}

@@ -1,0 +1,120 @@
+package verbs
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/Mellanox/rdmamap"
+
+	"github.com/l5net/l5/internal/link"
+)
+
+// A lack is an unmet need, and the way to meet it.
+type lack struct{ problem, cure string }
+
+func (l *lack) Error() string { return l.problem + ": " + l.cure }
+
+// A library is a file to load, and Debian's package of it.
+type library struct{ file, debian string }
+
+var (
+	verbsLibrary = library{"libibverbs.so.1", "libibverbs1"}
+	cmLibrary    = library{"librdmacm.so.1", "librdmacm1"}
+)
+
+// Survey checks each thing that RDMA needs of this build and this host. It
+// makes the checks of Ports, but goes on after a failure.
+func Survey() []Finding {
+	var s survey
+	if absent() != nil {
+		s.note("build", "", &lack{"this build has no cgo", "build with CGO_ENABLED=1 and a C compiler"})
+		s.pass("libibverbs", "cgo")
+		s.pass("librdmacm", "cgo")
+	} else {
+		s.note("build", "this build has cgo", nil)
+		s.note("libibverbs", verbsLibrary.file+" loads", loadVerbs())
+		s.note("librdmacm", cmLibrary.file+" loads", loadCM())
+	}
+	if s.note("rdma_ucm", "the module is loaded", checkManagerModule()) {
+		s.node(rdmamap.RdmaUcmDevice)
+	}
+
+	devices, err := listDevices()
+	if err != nil {
+		_, problem := link.Explain(err)
+		err = &lack{problem, "load the adapter's driver, or try Soft-RoCE: modprobe rdma_rxe && rdma link add rxe0 type rxe netdev eth0"}
+	}
+	if !s.note("device", strings.Join(devices, ", "), err) {
+		for _, need := range []string{"ib_uverbs", "provider", "port", "address"} {
+			s.pass(need, "a device")
+		}
+	}
+	for _, device := range devices {
+		s.device(device)
+	}
+	return s
+}
+
+type survey []Finding
+
+// note records err, or else text, and reports whether the need is met.
+func (s *survey) note(need, text string, err error) bool {
+	f := Finding{Need: need, Text: text}
+	if l, ok := errors.AsType[*lack](err); ok {
+		f.Text, f.Cure = l.problem, l.cure
+	} else if err != nil {
+		_, f.Text = link.Explain(err)
+		f.Cure = "see dmesg, and whether a sandbox forbids the call"
+	}
+	*s = append(*s, f)
+	return err == nil
+}
+
+func (s *survey) pass(need, first string) {
+	*s = append(*s, Finding{Need: need, Text: "needs " + first, Unchecked: true})
+}
+
+func (s *survey) node(path string) bool {
+	return s.note("access", path+" opens to read and write", checkNode(path))
+}
+
+func (s *survey) device(name string) {
+	// libibverbs leaves out a device whose node is missing, provider or not.
+	path, err := verbsNode(name)
+	switch opens := s.note("ib_uverbs", name+" has a uverbs device", err) && s.node(path); {
+	case !opens:
+		s.pass("provider", "access to "+name)
+	case loadVerbs() != nil || loadCM() != nil:
+		s.pass("provider", "both libraries")
+	default:
+		driven, err := drivenDevices()
+		if err == nil {
+			err = checkProvider(name, driven)
+		}
+		s.note("provider", "libibverbs has one for "+name, err)
+	}
+
+	for _, number := range slices.Sorted(slices.Values(rdmamap.GetPorts(name))) {
+		port := sysfsPort{name, number}
+		if !s.note("port", port.String()+" is active", port.checkState()) {
+			s.pass("address", port.String()+" to be active")
+			continue
+		}
+		list, err := port.addressList()
+		s.note("address", port.String()+" has "+list, err)
+	}
+}
+
+func (p sysfsPort) addressList() (string, error) {
+	addresses, err := hostAddresses()
+	if err != nil {
+		return "", err
+	}
+	ports, err := p.ports(addresses)
+	var list []string
+	for _, port := range ports {
+		list = append(list, port.Address.String())
+	}
+	return strings.Join(list, ", "), err
+}

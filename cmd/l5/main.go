@@ -28,6 +28,8 @@ func main() {
 	switch command := os.Args[1]; command {
 	case "doctor":
 		os.Exit(diagnose.Doctor(os.Args[2:], os.Stdout, os.Stderr))
+	case "probe":
+		os.Exit(diagnose.Probe(os.Args[2:], os.Stdout, os.Stderr))
 	case "bench":
 		os.Exit(cli.Main(os.Args[2:], os.Stdout, os.Stderr))
 	case "help", "-h", "-help", "--help":

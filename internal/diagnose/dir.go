@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // maxDir leaves room for a socket's name in the 107 bytes of a Unix address.
 const maxDir = 107 - 28
 
 func checkDir(dir string) Check {
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
 	failed := func(problem, fix string) Check {
 		return Check{dirVariable, Fail, fmt.Sprintf("%q %s", dir, problem), fix}
 	}

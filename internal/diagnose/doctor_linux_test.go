@@ -50,7 +50,9 @@ func TestRequireSetsTheStatus(t *testing.T) {
 		require.Equal(t, want, status, list)
 		require.Contains(t, stdout, "shm: ready\nrdma: not ready\n")
 	}
-	t.Setenv(transportsVariable, "tcp")
+	t.Setenv(transportsVariable, "on")
+	require.True(t, examined(t).Ready["shm"])
+	t.Setenv(transportsVariable, "off")
 	status, _, stderr := doctor.run("-require", "shm")
 	require.Equal(t, 1, status)
 	require.Equal(t, "l5 doctor: shm is required, and is not ready\n", stderr)
@@ -118,6 +120,8 @@ func TestTheSharedDirectory(t *testing.T) {
 		{`"` + longest + `"`, OK, "is writable"},
 		{longest + "d", Fail, "no room"},
 		{short + "/absent", Fail, "does not exist"},
+		{"off", OK, "off"},
+		{"on", Fail, "does not say where"},
 		{os.DevNull, Fail, "not a directory"},
 		{"/proc", Fail, "not writable"}, // even for root
 	} {

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"os"
 	"slices"
 
 	"github.com/l5net/l5/internal/rdma"
@@ -22,7 +21,7 @@ func checkRDMA() (checks []Check, able bool) {
 
 	// The verdict comes from the call that connections make.
 	ports, err := verbs.Provider().Ports()
-	if i := slices.IndexFunc(ports, func(p rdma.Port) bool { return p.IWARP }); i >= 0 && os.Getenv(peersVariable) == "" {
+	if i := slices.IndexFunc(ports, func(p rdma.Port) bool { return p.IWARP }); i >= 0 && valueOf(peersVariable) == "" {
 		checks = append(checks, Check{"rdma.peers", Warn, ports[i].Device + " is iWARP, which upgrades only with declared peers",
 			"set " + peersVariable + " at both ends, unless the program sets Config.Peers"})
 	}

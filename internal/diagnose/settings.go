@@ -1,13 +1,14 @@
 package diagnose
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/negotiate"
@@ -19,6 +20,11 @@ const (
 	dirVariable        = "L5NET_DIR"
 )
 
+// transports is the default list.
+var transports = []link.Transport{link.SHM, link.Unix, link.RDMA, link.TCP}
+
+var word = regexp.MustCompile(`\w+`)
+
 // A variable is a setting. expose clears its field, so that the variable counts.
 type variable struct {
 	name, unset string
@@ -28,7 +34,7 @@ type variable struct {
 var variables = []variable{
 	{transportsVariable, "shm,unix,rdma,tcp", func(c *negotiate.Config) { c.Transports = nil }},
 	{peersVariable, "no peer is declared", func(c *negotiate.Config) { c.Peers = nil }},
-	{dirVariable, "no directory is shared", func(c *negotiate.Config) {}},
+	{dirVariable, "no directory is shared", func(c *negotiate.Config) { c.Dir = "" }},
 	{"L5NET_SPIN", "100us", func(c *negotiate.Config) { c.Spin = 0 }},
 	{"L5NET_DEBUG", "off", func(c *negotiate.Config) { c.Logger = nil }},
 }
@@ -39,6 +45,7 @@ func insulated() negotiate.Config {
 	return negotiate.Config{
 		Transports: []link.Transport{link.SHM, link.TCP},
 		Peers:      []netip.Prefix{netip.PrefixFrom(netip.IPv6Unspecified(), 128)}, // nobody's address
+		Dir:        os.DevNull,
 		Spin:       -1,
 		Logger:     slog.New(slog.DiscardHandler),
 	}
@@ -75,26 +82,39 @@ func (v variable) check() Check {
 	}
 	detail := fmt.Sprintf("%q", value)
 	switch {
-	case v.name == dirVariable:
-		return checkDir(value)
+	case v.name == dirVariable && valueOf(v.name) != "":
+		return checkDir(valueOf(v.name))
 	case v.name == transportsVariable && !slices.Contains(allowedTransports(), link.TCP):
 		detail += ", which is strict: a connection that cannot upgrade fails"
 	}
 	return Check{v.name, OK, detail, ""}
 }
 
+// valueOf returns a variable without its quotes, or nothing if it says off.
+func valueOf(name string) string {
+	value := strings.Trim(os.Getenv(name), " \t\r\n\"'")
+	if slices.Contains([]string{"0", "false", "off", "no", "none"}, strings.Trim(strings.ToLower(value), ", ")) {
+		return ""
+	}
+	return value
+}
+
 // allowedTransports returns the list that the environment gives, up to TCP.
 // The variable must be valid.
 func allowedTransports() []link.Transport {
+	config := insulated()
+	config.Transports = nil
+	if plan, err := negotiate.Plan(config); err != nil || errors.Is(plan.Obstacle(), link.ErrDisabled) {
+		return []link.Transport{link.TCP}
+	}
 	var list []link.Transport
-	for _, name := range strings.FieldsFunc(strings.ToLower(os.Getenv(transportsVariable)), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		t, _ := link.ParseTransport(name)
-		if list = append(list, t); t == link.TCP {
-			break
+	for _, name := range word.FindAllString(strings.ToLower(os.Getenv(transportsVariable)), -1) {
+		if t, ok := link.ParseTransport(name); ok && !slices.Contains(list, link.TCP) {
+			list = append(list, t)
 		}
 	}
-	if list == nil {
-		return []link.Transport{link.SHM, link.Unix, link.RDMA, link.TCP}
+	if list == nil { // unset, or on
+		return transports
 	}
 	return list
 }

@@ -32,6 +32,8 @@ func main() {
 		os.Exit(diagnose.Probe(os.Args[2:], os.Stdout, os.Stderr))
 	case "bench":
 		os.Exit(cli.Main(os.Args[2:], os.Stdout, os.Stderr))
+	case "version":
+		version(os.Stdout)
 	case "help", "-h", "-help", "--help":
 		fmt.Println(usage)
 	default:

@@ -31,6 +31,21 @@ fuzz:
 test-ecosystem:
 	$(GO) test -C ecosystem -race $(TESTFLAGS) ./...
 
+.PHONY: test-stdlib dist test-install
+
+# Go's own net/http tests, over l5net. Needs unshare, ip and user namespaces.
+test-stdlib:
+	$(GO) run ./internal/stdlibtest $(TESTFLAGS)
+
+# HEAD as a module zip, in a file GOPROXY. VERSION defaults to HEAD's tag, or
+# else a pseudo-version.
+dist:
+	$(GO) run ./internal/dist dist $(VERSION)
+
+# Follows docs/installing.md, outside the checkout.
+test-install:
+	PATH="$$($(GO) env GOROOT)/bin:$$PATH" internal/dist/test-install
+
 # Real kernel drivers in two QEMU guests. Installs what it needs on Debian 12.
 test-rdma:
 	GO=$(GO) lab/run-tests local rxe siw

@@ -20,7 +20,7 @@ const module = "github.com/l5net/l5/"
 // of later layers. "dir/..." stands for dir and all below it.
 var layers = [][]string{
 	{"internal/soak", "cmd/...", "examples/...", "internal/bench/plot"},
-	{"internal/bench/cli", "internal/diagnose"},
+	{"internal/bench/cli", "internal/diagnose", "internal/dist", "internal/stdlibtest"},
 	{"internal/bench", "internal/faulttest", "internal/rdmatest", "internal/testenv"},
 	{"l5net"},
 	{"dialer", "listener"},

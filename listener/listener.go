@@ -30,12 +30,16 @@ func Listen(ctx context.Context, lc net.ListenConfig, config negotiate.Config, n
 	if err != nil {
 		return nil, err
 	}
-	return wrap(inner, plan, network, false), nil
+	return newHandle(wrap(inner, plan, network, false)), nil
 }
 
 // Wrap is l5net.ListenConfig.Wrap.
 func Wrap(inner net.Listener, config negotiate.Config) net.Listener {
-	if _, wrapped := inner.(*listener); wrapped || !setup.IsTCP(inner.Addr().Network()) {
+	switch inner.(type) {
+	case *listener, *handle:
+		return inner
+	}
+	if !setup.IsTCP(inner.Addr().Network()) {
 		return inner
 	}
 	plan, err := negotiate.Plan(config)

@@ -44,11 +44,13 @@ var netEdits = []struct{ after, insert string }{
 	},
 }
 
-// Some tests name the concrete type only to half-close. They are worth running.
-const (
-	concreteCloseWrite = ".(*net.TCPConn).CloseWrite()"
-	anyCloseWrite      = ".(interface{ CloseWrite() error }).CloseWrite()"
-)
+// testEdits change net/http's tests.
+var testEdits = []struct{ file, from, to string }{
+	// Some name the concrete type only to half-close. They are worth running.
+	{"serve_test.go", ".(*net.TCPConn).CloseWrite()", ".(interface{ CloseWrite() error }).CloseWrite()"},
+	// One drops a listener, whose goroutine lasts until it is collected.
+	{"main_test.go", "v := m.Run()", "v := m.Run(); runtime.GC()"},
+}
 
 // writeOverlay derives the overlay from the installed Go, writes it into dir,
 // and returns the value for -overlay.
@@ -94,11 +96,13 @@ func derive() (map[string]string, error) {
 		files[filepath.Join(src, pkg, "l5net_test.go")] = fmt.Sprintf(
 			"package %s_test\n\nimport _ %q\n", path.Base(pkg), "github.com/l5net/l5/"+hookDir)
 	}
-	serve := filepath.Join(src, "net", "http", "serve_test.go")
-	if source, err = os.ReadFile(serve); err != nil {
-		return nil, err
+	for _, edit := range testEdits {
+		name := filepath.Join(src, "net", "http", edit.file)
+		if source, err = os.ReadFile(name); err != nil {
+			return nil, err
+		}
+		files[name] = strings.ReplaceAll(string(source), edit.from, edit.to)
 	}
-	files[serve] = strings.ReplaceAll(string(source), concreteCloseWrite, anyCloseWrite)
 	return files, nil
 }
 

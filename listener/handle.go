@@ -1,0 +1,31 @@
+package listener
+
+import (
+	"net"
+	"runtime"
+)
+
+// A handle is what Listen returns. The door's goroutine keeps the listener
+// alive, but not the handle, so the garbage collector closes a dropped one, as
+// it does a *net.TCPListener.
+type handle struct {
+	*listener
+	cleanup runtime.Cleanup
+}
+
+func newHandle(l *listener) *handle {
+	h := &handle{listener: l}
+	h.cleanup = runtime.AddCleanup(h, func(l *listener) { go l.Close() }, l)
+	return h
+}
+
+func (h *handle) Accept() (net.Conn, error) {
+	defer runtime.KeepAlive(h)
+	return h.listener.Accept()
+}
+
+func (h *handle) Close() error {
+	h.cleanup.Stop()
+	defer runtime.KeepAlive(h)
+	return h.listener.Close()
+}

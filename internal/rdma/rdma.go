@@ -21,21 +21,38 @@ const MaxPrivateData = 56
 
 // A Provider is a host's RDMA stack.
 type Provider interface {
-	// Ports returns each IP address of each active port, or an error if there
-	// is none or RDMA cannot be used. The error wraps link.ErrNoCgo,
-	// ErrNoLibrary or ErrNoDevice. It is cheap on a host with no device.
+	// Ports returns each IP address of each active port, and each active
+	// InfiniBand port that has none. If there is no such port or RDMA cannot be
+	// used, the error wraps link.ErrNoCgo, ErrNoLibrary or ErrNoDevice. It is
+	// cheap on a host with no device.
 	Ports() ([]Port, error)
 
 	// Open makes an event channel.
 	Open() (Manager, error)
+
+	// OpenUnmanaged is Open without rdma_cm. Its ids never get an event, and
+	// are connected by Attach and Wire. Its domains serve only its own ids.
+	OpenUnmanaged() (Manager, error)
+
+	// Devices names every port, active or not. It loads no library.
+	Devices() []Device
 }
 
 // A Port is one IP address through which a device can be reached.
 type Port struct {
-	Device    string       // as "mlx5_0"
-	Interface int          // the network interface's index
-	Address   netip.Prefix // the address, unmasked, with its subnet's length
-	IWARP     bool         // its rdma_cm ports are TCP's, so it must never knock
+	Device    string // as "mlx5_0"
+	Number    uint8
+	Rate      int          // in Mb/s, or 0 if unknown
+	Interface int          // the network interface's index, or 0
+	Address   netip.Prefix // the address, unmasked, with its subnet's length; may be invalid
+	GIDIndex  int          // for Attach: the address's RoCE v2 entry if it has one; 0 on InfiniBand
+
+	// Unmanaged says why rdma_cm cannot use the port, as when it has no address
+	// or rdma_ucm or librdmacm is missing. It is nil if it can, and otherwise
+	// wraps link.ErrNoDevice or ErrNoLibrary. An iWARP port is never unmanaged.
+	Unmanaged error
+
+	IWARP bool // its rdma_cm ports are TCP's, so it must never knock
 }
 
 // A Source is a queue of events behind a descriptor. One goroutine at a time
@@ -102,8 +119,12 @@ type ID interface {
 	// the port, which is the system's choice if a's is 0.
 	Listen(a netip.AddrPort) (port uint16, err error)
 
-	// ResolveAddress and then ResolveRoute each end in an event.
-	ResolveAddress(target netip.AddrPort, timeout time.Duration) error
+	// SetTOS sets the type of service. It comes before Listen, ResolveRoute or Wire.
+	SetTOS(tos uint8) error
+
+	// ResolveAddress and then ResolveRoute each end in an event. source picks
+	// the port; if it is invalid, the routing table does.
+	ResolveAddress(source netip.Addr, target netip.AddrPort, timeout time.Duration) error
 	ResolveRoute(timeout time.Duration) error
 
 	// Device, Local and Remote are known from AddressResolved or Requested on.
@@ -119,8 +140,19 @@ type ID interface {
 	// registered memory. Receives can be posted at once.
 	NewQueue(d Domain, c QueueConfig) (Queue, error)
 
-	// Connect and Accept need the queue, and end in an event. Neither end ever
-	// retries a send for which no receive was posted.
+	// Attach puts an unmanaged id on a port, as ResolveAddress does another.
+	Attach(p Port) error
+
+	// Pair describes an unmanaged id's queue pair, which must exist, to its peer.
+	Pair() Pair
+
+	// Wire connects an unmanaged id's queue pair to the peer's. It can receive
+	// and send from then on. The values are the peer's word, so it checks them.
+	Wire(peer Pair) error
+
+	// Connect and Accept need the queue, and end in an event. A send that finds
+	// no receive posted fails, unless the peer's queue uses shared receives.
+	// Then it is tried again every few milliseconds, without end.
 	Connect(data []byte) error
 	Accept(data []byte) error
 	Reject(data []byte) error
@@ -134,6 +166,16 @@ type ID interface {
 	Destroy()
 }
 
+// A Pair is what wiring a queue pair by hand needs to know of the other one.
+type Pair struct {
+	Number   uint32
+	Sequence uint32 // that of its first packet
+	GID      [16]byte
+	LID      uint16 // 0 on RoCE
+	MTU      uint16 // its port's active one, in bytes; the path gets the lesser
+	Shared   bool   // it uses shared receives
+}
+
 // A Device says where an ID is.
 type Device struct {
 	Name  string
@@ -144,15 +186,23 @@ type Device struct {
 // A Domain is one device's protection domain, completion channel and
 // asynchronous events.
 type Domain interface {
-	// Completions yields the tag of each armed queue that got a completion.
+	// Completions yields the tag of each armed queue or group that got a completion.
 	Completions() Source[Tag]
 	Async() Source[AsyncEvent]
 
-	// Close comes after every queue's Destroy.
+	// SharedReceives returns how many receives a group can share. It is 0 if
+	// the device has no shared receive queue, and on iWARP, where a message
+	// that finds one empty ends its connection.
+	SharedReceives() int
+
+	// NewGroup makes a completion queue for many queue pairs.
+	NewGroup(c GroupConfig) (Group, error)
+
+	// Close comes after every queue's and group's Destroy.
 	Close()
 }
 
-// An AsyncEvent is a failure of one queue if Tag is set, else of one port if
+// An AsyncEvent is a failure of one queue or group if Tag is set, else of one port if
 // Port is set, else of the whole device. Next skips harmless events.
 type AsyncEvent struct {
 	Tag  Tag
@@ -167,14 +217,50 @@ type QueueConfig struct {
 	Receives int
 	Memory   int // bytes to map and register, for local access only
 	Inline   int // the inline size to ask for; less is taken if that fails
+
+	// Group, if set, gives the queue its completion queue and its memory. With
+	// Receives 0, it also gives it its shared receives.
+	Group Group
+}
+
+// A GroupConfig sizes a Group.
+type GroupConfig struct {
+	Tag         Tag
+	Completions int
+	Receives    int // places in the shared receive queue; 0 for none
+	Memory      int // bytes to map; none is registered yet
+}
+
+// A Group is what its queues share. One goroutine at a time calls Exchange, and
+// one Register, beside any use of its queues.
+type Group interface {
+	// Memory is valid until Destroy.
+	Memory() []byte
+
+	// Register registers whole pages of Memory for local access, until Destroy.
+	// Each Work that lies in them carries key.
+	Register(offset, length uint32) (key uint32, err error)
+
+	// Exchange is as on a Queue, with no sends. The receives are shared ones,
+	// and the completions are those of all the group's queues.
+	//
+	// A shared receive may never complete, if its queue pair fails or goes while
+	// a message is being placed in it, or goes before its completion is polled.
+	Exchange(b Batch, done []Completion) (n int, err error)
+
+	// Destroy comes after its queues'.
+	Destroy()
 }
 
 // MaxBatch bounds each list of a Batch.
 const MaxBatch = 32
 
-// A Queue is a queue pair with its own completion queue and memory. One
-// goroutine at a time uses it.
+// A Queue is a queue pair with its own completion queue and memory, or a
+// group's. One goroutine at a time uses it.
 type Queue interface {
+	// Number is unique among a device's queues that exist.
+	Number() uint32
+
 	// Memory is outside the Go heap on real devices, and valid until Destroy.
 	Memory() []byte
 
@@ -184,7 +270,8 @@ type Queue interface {
 	// Exchange posts b's receives, then its sends, then arms the completion
 	// queue if b says so, and then polls up to MaxBatch completions into done,
 	// which may be empty. It is one cgo call, and does not allocate. After an
-	// error it has still polled, and nothing more can be posted.
+	// error it has still polled, and nothing more can be posted. In a group it
+	// only posts: done is empty, and b.Arm false.
 	Exchange(b Batch, done []Completion) (n int, err error)
 
 	Destroy()
@@ -201,8 +288,8 @@ type Batch struct {
 type Work struct {
 	ID             uint64
 	Offset, Length uint32
-	Flags          Flags // for sends
-	_              uint32
+	Flags          Flags  // for sends
+	Key            uint32 // in a group
 }
 
 // Flags qualify a send.
@@ -230,6 +317,8 @@ type Completion struct {
 	ID     uint64
 	Length uint32 // bytes received
 	Status Status
+	Queue  uint32 // its Number
+	_      uint32
 }
 
 // Status is an enum ibv_wc_status.

@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/stream"},
 	{"internal/budget", "internal/setup", "internal/spin", "internal/verbs", "internal/strictdev"},
 	{"internal/link", "internal/ring", "internal/wire", "internal/shm", "internal/rdma"},
-	{"internal/interleave", "internal/mono", "internal/netlink", "internal/racesync", "internal/sock"},
+	{"internal/interleave", "internal/mono", "internal/netlink", "internal/racesync", "internal/sizing", "internal/sock"},
 }
 
 // standalone packages import nothing from this module, and only tests and the

@@ -40,6 +40,21 @@ type Config struct {
 	// The default is L5NET_DIR, or else none.
 	Dir string
 
+	// RDMADevices limits RDMA to some devices and ports. An item is a device,
+	// as "mlx5_0", or one port, as "mlx5_0:1". With a leading "^" it excludes
+	// instead. A name that this host does not have is an error, unless it has
+	// no device at all.
+	//
+	// The default is L5NET_RDMA_DEVICES, or else all.
+	RDMADevices []string
+
+	// RDMATOS is the type of service of RDMA packets, from 1 to 255: four times
+	// the DSCP, plus the ECN bits. Lossless RoCE depends on it. A negative
+	// value leaves it to the system.
+	//
+	// The default is L5NET_RDMA_TOS, or else the system's.
+	RDMATOS int
+
 	// Spin is how long a Read or Write may poll before it sleeps. Polling
 	// happens only while waits follow each other within twice this time, and
 	// can take a whole CPU. More buys latency for slower traffic, and a

@@ -47,19 +47,20 @@ type door struct {
 	closing sync.Once
 	done    sync.WaitGroup
 
-	mu         sync.Mutex
-	slot       int        // maxSiblings while it has none
-	entrances  []entrance // the slot's is the last; earlier ones are being left
-	watching   *sock.Unix // connected to the holder of the slot below
-	knocks     []*caller  // oldest first
-	stopRemote func()     // stops knocks from other hosts; may be nil
-	noRemote   error      // the reason for their connections, if none can knock
-	relaying   int        // knocks that it passes on
-	watchers   []*caller
-	sentAway   dismissals
-	reaper     *time.Timer
-	reapIn     time.Duration // what the reaper was set to, or 0 if it is not
-	closed     bool
+	mu        sync.Mutex
+	slot      int             // maxSiblings while it has none
+	entrances []entrance      // the slot's is the last; earlier ones are being left
+	watching  *sock.Unix      // connected to the holder of the slot below
+	knocks    []*caller       // oldest first
+	remote    link.RemoteDoor // nil unless it has had slot 0
+	refreshed time.Time
+	noRemote  error // the reason for their connections, if none can knock
+	relaying  int   // knocks that it passes on
+	watchers  []*caller
+	sentAway  dismissals
+	reaper    *time.Timer
+	reapIn    time.Duration // what the reaper was set to, or 0 if it is not
+	closed    bool
 }
 
 // turnAway dismisses a caller whose connection may still come.
@@ -270,6 +271,7 @@ func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
 		return nil, link.ErrSystem.Because(err)
 	case !source.IsLoopback() && source != want.Target.Addr():
 		err = d.noRemote
+		d.missedRemote()
 	}
 	return nil, cmp.Or(d.sentAway.take(want), err, errNoKnock)
 }
@@ -303,13 +305,13 @@ func (d *door) close() {
 	d.mu.Lock()
 	d.closed = true
 	d.quit()
-	entrances, watching, watchers, stopRemote := d.entrances, d.watching, d.watchers, d.stopRemote
+	entrances, watching, watchers, remote := d.entrances, d.watching, d.watchers, d.remote
 	d.entrances, d.watchers = nil, nil
 	dismissAll(&d.knocks, errClosed)
 	d.unlock()
 
-	if stopRemote != nil {
-		stopRemote()
+	if remote != nil {
+		remote.Close()
 	}
 	// Closing waits for answer, which takes the lock.
 	for _, e := range entrances {

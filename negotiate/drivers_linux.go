@@ -8,8 +8,8 @@ import (
 )
 
 // drivers has a line for each transport.
-var drivers = map[link.Transport]link.Driver{
-	link.SHM:  shmconn.Driver(),
-	link.Unix: unixconn.Driver(),
-	link.RDMA: rdmaconn.Driver(),
+var drivers = map[link.Transport]func(link.Options) link.Driver{
+	link.SHM:  func(link.Options) link.Driver { return shmconn.Driver() },
+	link.Unix: func(link.Options) link.Driver { return unixconn.Driver() },
+	link.RDMA: rdmaconn.Driver,
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // With no driver, every plan has an obstacle.
-var drivers map[link.Transport]link.Driver
+var drivers map[link.Transport]func(link.Options) link.Driver
 
 func (p *plan) Bind(syscall.RawConn, *net.TCPAddr) error { return p.obstacle }
 

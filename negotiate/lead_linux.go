@@ -26,8 +26,8 @@ func (h *handshake) lead(ctx context.Context, hello wire.Hello) setup.Outcome {
 // join runs a driver's Join, and leaves time to refuse the offer afterwards.
 func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (link.Pending, error) {
 	s := h.session()
-	s.Sync = func() error {
-		if err := h.ch.send(wire.Bare(wire.KindSync)); err != nil {
+	s.Sync = func(params []byte) error {
+		if err := h.ch.send(wire.Frame{Version: wire.Version, Kind: wire.KindSync, Body: params}); err != nil {
 			return err
 		}
 		f, err := h.ch.receive(ctx, h.deadline)
@@ -40,7 +40,7 @@ func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (
 	defer cancel()
 	fd := h.ch.takePassed()
 	defer sock.CloseFD(fd)
-	return drivers[t].Join(bounded, s, link.Terms{Params: params, FD: fd})
+	return h.plan.driver(t).Join(bounded, s, link.Terms{Params: params, FD: fd})
 }
 
 // dial says hello, and answers offers until one is taken or none is left.
@@ -54,7 +54,7 @@ func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error)
 		return verdict{}, err
 	}
 
-	open := slices.Clone(h.plan.faster)
+	var offers [link.Transports]int
 	var refused error // why this end turned down the best offer
 	for {
 		f, err := h.ch.receive(ctx, h.deadline)
@@ -90,17 +90,17 @@ func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error)
 			return verdict{}, link.ErrUntrusted.With("the offer does not come from the reader of the hello")
 		}
 		t := link.Transport(offer.Transport)
-		i := slices.Index(open, t)
-		if i < 0 {
+		if !slices.Contains(h.plan.faster, t) || offers[t] == maxOffers || offers[t] > 0 && link.IsLocal(t) {
 			return verdict{}, fmt.Errorf("%v was offered unasked", t)
 		}
-		open = slices.Delete(open, i, i+1)
+		offers[t]++
 
 		pending, err := h.join(ctx, t, offer.Params)
 		if err == nil {
+			h.passed[t] = nil
 			return verdict{transport: t, committed: pending}, h.commit(pending)
 		}
-		h.passed[t] = link.ErrSystem.AsReason(err)
+		h.passed[t] = cmp.Or(h.passed[t], link.ErrSystem.AsReason(err))
 		refused = cmp.Or(refused, h.passed[t])
 		if err := h.ch.excuse(wire.KindRefuse, err); err != nil {
 			return verdict{}, err

@@ -28,8 +28,14 @@ const (
 	heldRoundTrips   = 4
 	minHold, maxHold = 20 * time.Millisecond, 160 * time.Millisecond
 
+	// refreshEvery bounds how often a door looks for new devices.
+	refreshEvery = time.Second
+
 	// rebuffMemory is how long a port that rejected a knock gets no other.
 	rebuffMemory = time.Second
+
+	// maxOffers bounds the offers of RDMA in one handshake, each of one port.
+	maxOffers = 16
 
 	// maxHosts bounds the hosts whose habits are remembered, and the addresses
 	// whose doors are.

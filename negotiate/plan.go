@@ -24,6 +24,9 @@ func Plan(c Config) (setup.Plan, error) {
 		}
 		p.peers = append(p.peers, prefix)
 	}
+	if p.options, err = c.options(); err != nil {
+		return nil, err
+	}
 	wanted := c.Transports
 	if i := slices.Index(wanted, link.TCP); i >= 0 {
 		p.strict, wanted = false, wanted[:i]
@@ -53,11 +56,14 @@ type choices struct {
 // plan implements setup.Plan.
 type plan struct {
 	*choices
+	options   link.Options
 	peers     []netip.Prefix
 	dir       string
 	spin      time.Duration
 	logger    *slog.Logger  // may be nil
 	onOutcome func(Outcome) // may be nil
 }
+
+func (p *plan) driver(t link.Transport) link.Driver { return drivers[t](p.options) }
 
 func (p *plan) Obstacle() error { return p.obstacle }

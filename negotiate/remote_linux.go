@@ -28,7 +28,7 @@ var (
 // knocker returns what carries this plan's knocks between hosts, or nil.
 func (p *plan) knocker() link.Knocker {
 	for _, t := range p.faster {
-		if k, ok := drivers[t].(link.Knocker); ok {
+		if k, ok := p.driver(t).(link.Knocker); ok {
 			return k
 		}
 	}

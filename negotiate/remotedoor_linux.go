@@ -16,22 +16,35 @@ func (d *door) openRemote() error {
 	if knocker == nil || d.address.Addr().IsLoopback() {
 		return nil
 	}
-	stop, err := knocker.OpenDoor(func(a netip.Addr) bool {
-		return slices.Contains(doorNames(netip.AddrPortFrom(a, d.address.Port())), d.name)
-	}, d.address.Port(), d.hasSiblings, d.admitRemote)
+	d.mu.Lock()
+	if d.remote == nil && !d.closed {
+		d.remote = knocker.NewDoor(func(a netip.Addr) bool {
+			return slices.Contains(doorNames(netip.AddrPortFrom(a, d.address.Port())), d.name)
+		}, d.address.Port(), d.hasSiblings, d.admitRemote)
+	}
+	remote := d.remote
+	d.refreshed = time.Now()
+	d.unlock()
+	if remote == nil {
+		return nil
+	}
+	err := remote.Refresh()
 
 	d.mu.Lock()
-	closed := d.closed
-	if err != nil {
+	defer d.unlock()
+	if d.noRemote = nil; err != nil {
 		d.noRemote = link.ErrPlainPeer.Because(fmt.Errorf("no knock came, and none can from another host: %w", link.ErrSystem.AsReason(err)))
-	} else if !closed {
-		d.stopRemote, d.noRemote = stop, nil
-	}
-	d.unlock()
-	if err == nil && closed {
-		stop()
 	}
 	return err
+}
+
+// missedRemote runs for a connection from another host that had no knock. A
+// device may have come since the door last looked. The caller holds d.mu.
+func (d *door) missedRemote() {
+	if d.remote != nil && !d.closed && time.Since(d.refreshed) > refreshEvery {
+		d.refreshed = time.Now()
+		d.done.Go(func() { _ = d.openRemote() })
+	}
 }
 
 func (d *door) admitRemote(side link.Remote) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/setup"
@@ -55,7 +56,7 @@ func (h *handshake) serve(ctx context.Context, hello wire.Hello) (verdict, error
 			}
 		}
 		if v.reason == nil {
-			if v, err = h.offer(ctx, t, hello.Proof); err != nil || v.committed != nil {
+			if v, err = h.offerEach(ctx, t, hello.Proof); err != nil || v.committed != nil {
 				return v, err
 			}
 		}
@@ -76,20 +77,37 @@ func (h *handshake) withPassed(f wire.Frame) wire.Frame {
 	return f
 }
 
-// offer returns the commit to t, or the reason for which either end cannot.
-func (h *handshake) offer(ctx context.Context, t link.Transport, proof wire.Secret) (v verdict, err error) {
-	terms, pending, err := drivers[t].Offer(h.session())
-	if err != nil {
-		return verdict{reason: link.ErrSystem.AsReason(err)}, nil
+var turn atomic.Uint32
+
+// offerEach returns the commit to t, or the first reason for which either end cannot.
+func (h *handshake) offerEach(ctx context.Context, t link.Transport, proof wire.Secret) (v verdict, err error) {
+	s := h.session()
+	if t == link.RDMA {
+		s.Turn = turn.Add(1)
 	}
+	for {
+		terms, pending, err := h.plan.driver(t).Offer(s)
+		if err != nil {
+			v.reason = link.ErrSystem.AsReason(err)
+		} else if v, err = h.offer(ctx, wire.Offer{Proof: proof, Transport: byte(t), Params: terms.Params}, terms.FD, pending); err != nil || v.committed != nil {
+			return v, err
+		}
+		s.Refusals = append(s.Refusals, v.reason)
+		if !terms.More || len(s.Refusals) == maxOffers || !errors.Is(v.reason, link.ErrNoPath) && !errors.Is(v.reason, link.ErrUnsupported) {
+			return verdict{reason: s.Refusals[0]}, nil
+		}
+	}
+}
+
+// offer takes over fd and pending.
+func (h *handshake) offer(ctx context.Context, offer wire.Offer, fd int, pending link.Pending) (v verdict, err error) {
 	defer func() {
 		if v.committed == nil {
 			pending.Abort()
 		}
 	}()
-	offer := wire.Offer{Proof: proof, Transport: byte(t), Params: terms.Params}
-	err = h.ch.side.Send(h.withPassed(offer.Frame()).Append(nil), terms.FD)
-	sock.CloseFD(terms.FD)
+	err = h.ch.side.Send(h.withPassed(offer.Frame()).Append(nil), fd)
+	sock.CloseFD(fd)
 	if err != nil { // nothing was sent, and a dialer that is gone shows in the decline
 		return verdict{reason: link.ErrSystem.Because(err)}, nil
 	}
@@ -101,7 +119,7 @@ func (h *handshake) offer(ctx context.Context, t link.Transport, proof wire.Secr
 		return verdict{}, err
 	}
 	if f.Kind == wire.KindCommit {
-		return verdict{transport: t, committed: pending}, nil
+		return verdict{transport: link.Transport(offer.Transport), committed: pending}, nil
 	}
 	v.reason, err = peerReason(f, wire.KindRefuse)
 	return v, err
@@ -116,7 +134,7 @@ func (h *handshake) sync(ctx context.Context, syncer link.Syncer, f wire.Frame) 
 	bounded, cancel := context.WithTimeout(ctx, remoteTimeout)
 	defer cancel()
 	var failed error
-	h.ch.stall(func() { failed = syncer.Sync(bounded) })
+	h.ch.stall(func() { failed = syncer.Sync(bounded, f.Body) })
 	if err := h.ch.send(wire.Bare(wire.KindSync)); err != nil {
 		return f, err
 	}

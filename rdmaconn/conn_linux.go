@@ -4,10 +4,12 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/sizing"
 )
 
 // tendEvery is how long a queue stays unarmed because its callers poll it.
@@ -18,7 +20,7 @@ const tendEvery = time.Millisecond
 type conn struct {
 	stack *stack
 	tag   rdma.Tag
-	shape shape
+	hub   atomic.Pointer[hub] // nil for a private link; stored under mu
 
 	// freeing is held, outside mu, until a queue that was taken from c is gone.
 	freeing sync.Mutex
@@ -29,7 +31,9 @@ type conn struct {
 	id     rdma.ID // nil once destroyed
 	device rdma.Device
 	queue  rdma.Queue
+	shape  sizing.Shape
 	mem    []byte
+	block  buffer         // c's own part of mem
 	stage  rdma.EventKind // the last step of connecting that succeeded
 	dialer bool
 	relays bool // see link.Remote
@@ -56,6 +60,10 @@ func (c *conn) work(arm bool) {
 	if c.queue == nil {
 		return
 	}
+	if c.hub.Load() != nil {
+		c.post()
+		return
+	}
 	// Completions make more work, without end if the peer uses each grant
 	// before the poll that follows it. The bound lets others have the lock.
 	for range 8 {
@@ -67,7 +75,7 @@ func (c *conn) work(arm bool) {
 		n, err := c.queue.Exchange(batch, c.done[:])
 		c.receives, c.sends, c.rx.urgent = c.receives[:0], c.sends[:0], false
 		for _, done := range c.done[:n] {
-			c.complete(done)
+			c.complete(done, nil)
 		}
 		if err != nil {
 			c.fall(err)
@@ -82,9 +90,22 @@ func (c *conn) work(arm bool) {
 	c.tendLater()
 }
 
+// post is work for a member, whose hub does the polling.
+func (c *conn) post() {
+	c.maintain()
+	if c.end.down == nil && len(c.receives)+len(c.sends) > 0 {
+		if _, err := c.queue.Exchange(rdma.Batch{Receives: c.receives, Sends: c.sends}, nil); err != nil {
+			c.fall(err)
+		}
+	}
+	c.receives, c.sends = c.receives[:0], c.sends[:0]
+	c.announce()
+}
+
 const receiveBit = 1 << 63 // in a work id; the rest is a slot, or a send's number
 
-func (c *conn) complete(done rdma.Completion) {
+// complete takes in one completion. shared is its message, if it is a shared receive's.
+func (c *conn) complete(done rdma.Completion, shared []byte) {
 	switch {
 	case done.Status == rdma.LengthError:
 		c.corrupt(done.Status.String())
@@ -92,10 +113,13 @@ func (c *conn) complete(done rdma.Completion) {
 		// A reject flushes the queue before its event, which has the reason.
 	case done.Status != rdma.Success:
 		c.fall(statusError(done.Status))
+	case done.ID&sharedBit != 0:
+		c.receive(noSlot, shared)
 	case done.ID&receiveBit != 0:
-		c.receive(uint32(done.ID), done.Length)
+		slot := uint32(done.ID)
+		c.receive(slot, c.mem[c.block.offset+c.shape.ReceiveAt(slot):][:min(done.Length, c.shape.Slot)])
 	default:
-		c.tx.acked = done.ID
+		c.acknowledged(done.ID)
 	}
 }
 
@@ -138,9 +162,20 @@ func (c *conn) Ready(d link.Dir) bool {
 	defer c.mu.Unlock()
 	if !c.ready(d) && !c.wanted[d] { // after Arm, a completion makes an event
 		c.polled = true
-		c.work(false)
+		c.look()
 	}
 	return c.ready(d)
+}
+
+// look takes in what has completed. It may release c.mu meanwhile.
+func (c *conn) look() {
+	if c.hub.Load() == nil {
+		c.work(false)
+		return
+	}
+	c.mu.Unlock()
+	c.catchUp(briefly)
+	c.mu.Lock()
 }
 
 func (c *conn) Arm(d link.Dir) {

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/wire"
@@ -21,9 +20,10 @@ var errRejected = link.ErrPlainPeer.With("its host has RDMA, but no l5net listen
 
 // request starts to connect to target. Once it returns, the request is on its
 // way, and established waits for the answer.
-func request(ctx context.Context, p rdma.Provider, target wire.Endpoint, secret wire.Secret) (*conn, error) {
+// source picks the port, if it is valid.
+func (d driver) request(ctx context.Context, source netip.Addr, target wire.Endpoint, secret wire.Secret) (*conn, error) {
 	if !target.IWARP {
-		return startConnect(ctx, p, target, secret)
+		return d.startConnect(ctx, source, target, secret)
 	}
 	// siw's connect blocks until its own TCP connection stands, which takes
 	// minutes where a firewall drops it.
@@ -33,7 +33,7 @@ func request(ctx context.Context, p rdma.Provider, target wire.Endpoint, secret 
 	}
 	started := make(chan result)
 	go func() {
-		c, err := startConnect(ctx, p, target, secret)
+		c, err := d.startConnect(ctx, source, target, secret)
 		select {
 		case started <- result{c, err}:
 		case <-ctx.Done():
@@ -50,24 +50,27 @@ func request(ctx context.Context, p rdma.Provider, target wire.Endpoint, secret 
 	}
 }
 
-func startConnect(ctx context.Context, p rdma.Provider, target wire.Endpoint, secret wire.Secret) (*conn, error) {
-	size, err := reserve()
-	if err != nil {
-		return nil, err
-	}
-	c := &conn{shape: size, dialer: true}
+func (d driver) startConnect(ctx context.Context, source netip.Addr, target wire.Endpoint, secret wire.Secret) (*conn, error) {
+	return d.newConn(provider(), true, func(c *conn) error {
+		if err := d.resolve(ctx, c, source, target); err != nil {
+			return err
+		}
+		if err := c.build(); err != nil {
+			return err
+		}
+		return c.id.Connect(c.greeting(secret))
+	})
+}
+
+// newConn makes a conn with an id of its own, and runs start under its lock.
+func (d driver) newConn(p rdma.Provider, dialer bool, start func(*conn) error) (c *conn, err error) {
+	c = &conn{dialer: dialer}
 	c.mu.Lock()
-	if c.stack, c.tag, c.id, err = newID(p, c); err != nil {
-		c.mu.Unlock()
-		size.release()
-		return nil, err
-	}
-	err = c.resolve(ctx, target)
-	if err == nil {
-		err = c.build()
+	if c.stack, c.tag, c.id, err = newID(p, c); err == nil {
+		err = d.mark(c.id)
 	}
 	if err == nil {
-		err = c.id.Connect(c.greeting(secret))
+		err = start(c)
 	}
 	c.mu.Unlock()
 	if err != nil {
@@ -77,8 +80,16 @@ func startConnect(ctx context.Context, p rdma.Provider, target wire.Endpoint, se
 	return c, nil
 }
 
-func (c *conn) resolve(ctx context.Context, target wire.Endpoint) error {
-	err := c.id.ResolveAddress(target.Address, resolveTimeout)
+// mark gives id the type of service, if one is set.
+func (d driver) mark(id rdma.ID) error {
+	if d.TOS == 0 {
+		return nil
+	}
+	return id.SetTOS(d.TOS)
+}
+
+func (d driver) resolve(ctx context.Context, c *conn, source netip.Addr, target wire.Endpoint) error {
+	err := c.id.ResolveAddress(source, target.Address, resolveTimeout)
 	if err == nil {
 		err = c.reach(ctx, rdma.AddressResolved)
 	}
@@ -86,6 +97,9 @@ func (c *conn) resolve(ctx context.Context, target wire.Endpoint) error {
 	// was not opened for it.
 	if err == nil && c.id.Device().IWARP != target.IWARP {
 		err = errors.New("one end has iWARP and the other does not")
+	}
+	if err == nil && !d.allows(c.id.Device().Name, c.id.Device().Port) {
+		err = fmt.Errorf("the route leads through %s, which the settings leave out", c.id.Device().Name)
 	}
 	if err == nil {
 		err = c.id.ResolveRoute(resolveTimeout)
@@ -113,41 +127,10 @@ func (c *conn) established(ctx context.Context) error {
 	return nil
 }
 
-// build makes the queue, and posts every receive.
-func (c *conn) build() error {
-	c.device = c.id.Device()
-	domain, err := c.stack.domain(c.id)
-	if err != nil {
-		return err
-	}
-	queue, err := c.id.NewQueue(domain, rdma.QueueConfig{
-		Tag: c.tag, Sends: sendQueue, Receives: receiveSlots, Memory: c.shape.memory(), Inline: wantInline,
-	})
-	if err != nil {
-		return budget.ExplainLocked(err)
-	}
-	c.queue, c.mem, c.tx.inline = queue, queue.Memory(), queue.Inline()
-	c.receives, c.sends = make([]rdma.Work, 0, receiveSlots), make([]rdma.Work, 0, sendQueue)
-	for slot := range uint32(receiveSlots) {
-		c.queueReceive(slot)
-	}
-	c.rx.granted, c.rx.announced = window, window
-	c.work(true)
-	return c.end.down
-}
-
-// greet takes in the peer's sizes.
-func (c *conn) greet(g wire.Greeting) {
-	c.tx.window, c.tx.granted = uint32(g.Window), uint32(g.Window)
-	c.tx.payload = int(min(g.SlotSize, uint32(c.shape))) - wire.PacketHeaderSize
-}
-
-// accept answers a request that c has taken over. size is already reserved,
-// and is c's from here. built runs before the dialer can learn the answer, and
-// may have c closed.
-func (c *conn) accept(size shape, g wire.Greeting, built func()) error {
+// accept answers a request that c has taken over. built runs before the dialer
+// can learn the answer, and may have c closed.
+func (c *conn) accept(g wire.Greeting, built func()) error {
 	c.mu.Lock()
-	c.shape = size
 	c.greet(g)
 	err := c.build()
 	c.mu.Unlock()

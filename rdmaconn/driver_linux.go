@@ -3,7 +3,6 @@ package rdmaconn
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 
@@ -13,81 +12,61 @@ import (
 )
 
 // Driver returns the transport's entry in package negotiate's table. It is also
-// a link.Knocker.
-func Driver() link.Driver { return driver{} }
+// a link.Knocker and a link.Checker.
+func Driver(o link.Options) link.Driver { return driver{o} }
 
-type driver struct{}
+type driver struct{ link.Options }
 
-func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
-	if k, ok := s.Side.(*side); ok {
-		k.c.vouchFor(s.TCP)
-		return link.Terms{FD: -1}, &pending{c: k.c, tcp: s.TCP, knock: k}, nil
-	}
-	o, rendezvous, err := newOffering(s)
+var errNoFurtherPort = link.ErrNoPath.With("the listener has no further port")
+
+// Offer offers one port at a time: first each that rdma_cm can use, and then, to
+// a peer that did not knock through rdma_cm, each that has to be wired by hand.
+func (d driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
+	all, err := d.ports()
 	if err != nil {
 		return link.Terms{}, nil, err
 	}
-	return link.Terms{Params: rendezvous.Append(nil), FD: -1}, o, nil
+	knock, _ := s.Side.(*side)
+	managed := inTurn(slices.DeleteFunc(slices.Clone(all), isUnmanaged), s.Turn)
+	terms, n := link.Terms{FD: -1, More: true}, len(s.Refusals)
+	var p link.Pending
+	if n >= len(managed) {
+		asked := slices.ContainsFunc(s.Refusals, func(err error) bool { return errors.Is(err, link.ErrUnsupported) })
+		byHand := inTurn(slices.DeleteFunc(all, func(p rdma.Port) bool { return p.IWARP || !asked && !isUnmanaged(p) }), s.Turn)
+		if n -= len(managed); knock != nil || n >= len(byHand) {
+			return link.Terms{}, nil, errNoFurtherPort
+		}
+		terms.Params, p, err = d.offerByHand(s, byHand[n], n+1 < len(byHand))
+	} else if knock != nil && knock.isOn(managed[n][0]) {
+		knock.c.vouchFor(s.TCP)
+		p = &pending{c: knock.c, tcp: s.TCP, knock: knock}
+	} else if terms.Params, p, err = d.offerPort(s, managed[n], n+1 < len(managed)); err != nil && n+1 < len(managed) {
+		err = link.ErrNoPath.Because(err)
+	}
+	return terms, p, err
 }
 
-func (driver) Join(ctx context.Context, s link.Session, t link.Terms) (link.Pending, error) {
+func (d driver) Join(ctx context.Context, s link.Session, t link.Terms) (link.Pending, error) {
 	p := &pending{tcp: s.TCP, other: s.Side}
 	var err error
-	if k, ok := s.Side.(*side); ok && !k.Relays() {
+	if k, ok := s.Side.(*side); ok && len(t.Params) == 0 {
 		p.c, p.knock, p.other = k.c, k, nil
-	} else if p.c, err = meet(ctx, s, t.Params); err != nil {
-		return nil, err
+		err = p.c.prove(ctx, s.TCP)
+	} else if wire.IsWiring(t.Params) {
+		p.c, err = d.joinByHand(ctx, s, t.Params)
+	} else {
+		p.c, err = d.meet(ctx, s, t.Params)
 	}
-	p.c.vouchFor(s.TCP)
-	if err := p.c.probe(ctx); err != nil {
-		p.Abort()
+	if err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-// meet connects to the best endpoint of a rendezvous.
-func meet(ctx context.Context, s link.Session, params []byte) (*conn, error) {
-	rendezvous, err := wire.ParseRendezvous(params)
-	if err != nil {
-		return nil, link.ErrHandshake.Because(err)
-	}
-	p, ports, err := hostPorts()
-	if err != nil {
-		return nil, err
-	}
-	target, err := choose(rendezvous.Endpoints, ports, s)
-	if err != nil {
-		return nil, err
-	}
-	c, err := request(ctx, p, target, rendezvous.Secret)
-	if err != nil {
-		return nil, err
-	}
-	// An iWARP acceptor can lose a message that comes before it is ready.
-	if err = c.established(ctx); err == nil {
-		err = s.Sync()
-	} else if errors.Is(err, errRejected) { // the peer is not plain: it made the offer
-		err = link.ErrNoPath.With(fmt.Sprintf("%v rejected the connection that was offered there", target.Address))
-	}
-	if err != nil {
-		c.destroy()
-		return nil, err
-	}
-	return c, nil
-}
-
-// choose prefers the TCP peer's own address, then one on a subnet of ours. A
-// peer cannot send us anywhere else.
-func choose(endpoints []wire.Endpoint, ports []rdma.Port, s link.Session) (wire.Endpoint, error) {
-	i := slices.IndexFunc(endpoints, func(e wire.Endpoint) bool { return e.Address.Addr() == s.Remote.Addr() })
-	if i < 0 {
-		i = slices.IndexFunc(endpoints, func(e wire.Endpoint) bool { return onSubnet(ports, e.Address.Addr()) })
-	}
-	if i < 0 {
-		return wire.Endpoint{}, link.ErrNoPath.With(fmt.Sprintf("no device of ours shares a subnet with %v", endpoints))
-	}
-	return endpoints[i], nil
+// prove is the dialer's last step before it commits.
+func (c *conn) prove(ctx context.Context, tcp net.Conn) error {
+	c.vouchFor(tcp)
+	return c.probe(ctx)
 }
 
 // pending is a link whose queue pair is connected.

@@ -115,6 +115,7 @@ func (c *conn) awaitVerdict() {
 // that the TCP socket got a FIN. A Close that fails in band sends a reset, so
 // the process has ended.
 func (c *conn) hungUp(clean bool) {
+	c.catchUp(fully)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.work(false) // all that the peer saw acknowledged has completed here
@@ -170,6 +171,7 @@ func (c *conn) CloseWrite() {
 }
 
 func (c *conn) Close(abort bool) {
+	c.catchUp(fully)
 	c.mu.Lock()
 	if c.stage == rdma.Established && c.queue != nil {
 		c.work(false)
@@ -180,7 +182,10 @@ func (c *conn) Close(abort bool) {
 		// After an error the peer sees a reset, which is the truth.
 		err := c.await(ctx, func() bool { return t.close == sent && t.acked == t.queued || c.end.peerGone() })
 		cancel()
-		if err == nil && c.dialer && !c.end.peerGone() {
+		// A stopped peer whose shared receives are used up cannot take the
+		// close. A FIN then tells it that nothing is missing, as after an exit.
+		stuck := errors.Is(err, context.DeadlineExceeded) && t.confirmed() && !t.abort
+		if (err == nil && c.dialer || stuck) && !c.end.peerGone() {
 			c.leaveCommit()
 		}
 	}
@@ -204,10 +209,11 @@ func (c *conn) destroy() {
 	c.freeing.Lock()
 	defer c.freeing.Unlock()
 	c.mu.Lock()
-	id, queue := c.id, c.queue
+	id := c.id
 	c.end.tcp = nil
 	c.fall(net.ErrClosed)
-	c.id, c.queue, c.mem, c.rx.count = nil, nil, nil, 0
+	free := c.takeQueue()
+	c.id, c.rx.count = nil, 0
 	c.rx.backlog.discard()
 	for _, timer := range [...]*time.Timer{c.tender, c.end.verdict} {
 		if timer != nil {
@@ -219,10 +225,7 @@ func (c *conn) destroy() {
 	if id == nil {
 		return
 	}
-	if queue != nil {
-		queue.Destroy()
-	}
+	free()
 	id.Destroy()
-	c.shape.release()
 	c.stack.leave(c.tag)
 }

@@ -45,8 +45,9 @@ func (s *stack) drainCompletions(channel rdma.Source[rdma.Tag]) {
 			return
 		}
 		channel.Ack()
-		if c := s.conn(tag); c != nil {
-			c.completed()
+		h, _ := s.handlers.Load(tag)
+		if queue, ok := h.(interface{ completed() }); ok {
+			queue.completed()
 		}
 	}
 }
@@ -59,25 +60,33 @@ func (s *stack) drainAsync(d *domain, events rdma.Source[rdma.AsyncEvent]) {
 		}
 		events.Ack()
 		forgetPorts()
+		if e.Tag == 0 && e.Port == 0 {
+			s.retire(d, e.Err)
+			continue
+		}
 		for _, h := range s.handlers.Range {
 			if c, ok := h.(*conn); ok {
 				c.deviceFailed(d.device, e)
 			}
-		}
-		if e.Tag == 0 && e.Port == 0 {
-			s.retire(d, e.Err)
 		}
 	}
 }
 
 // deviceFailed takes c down if e is about it.
 func (c *conn) deviceFailed(device string, e rdma.AsyncEvent) {
+	if e.Tag == 0 {
+		c.evict(device, e.Port, e.Err)
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.Tag == c.tag || e.Tag == 0 && c.device.Name == device && (e.Port == 0 || e.Port == c.device.Port) {
-		c.fall(e.Err)
-		c.announce()
+	if h := c.hub.Load(); h != nil && h.tag == e.Tag {
+		h.worn.Store(true)
+	} else if e.Tag != c.tag {
+		return
 	}
+	c.fall(e.Err)
+	c.announce()
 }
 
 func (s *stack) hungUp(tag uint32, clean bool) {

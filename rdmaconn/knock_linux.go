@@ -14,13 +14,13 @@ import (
 
 var errIWARP = link.ErrNoPath.With("iWARP cannot knock, since its ports are TCP's: declare the peer in L5NET_PEERS")
 
-func (driver) Usable() error {
-	_, _, err := hostPorts()
+func (d driver) Usable() error {
+	_, err := d.managedPorts()
 	return err
 }
 
-func (driver) Reaches(target netip.Addr) error {
-	_, ports, err := hostPorts()
+func (d driver) Reaches(target netip.Addr) error {
+	ports, err := d.managedPorts()
 	if err != nil {
 		return err
 	}
@@ -43,45 +43,10 @@ func (driver) Reaches(target netip.Addr) error {
 	return nil
 }
 
-func (driver) Knock(ctx context.Context, target netip.AddrPort) (link.Remote, error) {
-	p, _, err := hostPorts()
-	if err != nil {
-		return nil, err
-	}
-	c, err := request(ctx, p, wire.Endpoint{Address: target}, wire.Secret{})
+func (d driver) Knock(ctx context.Context, target netip.AddrPort) (link.Remote, error) {
+	c, err := d.request(ctx, netip.Addr{}, wire.Endpoint{Address: target}, wire.Secret{})
 	if err != nil {
 		return nil, err
 	}
 	return newSide(c), nil
-}
-
-func (driver) OpenDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(link.Remote)) (func(), error) {
-	p, ports, err := hostPorts()
-	if err != nil {
-		return nil, err
-	}
-	ports = slices.DeleteFunc(ports, func(p rdma.Port) bool { return !serves(p.Address.Addr()) })
-	if len(ports) == 0 {
-		return nil, link.ErrNoPath.With("the listener's address is no RDMA device's")
-	}
-	if ports = slices.DeleteFunc(ports, func(p rdma.Port) bool { return p.IWARP }); len(ports) == 0 {
-		return nil, errIWARP
-	}
-	all, _, err := listenAll(p, ports, port, func(c *conn, g wire.Greeting) {
-		if size, err := reserve(); err != nil {
-			c.reject(err)
-		} else {
-			relaying := relays()
-			c.mu.Lock()
-			c.relays = relaying
-			c.mu.Unlock()
-			// The door must hold the knock before the TCP connection can come.
-			// If accepting then fails, the door sees a hang-up.
-			_ = c.accept(size, g, func() { admit(newSide(c)) })
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	return func() { closeAll(all) }, nil
 }

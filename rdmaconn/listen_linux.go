@@ -2,6 +2,7 @@ package rdmaconn
 
 import (
 	"net/netip"
+	"sync/atomic"
 
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/wire"
@@ -13,54 +14,48 @@ type listening struct {
 	tag   rdma.Tag
 	id    rdma.ID
 
+	endpoint wire.Endpoint
+	domain   atomic.Pointer[domain]
+	dead     atomic.Bool // its device was removed
+
 	// take accepts or rejects a request, on the stack's goroutine.
 	take func(c *conn, g wire.Greeting)
 }
 
-// listenAll listens on port, or on free ones if that is 0, at the address of
-// each of ports. It fails only if it can listen at none.
-func listenAll(p rdma.Provider, ports []rdma.Port, port uint16, take func(*conn, wire.Greeting)) (
-	all []*listening, endpoints []wire.Endpoint, failure error,
-) {
-	for _, at := range ports {
-		l := &listening{take: take}
-		bound, err := l.listen(p, netip.AddrPortFrom(at.Address.Addr(), port))
-		if err != nil {
-			failure = err
-			continue
-		}
-		all = append(all, l)
-		endpoints = append(endpoints, wire.Endpoint{Address: netip.AddrPortFrom(at.Address.Addr(), bound), IWARP: at.IWARP})
+// listen listens at an address on port, or on a free one if that is 0.
+func (d driver) listen(at rdma.Port, port uint16, take func(*conn, wire.Greeting)) (l *listening, err error) {
+	l = &listening{take: take}
+	if l.stack, l.tag, l.id, err = newID(provider(), l); err != nil {
+		return nil, err
 	}
-	if len(all) > 0 {
-		failure = nil
-	}
-	return all, endpoints, failure
-}
-
-func (l *listening) listen(p rdma.Provider, a netip.AddrPort) (port uint16, err error) {
-	if l.stack, l.tag, l.id, err = newID(p, l); err != nil {
-		return 0, err
+	if err = d.mark(l.id); err == nil {
+		port, err = l.id.Listen(netip.AddrPortFrom(at.Address.Addr(), port))
 	}
 	// The domain is opened now so that the first dialer does not wait for it.
-	if port, err = l.id.Listen(a); err == nil {
-		_, err = l.stack.domain(l.id)
+	var opened *domain
+	if err == nil {
+		opened, err = l.stack.domain(l.id)
 	}
 	if err != nil {
-		closeAll([]*listening{l})
+		l.close()
+		return nil, err
 	}
-	return port, err
+	l.domain.Store(opened)
+	l.endpoint = wire.Endpoint{Address: netip.AddrPortFrom(at.Address.Addr(), port), IWARP: at.IWARP}
+	return l, nil
 }
 
-func closeAll(all []*listening) {
-	for _, l := range all {
-		l.id.Destroy()
-		l.stack.leave(l.tag)
-	}
+func (l *listening) close() {
+	l.id.Destroy()
+	l.stack.leave(l.tag)
 }
 
-// happened implements handler. A listener's other events change nothing.
-func (*listening) happened(rdma.Event) {}
+// happened implements handler.
+func (l *listening) happened(e rdma.Event) {
+	if e.Kind == rdma.Failed {
+		l.dead.Store(true)
+	}
+}
 
 func (l *listening) requested(c *conn, data []byte) {
 	if g, err := parseGreeting(data); err != nil {

@@ -181,7 +181,7 @@ func (m *mock) request(data []byte) rdma.Event {
 	id, err := m.manager.NewID(1)
 	require.NoError(t, err)
 	t.Cleanup(id.Destroy)
-	require.NoError(t, id.ResolveAddress(m.rendezvous.Endpoints[0].Address, 0))
+	require.NoError(t, id.ResolveAddress(netip.Addr{}, m.rendezvous.Endpoints[0].Address, 0))
 	require.Equal(t, rdma.AddressResolved, m.event().Kind)
 	require.NoError(t, id.ResolveRoute(0))
 	require.Equal(t, rdma.RouteResolved, m.event().Kind)

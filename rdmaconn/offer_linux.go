@@ -20,62 +20,68 @@ type offering struct {
 	secret    wire.Secret
 	listeners []*listening
 
-	mu    sync.Mutex
-	shape shape // reserved for the link; 0 once that is used or given back
-	c     *conn
+	mu   sync.Mutex
+	used bool // the secret is
+	c    *conn
 }
 
-func newOffering(s link.Session) (*offering, wire.Rendezvous, error) {
-	p, ports, err := hostPorts()
-	if err != nil {
-		return nil, wire.Rendezvous{}, err
+// preferring puts the TCP connection's own address first.
+func preferring(addresses []rdma.Port, s link.Session) []rdma.Port {
+	if i := slices.IndexFunc(addresses, func(p rdma.Port) bool { return p.Address.Addr() == s.Local.Addr() }); i > 0 {
+		addresses[0], addresses[i] = addresses[i], addresses[0]
 	}
-	// A dialer takes the TCP connection's own address if it is there.
-	if i := slices.IndexFunc(ports, func(p rdma.Port) bool { return p.Address.Addr() == s.Local.Addr() }); i >= 0 {
-		ports = ports[i : i+1]
-	}
-	ports = ports[:min(len(ports), wire.MaxEndpoints)]
+	return addresses
+}
 
+// offerPort listens at a port's addresses.
+func (d driver) offerPort(s link.Session, addresses []rdma.Port, more bool) ([]byte, link.Pending, error) {
+	// A dialer that came to one of them needs no other.
+	if addresses = preferring(addresses, s); addresses[0].Address.Addr() == s.Local.Addr() {
+		addresses = addresses[:1]
+	}
 	o := &offering{session: s}
 	_, _ = rand.Read(o.secret[:]) // it cannot fail
-	if o.shape, err = reserve(); err != nil {
-		return nil, wire.Rendezvous{}, err
+	rendezvous := wire.Rendezvous{Secret: o.secret, More: more}
+	var failed error
+	for _, at := range addresses[:min(len(addresses), wire.MaxEndpoints)] {
+		l, err := d.listen(at, 0, o.take)
+		if failed = err; err == nil {
+			o.listeners, rendezvous.Endpoints = append(o.listeners, l), append(rendezvous.Endpoints, l.endpoint)
+		}
 	}
-	rendezvous := wire.Rendezvous{Secret: o.secret}
-	if o.listeners, rendezvous.Endpoints, err = listenAll(p, ports, 0, o.take); err != nil {
-		o.Abort()
-		return nil, rendezvous, err
+	if o.listeners == nil {
+		return nil, nil, failed
 	}
-	return o, rendezvous, nil
+	return rendezvous.Append(nil), o, nil
 }
 
 func (o *offering) take(c *conn, g wire.Greeting) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	size := o.shape
-	if size == 0 || subtle.ConstantTimeCompare(g.Secret[:], o.secret[:]) != 1 {
+	if o.used || subtle.ConstantTimeCompare(g.Secret[:], o.secret[:]) != 1 {
 		c.reject(link.ErrUntrusted.With("the secret is wrong or used"))
 		return
 	}
-	o.shape = 0
+	o.used = true
 	c.vouchFor(o.session.TCP)
-	if c.accept(size, g, func() {}) == nil {
+	if c.accept(g, func() {}) == nil {
 		o.c = c
 	}
 }
 
 // stop ends the listening, and returns the connection that came of it, or nil.
 func (o *offering) stop() *conn {
-	closeAll(o.listeners)
+	for _, l := range o.listeners {
+		l.close()
+	}
 	o.listeners = nil
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.shape.release()
-	o.shape = 0
+	o.used = true
 	return o.c
 }
 
-func (o *offering) Sync(ctx context.Context) error {
+func (o *offering) Sync(ctx context.Context, _ []byte) error {
 	o.mu.Lock()
 	c := o.c
 	o.mu.Unlock()

@@ -1,11 +1,15 @@
 package rdmaconn
 
 import (
-	"net/netip"
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/verbs"
 )
@@ -21,17 +25,7 @@ var seen struct {
 	err      error
 }
 
-// hostPorts returns the provider and its ports, which the caller may reorder.
-func hostPorts() (rdma.Provider, []rdma.Port, error) {
-	p := rdma.Or(verbs.Provider())
-	seen.Lock()
-	defer seen.Unlock()
-	if seen.provider != p || time.Since(seen.at) > portsMemory {
-		seen.ports, seen.err = p.Ports()
-		seen.provider, seen.at = p, time.Now()
-	}
-	return p, slices.Clone(seen.ports), seen.err
-}
+func provider() rdma.Provider { return rdma.Or(verbs.Provider()) }
 
 func forgetPorts() {
 	seen.Lock()
@@ -39,6 +33,114 @@ func forgetPorts() {
 	seen.provider = nil
 }
 
-func onSubnet(ports []rdma.Port, a netip.Addr) bool {
-	return slices.ContainsFunc(ports, func(p rdma.Port) bool { return p.Address.Contains(a) })
+// ports returns the active ports that the settings allow, in a slice of its own.
+func (d driver) ports() ([]rdma.Port, error) {
+	p := provider()
+	seen.Lock()
+	defer seen.Unlock()
+	if seen.provider != p || time.Since(seen.at) > portsMemory {
+		seen.ports, seen.err = p.Ports()
+		seen.provider, seen.at = p, time.Now()
+	}
+	ports := slices.DeleteFunc(slices.Clone(seen.ports), func(p rdma.Port) bool { return !d.allows(p.Device, p.Number) })
+	if len(ports) == 0 && seen.err == nil {
+		return nil, link.ErrNoDevice.With(fmt.Sprintf("no active port is among %v", d.Devices))
+	}
+	return ports, seen.err
+}
+
+// managedPorts is ports without those that rdma_cm cannot use.
+func (d driver) managedPorts() ([]rdma.Port, error) {
+	ports, err := d.ports()
+	if err != nil {
+		return nil, err
+	}
+	why := ports[0].Unmanaged
+	if ports = slices.DeleteFunc(ports, isUnmanaged); len(ports) == 0 {
+		return nil, why
+	}
+	return ports, nil
+}
+
+func isUnmanaged(p rdma.Port) bool { return p.Unmanaged != nil }
+
+func matches(r link.DeviceRule, device string, port uint8) bool {
+	return strings.EqualFold(r.Device, device) && (r.Port == 0 || r.Port == port)
+}
+
+func (d driver) allows(device string, port uint8) bool {
+	selective, selected := false, false
+	for _, r := range d.Devices {
+		if r.Exclude && matches(r, device, port) {
+			return false
+		}
+		selective, selected = selective || !r.Exclude, selected || matches(r, device, port)
+	}
+	return selected || !selective
+}
+
+// known holds every port that this process has seen, so that a device's removal
+// does not make nonsense of a setting.
+var known struct {
+	sync.Mutex
+	provider rdma.Provider
+	ports    map[rdma.Device]bool
+}
+
+// Check implements link.Checker. A host with no device knows no name, and one
+// setting should serve a whole fleet.
+func (d driver) Check() error {
+	p := provider()
+	known.Lock()
+	defer known.Unlock()
+	if known.provider != p {
+		known.provider, known.ports = p, map[rdma.Device]bool{}
+	}
+	unknown := func(r link.DeviceRule) bool {
+		for port := range known.ports {
+			if matches(r, port.Name, port.Port) {
+				return false
+			}
+		}
+		return true
+	}
+	if !slices.ContainsFunc(d.Devices, unknown) {
+		return nil
+	}
+	for _, port := range p.Devices() {
+		known.ports[port] = true
+	}
+	i := slices.IndexFunc(d.Devices, unknown)
+	if i < 0 || len(known.ports) == 0 {
+		return nil
+	}
+	var names []string
+	for port := range maps.Keys(known.ports) {
+		names = append(names, fmt.Sprintf("%s:%d", port.Name, port.Port))
+	}
+	slices.Sort(names)
+	return fmt.Errorf("%q is no RDMA device or port of this host; allowed: %s", d.Devices[i], strings.Join(names, ", "))
+}
+
+// inTurn groups addresses by their port, the fastest first. Equal ports take
+// turns at being first.
+func inTurn(addresses []rdma.Port, turn uint32) (ports [][]rdma.Port) {
+	for _, a := range addresses {
+		i := slices.IndexFunc(ports, func(p []rdma.Port) bool { return p[0].Device == a.Device && p[0].Number == a.Number })
+		if i < 0 {
+			i, ports = len(ports), append(ports, nil)
+		}
+		ports[i] = append(ports[i], a)
+	}
+	slices.SortStableFunc(ports, func(a, b []rdma.Port) int { return cmp.Compare(b[0].Rate, a[0].Rate) })
+	for rest := ports; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n][0].Rate == rest[0][0].Rate {
+			n++
+		}
+		first := turn % uint32(n)
+		copy(rest, slices.Concat(rest[first:n], rest[:first]))
+		rest = rest[n:]
+	}
+	return ports
 }

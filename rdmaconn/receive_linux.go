@@ -5,8 +5,15 @@ import (
 	"fmt"
 
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/sizing"
 	"github.com/l5net/l5/internal/wire"
 )
+
+// backlogLimit, with the window, is what a peer can write ahead of Read.
+const backlogLimit = 4 << 20
+
+// noSlot stands for a shared receive, which the hub takes back at once.
+const noSlot = ^uint32(0)
 
 // receiver is the incoming half of a conn.
 type receiver struct {
@@ -19,7 +26,8 @@ type receiver struct {
 	urgent bool // a receive that no credit accounts for waits to be posted
 
 	backlog backlog // older than what the slots hold
-	held    [window]heldSlot
+	owed    uint32  // credits for messages that went straight to it
+	held    [sizing.MaxWindow]heldSlot
 	first   uint32 // in held
 	count   uint32
 }
@@ -33,19 +41,18 @@ type heldSlot struct {
 func (r *receiver) waiting() bool { return r.count > 0 || r.backlog.size > 0 }
 
 func (c *conn) queueReceive(slot uint32) {
-	c.receives = append(c.receives, rdma.Work{
-		ID: receiveBit | uint64(slot), Offset: c.shape.receiveSlot(slot), Length: uint32(c.shape),
-	})
+	b := c.block.at(c.shape.ReceiveAt(slot))
+	c.receives = append(c.receives, rdma.Work{ID: receiveBit | uint64(slot), Offset: b.offset, Key: b.key, Length: c.shape.Slot})
 }
 
 // receive takes in one message. The slot is ours until it is posted again, so
 // its bytes cannot change meanwhile.
-func (c *conn) receive(slot, length uint32) {
+func (c *conn) receive(slot uint32, message []byte) {
 	if c.end.fault != nil || c.end.peerGone() {
 		return
 	}
-	r := &c.rx
-	p, body, err := wire.ParsePacket(c.mem[c.shape.receiveSlot(slot):][:min(length, uint32(c.shape))])
+	r, length := &c.rx, uint32(len(message))
+	p, body, err := wire.ParsePacket(message)
 	if err != nil {
 		c.corrupt(err.Error())
 		return
@@ -71,11 +78,16 @@ func (c *conn) receive(slot, length uint32) {
 		r.used++
 		r.bytes += uint64(len(body))
 		r.whole = p.Flags&wire.FlagWhole != 0
-		r.held[(r.first+r.count)%window] = heldSlot{slot, body}
-		r.count++
+		if slot == noSlot {
+			r.backlog.write(body)
+			r.owed++
+		} else {
+			r.held[(r.first+r.count)%sizing.MaxWindow] = heldSlot{slot, body}
+			r.count++
+		}
 		return
 	case p.Kind == wire.PacketCredit && grants:
-	case p.Kind == wire.PacketProbe && length == wire.ProbeSize && !r.probed:
+	case p.Kind == wire.PacketProbe && length == min(wire.ProbeSize, c.shape.Slot) && !r.probed:
 		r.probed, r.whole = true, p.Flags&wire.FlagWhole != 0
 		c.tx.probe = max(c.tx.probe, due)
 	case (p.Kind == wire.PacketFinish && !c.end.finished || p.Kind == wire.PacketClose) && length >= wire.EndSize:
@@ -88,15 +100,17 @@ func (c *conn) receive(slot, length uint32) {
 		c.corrupt(fmt.Sprintf("it sent a message of kind %d and %d bytes out of turn", p.Kind, length))
 		return
 	}
-	c.queueReceive(slot)
-	r.urgent = true
+	if slot != noSlot {
+		c.queueReceive(slot)
+		r.urgent = true
+	}
 }
 
 // releaseFirst gives the oldest held slot back to the device, and owes a credit.
 func (c *conn) releaseFirst() {
 	r := &c.rx
 	c.queueReceive(r.held[r.first].slot)
-	r.first, r.count = (r.first+1)%window, r.count-1
+	r.first, r.count = (r.first+1)%sizing.MaxWindow, r.count-1
 	r.granted++
 }
 
@@ -104,7 +118,10 @@ func (c *conn) releaseFirst() {
 // peer could be left without credits.
 func (c *conn) spill() {
 	r := &c.rx
-	if r.count <= window-grantStep {
+	if r.backlog.size < backlogLimit {
+		r.granted, r.owed = r.granted+r.owed, 0
+	}
+	if r.count <= c.shape.Window-c.shape.GrantStep() {
 		return
 	}
 	for r.count > 0 && r.backlog.size < backlogLimit {
@@ -122,7 +139,7 @@ func (c *conn) TryRead(p []byte) (int, error) {
 func (c *conn) read(p []byte) (int, error) {
 	r := &c.rx
 	if !r.waiting() {
-		c.work(false)
+		c.look()
 	}
 	if !r.waiting() {
 		return 0, c.end.readError()

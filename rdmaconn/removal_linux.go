@@ -30,25 +30,34 @@ func (s *stack) retire(d *domain, cause error) {
 			return
 		}
 		for _, h := range s.handlers.Range {
-			if c, ok := h.(*conn); ok {
-				c.evict(d.device, cause)
+			switch h := h.(type) {
+			case *conn:
+				h.evict(d.device, 0, cause)
+			case *listening:
+				if h.domain.Load() == d {
+					h.dead.Store(true)
+				}
 			}
 		}
 		d.close()
 	}()
 }
 
-// evict frees c's queue if it is on device. What had arrived stays readable.
-func (c *conn) evict(device string, cause error) {
+// evict frees c's queue if it is on that port of device, or on any if port is
+// 0. What had arrived stays readable.
+func (c *conn) evict(device string, port uint8, cause error) {
 	c.freeing.Lock()
 	defer c.freeing.Unlock()
 	c.mu.Lock()
-	queue := c.queue
-	if queue == nil || c.device.Name != device {
+	if c.queue == nil || c.device.Name != device || port != 0 && port != c.device.Port {
 		c.mu.Unlock()
 		return
 	}
 	c.fall(cause)
+	c.mu.Unlock()
+	c.catchUp(fully)
+
+	c.mu.Lock()
 	c.work(false)
 	for r := &c.rx; r.count > 0; c.releaseFirst() {
 		r.backlog.write(r.held[r.first].unread)
@@ -56,10 +65,8 @@ func (c *conn) evict(device string, cause error) {
 	if !c.end.peerGone() {
 		c.end.lost = fmt.Errorf("%w: %w", link.ErrLost, cause)
 	}
-	size := c.shape
-	c.queue, c.mem, c.shape = nil, nil, 0
+	free := c.takeQueue()
 	c.announce()
 	c.mu.Unlock()
-	queue.Destroy()
-	size.release()
+	free()
 }

@@ -5,13 +5,17 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/sizing"
 	"github.com/l5net/l5/internal/wire"
 )
 
 const (
 	// batchSlots is how many slots are filled for each post. The device sends
 	// one batch while the next is copied.
-	batchSlots = sendSlots / 2
+	batchSlots = sizing.MaxSendSlots / 2
+
+	// Data leaves controlRoom places in the send queue for other messages.
+	controlRoom = 8
 
 	// signalEvery bounds a run of unsignalled sends, whose places in the queue
 	// only a later completion frees.
@@ -20,9 +24,8 @@ const (
 
 // sender is the outgoing half of a conn. Sends are numbered from 1.
 type sender struct {
-	inline  int
-	payload int    // the most data in one message, as both ends' slots allow
-	window  uint32 // the peer's
+	inline       int
+	slot, window uint32 // the peer's
 
 	granted, used uint32 // credits, modulo 2³²
 	bytes         uint64 // of the stream, so far
@@ -33,7 +36,8 @@ type sender struct {
 	lastData  uint64 // the signalled send that ends the data so far
 
 	nextSlot uint32
-	slotUser [sendSlots]uint64 // the send that last used each slot
+	slotUser [sizing.MaxSendSlots]uint64 // the send that last used each slot
+	loans    fifo
 
 	vouch      bool // a doubt can be signalled, so FlagWhole may be sent
 	confirming bool // a Write has only its acknowledgement left to wait for
@@ -53,12 +57,12 @@ const (
 )
 
 func (t *sender) confirmed() bool { return t.acked >= t.lastData }
-func (t *sender) room() uint64    { return sendQueue - (t.queued - t.acked) }
-func (t *sender) slotFree() bool  { return t.slotUser[t.nextSlot] <= t.acked }
+
+func (c *conn) room() uint64 { return uint64(c.shape.SendQueue) - (c.tx.queued - c.tx.acked) }
 
 func (c *conn) canSend() bool {
 	t := &c.tx
-	return t.granted != t.used && t.slotFree() && t.room() > controlRoom && c.end.down == nil
+	return t.granted != t.used && c.slotFree() && c.room() > controlRoom && c.end.down == nil
 }
 
 func (c *conn) TryWrite(p []byte) (int, error) {
@@ -66,7 +70,7 @@ func (c *conn) TryWrite(p []byte) (int, error) {
 	defer c.mu.Unlock()
 	t := &c.tx
 	if !c.ready(link.Write) {
-		c.work(false)
+		c.look()
 	}
 	if c.end.fault != nil || c.end.peerGone() {
 		return c.writeAfterEnd(p)
@@ -91,17 +95,23 @@ func (t *sender) wholeFlag() uint8 {
 func (c *conn) send(p []byte, lastFlags uint8) (n int) {
 	t := &c.tx
 	for n < len(p) && c.canSend() {
+		before := t.queued
 		for i := 0; i < batchSlots && n < len(p) && c.canSend(); i++ {
-			piece := p[n:min(n+t.payload, len(p))]
+			b, size := c.takeSlot(uint32(min(uint64(wire.PacketHeaderSize+len(p)-n), uint64(t.slot))), keptForProbes)
+			if size == 0 { // another link has just had the pool's last
+				break
+			}
+			piece := copy(c.mem[b.offset+wire.PacketHeaderSize:b.offset+size], p[n:])
 			var flags uint8
-			if n += len(piece); n == len(p) {
+			if n += piece; n == len(p) {
 				flags = lastFlags
 			}
-			at := c.takeSlot()
-			copy(c.mem[at+wire.PacketHeaderSize:], piece)
 			t.used++
-			t.bytes += uint64(len(piece))
-			c.queueSend(wire.PacketData, flags, at, wire.PacketHeaderSize+len(piece))
+			t.bytes += uint64(piece)
+			c.queueSend(wire.PacketData, flags, b, size)
+		}
+		if t.queued == before {
+			break
 		}
 		c.signal()
 		t.lastData = t.queued
@@ -110,22 +120,17 @@ func (c *conn) send(p []byte, lastFlags uint8) (n int) {
 	return n
 }
 
-// takeSlot returns the offset of the slot for the next send.
-func (c *conn) takeSlot() uint32 {
-	t := &c.tx
-	slot := t.nextSlot
-	t.nextSlot, t.slotUser[slot] = (slot+1)%sendSlots, t.queued+1
-	return c.shape.sendSlot(slot)
-}
+// cell returns the buffer for the next send, if it has no payload.
+func (c *conn) cell() buffer { return c.block.at(c.shape.CellAt(c.tx.queued)) }
 
-// queueSend queues the message at offset at. Every message carries the credits
+// queueSend queues the message in b. Every message carries the credits
 // owed: their receives are posted first, in the same exchange.
-func (c *conn) queueSend(kind wire.PacketKind, flags uint8, at uint32, size int) {
-	wire.Packet{Kind: kind, Flags: flags, Granted: c.rx.granted}.Put(c.mem[at:])
+func (c *conn) queueSend(kind wire.PacketKind, flags uint8, b buffer, size uint32) {
+	wire.Packet{Kind: kind, Flags: flags, Granted: c.rx.granted}.Put(c.mem[b.offset:])
 	c.rx.announced = c.rx.granted
 	c.tx.queued++
-	w := rdma.Work{ID: c.tx.queued, Offset: at, Length: uint32(size)}
-	if size <= c.tx.inline {
+	w := rdma.Work{ID: c.tx.queued, Offset: b.offset, Key: b.key, Length: size}
+	if int(size) <= c.tx.inline {
 		w.Flags = rdma.SendInline
 	}
 	c.sends = append(c.sends, w)
@@ -147,14 +152,10 @@ func (c *conn) signal() {
 func (c *conn) queueControl() {
 	t := &c.tx
 	const needed = 2 // a message and a fence
-	for t.room() >= needed && t.close != sent && !c.end.closed {
+	for c.room() >= needed && t.close != sent && !c.end.closed {
 		switch {
-		case t.probe == due && t.slotFree():
+		case t.probe == due && c.queueProbe():
 			t.probe = sent
-			at := c.takeSlot()
-			clear(c.mem[at:][:wire.ProbeSize])
-			c.queueSend(wire.PacketProbe, t.wholeFlag(), at, wire.ProbeSize)
-			c.signal()
 		case t.finish == due:
 			t.finish = sent
 			c.queueEnd(wire.PacketFinish, 0)
@@ -165,8 +166,8 @@ func (c *conn) queueControl() {
 				flags = wire.FlagAbort
 			}
 			c.queueEnd(wire.PacketClose, flags)
-		case c.rx.granted-c.rx.announced >= grantStep && !c.end.finished:
-			c.queueSend(wire.PacketCredit, 0, c.shape.cell(t.queued), wire.PacketHeaderSize)
+		case c.rx.granted-c.rx.announced >= c.shape.GrantStep() && !c.end.finished:
+			c.queueSend(wire.PacketCredit, 0, c.cell(), wire.PacketHeaderSize)
 			if t.queued-t.signalled >= signalEvery {
 				c.signal()
 			}
@@ -176,10 +177,22 @@ func (c *conn) queueControl() {
 	}
 }
 
+func (c *conn) queueProbe() bool {
+	b, size := c.takeSlot(min(wire.ProbeSize, c.tx.slot), 0)
+	if size == 0 {
+		c.tendLater() // other links' probes have the pool's last
+		return false
+	}
+	clear(c.mem[b.offset:][:size])
+	c.queueSend(wire.PacketProbe, c.tx.wholeFlag(), b, size)
+	c.signal()
+	return true
+}
+
 func (c *conn) queueEnd(kind wire.PacketKind, flags uint8) {
-	at := c.shape.cell(c.tx.queued)
-	binary.BigEndian.PutUint64(c.mem[at+wire.PacketHeaderSize:], c.tx.bytes)
-	c.queueSend(kind, flags, at, wire.EndSize)
+	b := c.cell()
+	binary.BigEndian.PutUint64(c.mem[b.offset+wire.PacketHeaderSize:], c.tx.bytes)
+	c.queueSend(kind, flags, b, wire.EndSize)
 	c.signal()
 }
 

@@ -35,6 +35,11 @@ func (s *side) Relays() bool {
 	return s.c.relays
 }
 
+func (s *side) isOn(p rdma.Port) bool {
+	device, port := s.c.Location()
+	return device == p.Device && port == int(p.Number)
+}
+
 func (s *side) Send(p []byte, _ int) error {
 	c := s.c
 	c.mu.Lock()
@@ -53,6 +58,7 @@ func (s *side) Flush(ctx context.Context) error {
 
 func (s *side) TryReceive(p []byte) (n, passed int, err error) {
 	c := s.c
+	c.catchUp(fully)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if n, _ = c.read(p); n == 0 && c.hungUpSide() {

@@ -110,6 +110,9 @@ type domain struct {
 	rdma.Domain
 	device string
 	loops  []*sock.Loop
+
+	mu   sync.Mutex
+	hubs []*hub
 }
 
 func (d *domain) serve(fd int, drain func()) error {
@@ -128,12 +131,12 @@ func (d *domain) close() {
 }
 
 // domain returns the domain of id's device.
-func (s *stack) domain(id rdma.ID) (rdma.Domain, error) {
+func (s *stack) domain(id rdma.ID) (*domain, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	name := id.Device().Name
 	if d := s.domains[name]; d != nil {
-		return d.Domain, nil
+		return d, nil
 	}
 	opened, err := id.OpenDomain()
 	if err != nil {
@@ -149,7 +152,7 @@ func (s *stack) domain(id rdma.ID) (rdma.Domain, error) {
 		return nil, err
 	}
 	s.domains[name] = d
-	return opened, nil
+	return d, nil
 }
 
 // watch reports the end of tcp to the conn with tag. Without it, as for a

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/sizing"
 )
 
 const (
@@ -36,7 +37,8 @@ func checkLockedMemory() []Check {
 		source = fmt.Sprintf("RLIMIT_MEMLOCK is %d KiB", r.Cur>>10)
 		fix = "raise it: ulimit -l unlimited, LimitMEMLOCK=infinity in systemd, or docker run --ulimit memlock=-1"
 	}
-	return []Check{capacity("rdma.memlock", budget.LockedConnections(budget.Locked.Limit()), source, fix)}
+	const anyNumber = 1 << 20 // of shared receives, as most devices have
+	return []Check{capacity("rdma.memlock", sizing.Links(budget.Locked.Limit(), anyNumber, false), source, fix)}
 }
 
 func capacity(name string, connections int64, source, fix string) Check {

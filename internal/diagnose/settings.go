@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/verbs"
 	"github.com/l5net/l5/negotiate"
 )
 
@@ -35,6 +36,8 @@ var variables = []variable{
 	{transportsVariable, "shm,unix,rdma,tcp", func(c *negotiate.Config) { c.Transports = nil }},
 	{peersVariable, "no peer is declared", func(c *negotiate.Config) { c.Peers = nil }},
 	{dirVariable, "no directory is shared", func(c *negotiate.Config) { c.Dir = "" }},
+	{"L5NET_RDMA_DEVICES", "every device is allowed", func(c *negotiate.Config) { c.RDMADevices = nil }},
+	{"L5NET_RDMA_TOS", "the system's", func(c *negotiate.Config) { c.RDMATOS = 0 }},
 	{"L5NET_SPIN", "100us", func(c *negotiate.Config) { c.Spin = 0 }},
 	{"L5NET_DEBUG", "off", func(c *negotiate.Config) { c.Logger = nil }},
 }
@@ -43,12 +46,22 @@ var variables = []variable{
 // one bad variable spoils no other check.
 func insulated() negotiate.Config {
 	return negotiate.Config{
-		Transports: []link.Transport{link.SHM, link.TCP},
-		Peers:      []netip.Prefix{netip.PrefixFrom(netip.IPv6Unspecified(), 128)}, // nobody's address
-		Dir:        os.DevNull,
-		Spin:       -1,
-		Logger:     slog.New(slog.DiscardHandler),
+		Transports:  []link.Transport{link.SHM, link.TCP},
+		Peers:       []netip.Prefix{netip.PrefixFrom(netip.IPv6Unspecified(), 128)}, // nobody's address
+		Dir:         os.DevNull,
+		RDMADevices: anyDevice(),
+		RDMATOS:     -1,
+		Spin:        -1,
+		Logger:      slog.New(slog.DiscardHandler),
 	}
+}
+
+// anyDevice returns a list of devices that is valid on this host.
+func anyDevice() []string {
+	for _, d := range verbs.Provider().Devices() {
+		return []string{d.Name}
+	}
+	return []string{"none"}
 }
 
 func checkSettings() []Check {

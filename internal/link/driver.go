@@ -28,14 +28,23 @@ type Session struct {
 	// The link that is committed takes it over.
 	Side Channel
 
-	// Sync, at the dialer, returns once the listener's Syncer has.
-	Sync func() error
+	// Sync, at the dialer, returns once the listener's Syncer has had params.
+	Sync func(params []byte) error
+
+	// At the listener, Turn differs from the last handshake's by one, and
+	// Refusals says why each earlier offer of this transport came to nothing.
+	Turn     uint32
+	Refusals []error
 }
 
 // Terms are a driver's part of an offer.
 type Terms struct {
 	Params []byte
 	FD     int // a descriptor to pass, or -1; package negotiate closes it
+
+	// More, also beside an error, asks for another Offer if this one comes to
+	// nothing with ErrNoPath or ErrUnsupported.
+	More bool
 }
 
 // A Pending is a link that the dialer has yet to decide on. Exactly one of its
@@ -48,7 +57,7 @@ type Pending interface {
 // A Syncer is a listener's Pending that the dialer has to connect to.
 type Syncer interface {
 	// Sync returns nil once it has. Only then may Commit be called.
-	Sync(ctx context.Context) error
+	Sync(ctx context.Context, params []byte) error
 }
 
 // A Channel carries handshake messages. Only Await waits.
@@ -117,7 +126,14 @@ type Knocker interface {
 	// Knock starts to connect to target's door.
 	Knock(ctx context.Context, target netip.AddrPort) (Remote, error)
 
-	// OpenDoor takes knocks at port, on each address for which serves is true.
-	// relays decides the Relays of each.
-	OpenDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(Remote)) (stop func(), err error)
+	// NewDoor returns a door for knocks at port, on each address for which
+	// serves is true. relays decides the Relays of each.
+	NewDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(Remote)) RemoteDoor
+}
+
+// A RemoteDoor takes knocks from other hosts.
+type RemoteDoor interface {
+	// Refresh listens on each device that is there now, or says why there is none.
+	Refresh() error
+	Close()
 }

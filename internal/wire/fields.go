@@ -16,6 +16,14 @@ func put(b []byte, tag byte, value []byte) []byte {
 	return append(append(b, tag, byte(len(value))), value...)
 }
 
+// putFlag appends a field only if set.
+func putFlag(b []byte, tag byte, set bool) []byte {
+	if set {
+		return put(b, tag, []byte{1})
+	}
+	return b
+}
+
 func putUint32(b []byte, tag byte, v uint32) []byte {
 	return binary.BigEndian.AppendUint32(append(b, tag, 4), v)
 }

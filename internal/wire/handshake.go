@@ -57,10 +57,7 @@ func (m Hello) Frame() Frame {
 	b := putAddr(putAddr(make([]byte, 0, 160), 1, m.Source), 2, m.Target)
 	b = put(put(b, 3, m.Proof[:]), 4, m.Transports)
 	b = put(put(b, 5, m.Token[:]), 6, []byte(m.Door))
-	if m.HasDir {
-		b = put(b, 7, []byte{1})
-	}
-	return frame(KindHello, b)
+	return frame(KindHello, putFlag(b, 7, m.HasDir))
 }
 
 // ParseHello decodes a Hello.

@@ -11,6 +11,7 @@ import (
 type Rendezvous struct {
 	Secret    Secret
 	Endpoints []Endpoint // at most MaxEndpoints
+	More      bool       // another port is offered if this one is refused
 }
 
 // An Endpoint is one listening rdma_cm id.
@@ -34,15 +35,62 @@ func (m Rendezvous) Append(b []byte) []byte {
 			iwarp |= 1 << i
 		}
 	}
-	return put(b, 2, []byte{iwarp})
+	return putFlag(put(b, 2, []byte{iwarp}), 3, m.More)
 }
 
 // ParseRendezvous decodes a Rendezvous.
 func ParseRendezvous(params []byte) (Rendezvous, error) {
 	f := fieldsOf(params)
-	m, iwarp := Rendezvous{Secret: f.secret(1)}, f.byte(2)
+	m, iwarp := Rendezvous{Secret: f.secret(1), More: f.optional(3) != nil}, f.byte(2)
 	for i := byte(0); i < MaxEndpoints && f.optional(firstEndpointTag+i) != nil; i++ {
 		m.Endpoints = append(m.Endpoints, Endpoint{f.addr(firstEndpointTag + i), iwarp>>i&1 != 0})
+	}
+	return m, f.err
+}
+
+// A Pair is an rdma.Pair.
+type Pair struct {
+	Number   uint32
+	Sequence uint32
+	GID      [16]byte
+	LID      uint16
+	MTU      uint16
+	Shared   bool
+}
+
+// A Wiring describes a queue pair to a peer that connects to it without
+// rdma_cm. It is the Params of such an offer, and the body of the dialer's sync.
+type Wiring struct {
+	Pair     Pair
+	Greeting []byte
+	Address  netip.Addr // invalid if the port has none
+	More     bool       // as in a Rendezvous
+}
+
+// Append appends m's fields to b.
+func (m Wiring) Append(b []byte) []byte {
+	p := m.Pair
+	b = put(putUint32(putUint32(putFlag(b, 3, m.More), 4, p.Number), 5, p.Sequence), 6, p.GID[:])
+	b = putFlag(putUint32(putUint32(b, 7, uint32(p.LID)), 8, uint32(p.MTU)), 9, p.Shared)
+	return put(put(b, 10, m.Greeting), 11, m.Address.AsSlice())
+}
+
+// IsWiring tells a Wiring from a Rendezvous.
+func IsWiring(params []byte) bool {
+	f := fieldsOf(params)
+	return f.optional(4) != nil
+}
+
+// ParseWiring decodes a Wiring.
+func ParseWiring(params []byte) (Wiring, error) {
+	f := fieldsOf(params)
+	address, _ := netip.AddrFromSlice(f.optional(11))
+	m := Wiring{
+		Pair: Pair{
+			Number: f.uint32(4), Sequence: f.uint32(5), GID: f.secret(6),
+			LID: uint16(f.uint32(7)), MTU: uint16(f.uint32(8)), Shared: f.optional(9) != nil,
+		},
+		Greeting: f.optional(10), Address: address.Unmap(), More: f.optional(3) != nil,
 	}
 	return m, f.err
 }

@@ -41,12 +41,13 @@ func (i *id) request() {
 	f := i.f
 	l, host := f.listeners[i.remote], f.faults.hosts[i.remote.Addr()]
 	switch {
-	case host == Silent || f.faults.down:
+	case host == Silent || !i.online() || !f.up(i.remote.Addr()):
 	case host == Rejecting || l == nil:
 		i.rejected(nil)
 	default:
 		r := l.manager.newID(l.tag)
-		r.state, r.device, r.local, r.remote = requested, l.device, l.local, i.local
+		r.state, r.local, r.remote = requested, l.local, i.local
+		r.putOn(l.port)
 		r.peer, r.listener, i.peer = i, l, r
 		l.tell(rdma.Event{Kind: rdma.Requested, Data: i.greeting, Request: r})
 	}
@@ -70,7 +71,12 @@ func (i *id) Accept(data []byte) error {
 		return syscall.EINVAL // the dialer has given up
 	}
 	i.state, i.joined = accepted, true
-	i.peer.tell(rdma.Event{Kind: rdma.Established, Data: padded(data, acceptPadding)})
+	answer := rdma.Event{Kind: rdma.Established, Data: padded(data, acceptPadding)}
+	i.reachPeer(func() {
+		if i.state == accepted && i.peer.state == connecting {
+			i.peer.tell(answer)
+		}
+	})
 	return nil
 }
 
@@ -82,8 +88,13 @@ func (i *id) unanswered() bool {
 // its event, which the dialer's first message can therefore overtake.
 func (i *id) confirm() {
 	if i.joined = true; i.state == connecting && i.peer.state == accepted {
-		i.state, i.peer.state = connected, connected
-		i.peer.tell(rdma.Event{Kind: rdma.Established})
+		i.state = connected
+		i.reachPeer(func() {
+			if i.peer.state == accepted {
+				i.peer.state = connected
+				i.peer.tell(rdma.Event{Kind: rdma.Established})
+			}
+		})
 	}
 }
 
@@ -118,7 +129,7 @@ func (i *id) hangUp(data []byte) {
 	p := i.peer
 	i.state = ended
 	switch {
-	case p == nil || p.state == ended || i.f.faults.down:
+	case p == nil || p.state == ended || i.manager.unmanaged || !i.online() || !p.online():
 	case p.state == connected:
 		p.state = ended
 		p.tell(rdma.Event{Kind: rdma.Disconnected})

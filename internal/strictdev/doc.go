@@ -9,6 +9,10 @@
 //   - Private data arrives padded, and one arm makes one event.
 //   - On iWARP a send completes before it is delivered, and is lost if its
 //     queue goes first.
+//   - Queue numbers are reused at once, and repeat from device to device.
+//   - A shared receive is lost if its queue fails while it is being filled, or
+//     goes before its completion is polled. Its buffer can be posted again.
+//   - A message to a queue that is not yet wired is not tried again.
 //
 // Both ends of a connection are in one process, on one Fabric. Moving messages
 // does not allocate, so a test can count its user's allocations. It needs Linux.

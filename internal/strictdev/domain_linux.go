@@ -1,6 +1,10 @@
 package strictdev
 
-import "github.com/l5net/l5/internal/rdma"
+import (
+	"net/netip"
+
+	"github.com/l5net/l5/internal/rdma"
+)
 
 // domain implements rdma.Domain.
 type domain struct {
@@ -9,7 +13,10 @@ type domain struct {
 	device      rdma.Device
 	completions source[rdma.Tag]
 	async       source[rdma.AsyncEvent]
+	port        netip.Addr
 	queues      int
+	groups      int
+	removed     bool // its device has been absent
 }
 
 func (i *id) OpenDomain() (rdma.Domain, error) {
@@ -19,7 +26,7 @@ func (i *id) OpenDomain() (rdma.Domain, error) {
 	if err := i.begin(OpenDomain, i.device.Name != ""); err != nil {
 		return nil, err
 	}
-	d := &domain{manager: i.manager, device: i.device}
+	d := &domain{manager: i.manager, device: i.device, port: i.port}
 	if err := d.completions.open(f); err != nil {
 		return nil, err
 	}
@@ -35,6 +42,18 @@ func (i *id) OpenDomain() (rdma.Domain, error) {
 func (d *domain) Completions() rdma.Source[rdma.Tag]  { return &d.completions }
 func (d *domain) Async() rdma.Source[rdma.AsyncEvent] { return &d.async }
 
+func (d *domain) SharedReceives() int {
+	if d.device.IWARP {
+		return 0
+	}
+	return d.manager.f.options.SharedReceives
+}
+
+// serves reports whether i can have a queue in d.
+func (d *domain) serves(i *id) bool {
+	return d.device == i.device && (d.manager == i.manager || !d.manager.unmanaged && !i.manager.unmanaged)
+}
+
 func (d *domain) Close() {
 	f := d.manager.f
 	f.mu.Lock()
@@ -42,8 +61,8 @@ func (d *domain) Close() {
 	if d.alive(f, "Domain.Close") != nil {
 		return
 	}
-	if d.queues > 0 {
-		_ = f.violate(WrongOrder, "a domain went before its queues")
+	if d.queues+d.groups > 0 {
+		_ = f.violate(WrongOrder, "a domain went before its queues and groups")
 	}
 	d.gone = true
 	d.completions.close()

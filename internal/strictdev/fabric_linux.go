@@ -2,11 +2,9 @@ package strictdev
 
 import (
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
-
-	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/rdma"
 )
 
 // Options describe a Fabric. The zero value is RoCE with no inline data.
@@ -16,6 +14,16 @@ type Options struct {
 
 	// Addresses has one entry for each device. The default is 127.0.0.1/8.
 	Addresses []netip.Prefix
+
+	// Rates has the ports' rates in Mb/s. One that it lacks has 10000.
+	Rates map[netip.Addr]int
+
+	// SharedReceives is how many receives a group can share, except on iWARP.
+	SharedReceives int
+
+	// Unmanaged takes rdma_cm away. NoAddress does too, and makes the ports
+	// InfiniBand without IPoIB: Addresses then only names them to the test.
+	Unmanaged, NoAddress bool
 
 	// BlackHole drops messages of FullSize bytes or more, and so holds up all
 	// that follow. The sender's device gives up at once if Impatient is set,
@@ -36,6 +44,7 @@ type Counters struct {
 	Fences           int
 	Receives         int
 	Events           int // of completion queues
+	NotReady         int // sends that had to wait for a shared receive
 }
 
 // A Fabric is a set of devices and the network between them. It implements
@@ -47,13 +56,19 @@ type Fabric struct {
 	mu      sync.Mutex
 	changed sync.Cond // an event was acknowledged, an object went, or the wire came to rest
 
-	managers  map[*manager]bool
-	domains   map[*domain]bool
-	ids       map[*id]bool
-	queues    map[*queue]bool
-	listeners map[netip.AddrPort]*id
-	lastPort  uint16
-	graves    fifo[[]byte] // the memory of the queues destroyed last
+	managers     map[*manager]bool
+	domains      map[*domain]bool
+	ids          map[*id]bool
+	queues       map[*queue]bool
+	groups       map[*group]bool
+	numbers      map[queueName]*queue
+	listeners    map[netip.AddrPort]*id
+	lastPort     uint16
+	lastKey      uint32
+	lastSequence uint32
+	registered   int
+	tos          []uint8
+	graves       fifo[*region] // the memory of the queues and groups destroyed last
 
 	wire   wire
 	faults faults
@@ -67,36 +82,29 @@ func New(o Options) *Fabric {
 	if o.Addresses == nil {
 		o.Addresses = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/8")}
 	}
+	o.Unmanaged = o.Unmanaged || o.NoAddress
 	f := &Fabric{
 		options: o, lastPort: 20000,
 		managers: map[*manager]bool{}, domains: map[*domain]bool{}, ids: map[*id]bool{}, queues: map[*queue]bool{},
-		listeners: map[netip.AddrPort]*id{},
-		faults:    faults{hosts: map[netip.Addr]Host{}},
+		groups: map[*group]bool{}, numbers: map[queueName]*queue{}, listeners: map[netip.AddrPort]*id{},
+		faults: faults{hosts: map[netip.Addr]Host{}, portDown: map[netip.Addr]bool{}, absent: map[netip.Addr]bool{}},
 	}
 	f.changed.L, f.wire.run = &f.mu, f.carry
 	return f
 }
 
-// Ports implements rdma.Provider.
-func (f *Fabric) Ports() ([]rdma.Port, error) {
-	f.lockFor(Ports)
+// Registered returns how many bytes queues and groups have registered now.
+func (f *Fabric) Registered() int {
+	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.call(Ports); err != nil {
-		return nil, link.ErrNoDevice.Because(err)
-	}
-	if f.faults.down || len(f.options.Addresses) == 0 {
-		return nil, link.ErrNoDevice.With("no port is active")
-	}
-	var ports []rdma.Port
-	for _, a := range f.options.Addresses {
-		const loopback = 1
-		ports = append(ports, rdma.Port{Device: f.deviceAt(a.Addr()).Name, Interface: loopback, Address: a, IWARP: f.options.IWARP})
-	}
-	return ports, nil
+	return f.registered
 }
 
-func (f *Fabric) deviceAt(a netip.Addr) rdma.Device {
-	return rdma.Device{Name: "strict-" + a.String(), Port: 1, IWARP: f.options.IWARP}
+// TOS returns the type of service of each id that has set one, destroyed or not.
+func (f *Fabric) TOS() []uint8 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.tos)
 }
 
 // Counters returns the totals so far.
@@ -112,6 +120,7 @@ func (c Counters) Since(earlier Counters) Counters {
 		c.Exchanges - earlier.Exchanges, c.PostingExchanges - earlier.PostingExchanges,
 		c.Sends - earlier.Sends, c.Signalled - earlier.Signalled, c.Inlined - earlier.Inlined,
 		c.Fences - earlier.Fences, c.Receives - earlier.Receives, c.Events - earlier.Events,
+		c.NotReady - earlier.NotReady,
 	}
 }
 

@@ -33,8 +33,8 @@ func TestBytesArePlacedOutOfOrder(t *testing.T) {
 	assert.Empty(t, p.dialer.poll())
 	p.carry()
 	assert.Equal(t, "abcd", string(p.acceptor.Memory()[:4]))
-	assert.Equal(t, []rdma.Completion{{ID: 100, Length: 4}}, p.acceptor.poll())
-	assert.Equal(t, []rdma.Completion{{ID: 1}}, p.dialer.poll())
+	assert.Equal(t, []rdma.Completion{{ID: 100, Length: 4, Queue: 3}}, p.acceptor.poll())
+	assert.Equal(t, []rdma.Completion{{ID: 1, Queue: 2}}, p.dialer.poll())
 	assert.Equal(t, Counters{Exchanges: 6, PostingExchanges: 1, Sends: 1, Signalled: 1, Receives: 1}, p.Counters())
 }
 
@@ -74,7 +74,7 @@ func TestOnIWARPOnlyAFenceMeansDelivery(t *testing.T) {
 
 	release = p.Hold()
 	p.dialer.send(0, 8, rdma.SendSignalled)
-	assert.Equal(t, []rdma.Completion{{ID: 1}}, p.dialer.poll())
+	assert.Equal(t, []rdma.Completion{{ID: 1, Queue: 2}}, p.dialer.poll())
 	p.dialer.Destroy()
 	release()
 	p.Settle()
@@ -82,7 +82,7 @@ func TestOnIWARPOnlyAFenceMeansDelivery(t *testing.T) {
 }
 
 func TestBlackHole(t *testing.T) {
-	for impatient, want := range map[bool][]rdma.Completion{false: {}, true: {{ID: 1, Status: rdma.RetryExceeded}}} {
+	for impatient, want := range map[bool][]rdma.Completion{false: {}, true: {{ID: 1, Status: rdma.RetryExceeded, Queue: 2}}} {
 		p := clean(newPair(t, Options{BlackHole: true, Impatient: impatient}))
 		p.acceptor.receive(0, FullSize)
 		p.acceptor.receive(FullSize, FullSize)
@@ -121,7 +121,7 @@ func TestFaults(t *testing.T) {
 		p.d.Async().Ack()
 		assert.Equal(t, want, e)
 	}
-	assert.Equal(t, []rdma.Completion{{ID: 100, Status: rdma.Flushed}}, p.dialer.poll())
+	assert.Equal(t, []rdma.Completion{{ID: 100, Status: rdma.Flushed, Queue: 2}}, p.dialer.poll())
 	_, err := p.Ports()
 	assert.ErrorIs(t, err, link.ErrNoDevice)
 }

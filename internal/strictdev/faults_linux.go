@@ -25,6 +25,12 @@ const (
 	Accept
 	Reject
 	Exchange
+	NewGroup
+	Register
+	SetTOS
+	Attach
+	Wire
+	OpenUnmanaged
 	Verbs // how many there are
 )
 
@@ -32,6 +38,7 @@ func (v Verb) String() string {
 	return [...]string{
 		"Ports", "Open", "NewID", "Listen", "ResolveAddress", "ResolveRoute",
 		"OpenDomain", "NewQueue", "Connect", "Accept", "Reject", "Exchange",
+		"NewGroup", "Register", "SetTOS", "Attach", "Wire", "OpenUnmanaged",
 	}[v]
 }
 
@@ -39,6 +46,7 @@ func (v Verb) String() string {
 var (
 	ErrInjected = errors.New("injected failure")
 	ErrPortDown = errors.New("the port went down")
+	ErrRemoved  = errors.New("the device was removed")
 	ErrQueue    = errors.New("the queue pair failed")
 )
 
@@ -53,11 +61,13 @@ const (
 )
 
 type faults struct {
-	calls, failAt [Verbs]int
-	hosts         map[netip.Addr]Host
-	down          bool
-	preempt       func()
-	before        func(Verb)
+	calls, failAt    [Verbs]int
+	hosts            map[netip.Addr]Host
+	down             bool // every port is
+	portDown, absent map[netip.Addr]bool
+	delayed          []delayed
+	preempt          func()
+	before           func(Verb)
 }
 
 // lockFor takes f.mu for a call of v.
@@ -129,6 +139,16 @@ func (f *Fabric) FailQueues() {
 	for q := range f.queues {
 		q.domain.async.push(rdma.AsyncEvent{Tag: q.config.Tag, Err: ErrQueue}, &q.subject)
 		q.fail(rdma.Flushed)
+	}
+}
+
+// LoseSharedReceives makes each group that exists lose the next n shared
+// receives that messages would have taken. The messages take later ones.
+func (f *Fabric) LoseSharedReceives(n int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for g := range f.groups {
+		g.toLose += n
 	}
 }
 

@@ -20,6 +20,15 @@ func (q *fifo[T]) push(v T) {
 	*q.at(q.size - 1) = v
 }
 
+// drop removes the items for which unwanted is true.
+func (q *fifo[T]) drop(unwanted func(T) bool) {
+	for range q.size {
+		if v := q.pop(); !unwanted(v) {
+			q.push(v)
+		}
+	}
+}
+
 func (q *fifo[T]) pop() T {
 	var zero T
 	v := *q.at(0)

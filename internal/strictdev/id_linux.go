@@ -21,6 +21,7 @@ const (
 	requested  // an acceptor that has not answered
 	accepted   // an acceptor whose dialer has not seen the answer
 	connected
+	attached // an unmanaged id that is not wired
 	ended
 )
 
@@ -33,6 +34,10 @@ type id struct {
 	state   state
 
 	device        rdma.Device
+	port          netip.Addr // the entry of Options.Addresses that it is on
+	removed       bool       // its device has been absent
+	tos           int        // its place in Fabric.tos, from 1
+	wiredTo       rdma.Pair
 	local, remote netip.AddrPort
 	queue         *queue
 
@@ -51,10 +56,34 @@ func (i *id) begin(v Verb, allowed bool) error {
 	if !allowed {
 		return i.f.violate(Misuse, v.String()+" out of turn")
 	}
-	return i.f.call(v)
+	if err := i.f.call(v); err != nil || !i.removed {
+		return err
+	}
+	return syscall.ENODEV
 }
 
-func (i *id) tell(e rdma.Event) { i.manager.push(e, &i.subject) }
+func (i *id) tell(e rdma.Event) {
+	if !i.manager.unmanaged {
+		i.manager.push(e, &i.subject)
+	}
+}
+
+func (i *id) putOn(port netip.Addr) { i.port, i.device = port, i.f.deviceAt(port) }
+
+func (i *id) SetTOS(tos uint8) error {
+	f := i.f
+	f.lockFor(SetTOS)
+	defer f.mu.Unlock()
+	if err := i.begin(SetTOS, i.state == idle || i.state == addressed || i.state == attached); err != nil {
+		return err
+	}
+	if i.tos == 0 {
+		f.tos = append(f.tos, 0)
+		i.tos = len(f.tos)
+	}
+	f.tos[i.tos-1] = tos
+	return nil
+}
 
 func (i *id) SetTag(tag rdma.Tag) {
 	i.f.mu.Lock()
@@ -69,10 +98,10 @@ func (i *id) Listen(a netip.AddrPort) (uint16, error) {
 	f := i.f
 	f.lockFor(Listen)
 	defer f.mu.Unlock()
-	if err := i.begin(Listen, i.state == idle && !a.Addr().IsUnspecified()); err != nil {
+	if err := i.begin(Listen, i.state == idle && !i.manager.unmanaged && !a.Addr().IsUnspecified()); err != nil {
 		return 0, err
 	}
-	if !slices.ContainsFunc(f.options.Addresses, func(p netip.Prefix) bool { return p.Addr() == a.Addr() }) {
+	if f.faults.absent[a.Addr()] || !slices.ContainsFunc(f.options.Addresses, func(p netip.Prefix) bool { return p.Addr() == a.Addr() }) {
 		return 0, syscall.EADDRNOTAVAIL
 	}
 	if a.Port() == 0 {
@@ -82,7 +111,8 @@ func (i *id) Listen(a netip.AddrPort) (uint16, error) {
 		return 0, syscall.EADDRINUSE
 	}
 	f.listeners[a] = i
-	i.state, i.local, i.device = listening, a, f.deviceAt(a.Addr())
+	i.state, i.local = listening, a
+	i.putOn(a.Addr())
 	return a.Port(), nil
 }
 
@@ -95,21 +125,25 @@ func (f *Fabric) freePort(a netip.Addr) netip.AddrPort {
 	}
 }
 
-// ResolveAddress goes out through the first device on the target's subnet.
-func (i *id) ResolveAddress(target netip.AddrPort, _ time.Duration) error {
+// ResolveAddress goes out through source, or else the first active port, if
+// that is on the target's subnet.
+func (i *id) ResolveAddress(source netip.Addr, target netip.AddrPort, _ time.Duration) error {
 	f := i.f
 	f.lockFor(ResolveAddress)
 	defer f.mu.Unlock()
-	if err := i.begin(ResolveAddress, i.state == idle); err != nil {
+	if err := i.begin(ResolveAddress, i.state == idle && !i.manager.unmanaged); err != nil {
 		return err
 	}
-	n := slices.IndexFunc(f.options.Addresses, func(p netip.Prefix) bool { return p.Contains(target.Addr()) })
-	if n < 0 || f.faults.down {
+	n := slices.IndexFunc(f.options.Addresses, func(p netip.Prefix) bool {
+		return p.Contains(target.Addr()) && f.up(p.Addr()) && (!source.IsValid() || source == p.Addr())
+	})
+	if n < 0 {
 		i.tell(rdma.Event{Kind: rdma.Failed, Err: errors.New("no device leads to that address")})
 		return nil
 	}
 	from := f.options.Addresses[n].Addr()
-	i.state, i.local, i.remote, i.device = addressed, f.freePort(from), target, f.deviceAt(from)
+	i.state, i.local, i.remote = addressed, f.freePort(from), target
+	i.putOn(from)
 	i.tell(rdma.Event{Kind: rdma.AddressResolved})
 	return nil
 }
@@ -119,6 +153,10 @@ func (i *id) ResolveRoute(time.Duration) error {
 	defer i.f.mu.Unlock()
 	if err := i.begin(ResolveRoute, i.state == addressed); err != nil {
 		return err
+	}
+	if !i.online() {
+		i.tell(rdma.Event{Kind: rdma.Failed, Err: ErrPortDown})
+		return nil
 	}
 	i.state = routed
 	i.tell(rdma.Event{Kind: rdma.RouteResolved})
@@ -158,10 +196,17 @@ func (i *id) Destroy() {
 	i.destroy()
 }
 
+// freeAddress leaves alone a listener that has taken the address since.
+func (i *id) freeAddress() {
+	if i.f.listeners[i.local] == i {
+		delete(i.f.listeners, i.local)
+	}
+}
+
 func (i *id) destroy() {
 	f := i.f
 	if i.state == listening {
-		delete(f.listeners, i.local)
+		i.freeAddress()
 		for request := range f.ids {
 			if request.listener == i {
 				request.destroy() // its event is unread, so this does not wait

@@ -6,18 +6,27 @@ import "github.com/l5net/l5/internal/rdma"
 type manager struct {
 	source[rdma.Event]
 	subject
-	ids     map[*subject]*id
-	domains int
+	ids       map[*subject]*id
+	domains   int
+	unmanaged bool
 }
 
 // Open implements rdma.Provider.
-func (f *Fabric) Open() (rdma.Manager, error) {
-	f.lockFor(Open)
+func (f *Fabric) Open() (rdma.Manager, error) { return f.open(Open) }
+
+// OpenUnmanaged implements rdma.Provider.
+func (f *Fabric) OpenUnmanaged() (rdma.Manager, error) { return f.open(OpenUnmanaged) }
+
+func (f *Fabric) open(v Verb) (rdma.Manager, error) {
+	f.lockFor(v)
 	defer f.mu.Unlock()
-	if err := f.call(Open); err != nil {
+	if err := f.call(v); err != nil {
 		return nil, err
 	}
-	m := &manager{ids: map[*subject]*id{}}
+	if err := f.whyUnmanaged(); err != nil && v == Open {
+		return nil, err
+	}
+	m := &manager{ids: map[*subject]*id{}, unmanaged: v == OpenUnmanaged}
 	if err := m.open(f); err != nil {
 		return nil, err
 	}

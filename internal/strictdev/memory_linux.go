@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/l5net/l5/internal/rdma"
 )
 
@@ -19,45 +21,36 @@ func taint(b []byte) {
 
 func tainted(b []byte) bool { return bytes.Count(b, poison[:1]) == len(b) }
 
-// keptGraves is how many destroyed queues' memory is watched for late writes.
+// keptGraves is how many destroyed regions are watched for late writes.
 const keptGraves = 8
 
-func (f *Fabric) bury(memory []byte) {
-	taint(memory)
-	f.graves.push(memory)
+// bury deregisters r. What was never registered is left unfilled and unwatched.
+func (f *Fabric) bury(r *region) {
+	for _, e := range r.registered {
+		taint(r.memory[e.start:e.end])
+		f.registered -= int(e.end - e.start)
+	}
+	f.graves.push(r)
 	f.exhume(keptGraves)
 }
 
 func (f *Fabric) exhume(keep int) {
 	for f.graves.size > keep {
-		if !tainted(f.graves.pop()) {
-			_ = f.violate(UseAfterDestroy, "a queue's memory was written to")
+		r := f.graves.pop()
+		for _, e := range r.registered {
+			if !tainted(r.memory[e.start:e.end]) {
+				_ = f.violate(UseAfterDestroy, "a queue's or group's memory was written to")
+				break
+			}
+		}
+		// Queues that outlived their group, in violation, still reach its memory.
+		if r.grouped && r.queues == 0 {
+			_ = unix.Munmap(r.memory)
 		}
 	}
 }
-
-func (q *queue) bytes(w rdma.Work) []byte { return q.memory[w.Offset:][:w.Length] }
 
 func span(w rdma.Work) string { return fmt.Sprintf("%d bytes at %d", w.Length, w.Offset) }
-
-// checkRange requires w to lie in the region, clear of what the device may write.
-func (q *queue) checkRange(w rdma.Work) error {
-	if uint64(w.Offset)+uint64(w.Length) > uint64(len(q.memory)) {
-		return q.f.violate(OutsideRegion, span(w))
-	}
-	for n := range q.receives.size {
-		if r := q.receives.at(n); w.Offset < r.Offset+r.Length && r.Offset < w.Offset+w.Length {
-			return q.f.violate(PostedTwice, span(w))
-		}
-	}
-	return nil
-}
-
-func (q *queue) checkUntouched(receive rdma.Work) {
-	if !tainted(q.bytes(receive)) {
-		_ = q.f.violate(ReceiveChanged, span(receive))
-	}
-}
 
 func (q *queue) checkUnchanged(s *send) {
 	if s.Flags&(rdma.SendInline|rdma.SendFence) == 0 && !bytes.Equal(s.copy, q.bytes(s.Work)) {

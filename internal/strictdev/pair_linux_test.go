@@ -41,7 +41,7 @@ func routedPair(t *testing.T, o Options) *pair {
 	port := must(p.listener.Listen(netip.AddrPortFrom(host, 0)))
 	p.d = must(p.listener.OpenDomain())
 	id := must(p.m.NewID(2))
-	require.NoError(t, id.ResolveAddress(netip.AddrPortFrom(host, port), 0))
+	require.NoError(t, id.ResolveAddress(netip.Addr{}, netip.AddrPortFrom(host, port), 0))
 	p.expect(rdma.AddressResolved, 2)
 	require.NoError(t, id.ResolveRoute(0))
 	p.expect(rdma.RouteResolved, 2)
@@ -82,6 +82,9 @@ func (p *pair) expect(kind rdma.EventKind, tag rdma.Tag) rdma.Event {
 func (p *pair) close() {
 	for q := range p.queues {
 		q.Destroy()
+	}
+	for g := range p.groups {
+		g.Destroy()
 	}
 	for i := range p.ids {
 		i.Destroy()

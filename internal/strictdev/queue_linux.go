@@ -2,6 +2,7 @@ package strictdev
 
 import (
 	"fmt"
+	"syscall"
 
 	"github.com/l5net/l5/internal/rdma"
 )
@@ -9,11 +10,14 @@ import (
 // queue implements rdma.Queue.
 type queue struct {
 	subject
-	f      *Fabric
-	id     *id
-	domain *domain
-	config rdma.QueueConfig
-	memory []byte
+	f                *Fabric
+	id               *id
+	domain           *domain
+	config           rdma.QueueConfig
+	group            *group // may be nil
+	*region                 // its own or its group's, as is cq
+	cq               *completionQueue
+	number, sequence uint32
 
 	// Work stays in these until it is polled.
 	sends     fifo[send]
@@ -21,13 +25,14 @@ type queue struct {
 	completed int // of sends
 	filled    int // of receives
 
-	lastSend    uint64 // sends are numbered from 1
-	delivered   uint64 // the last that the peer's device has
-	completions fifo[completion]
-	outbox      fifo[message]
-	buffers     buffers
+	lastSend  uint64 // sends are numbered from 1
+	delivered uint64 // the last that the peer's device has
+	outbox    fifo[message]
+	buffers   buffers
 
-	armed   bool
+	taken rdma.Work // the shared receive that is being filled, while placing
+
+	waiting bool // it is among the waiters of its peer's group
 	onWire  bool // it is in the wire's list
 	heard   bool // a message has arrived
 	placing bool // the next receive holds part of a message
@@ -41,28 +46,44 @@ type send struct {
 	copy   []byte // its bytes when it was posted
 }
 
-type completion struct {
-	rdma.Completion
-	send uint64 // its number; 0 for a receive
-}
-
 func (i *id) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error) {
 	f := i.f
 	f.lockFor(NewQueue)
 	defer f.mu.Unlock()
 	own, ok := d.(*domain)
-	if err := i.begin(NewQueue, ok && own.device == i.device && i.queue == nil && c.Tag != 0); err != nil {
+	if err := i.begin(NewQueue, ok && own.serves(i) && i.queue == nil && c.Tag != 0); err != nil {
 		return nil, err
 	}
 	if err := own.alive(f, "NewQueue's domain"); err != nil {
 		return nil, err
 	}
+	g, err := own.groupFor(c)
+	if err != nil {
+		return nil, err
+	}
+	if own.removed {
+		return nil, syscall.ENODEV
+	}
 	c.Inline = min(c.Inline, f.options.Inline)
-	i.queue = &queue{f: f, id: i, domain: own, config: c, memory: make([]byte, c.Memory)}
-	f.queues[i.queue] = true
+	q := &queue{f: f, id: i, domain: own, config: c, group: g}
+	if g != nil {
+		q.region, q.cq = g.region, &g.cq
+	} else {
+		q.region = &region{f: f, memory: make([]byte, c.Memory)}
+		q.register(extent{0, uint64(c.Memory)})
+		q.cq = &completionQueue{domain: own, tag: c.Tag, owner: &q.subject, places: c.Sends + c.Receives}
+	}
+	q.enrol()
+	i.queue, f.queues[q] = q, true
 	own.queues++
-	return i.queue, nil
+	q.queues++
+	return q, nil
 }
+
+// shares reports whether q takes its group's shared receives.
+func (q *queue) shares() bool { return q.group != nil && q.config.Receives == 0 }
+
+func (q *queue) Number() uint32 { return q.number }
 
 func (q *queue) Memory() []byte {
 	q.f.mu.Lock()
@@ -80,29 +101,40 @@ func (q *queue) Exchange(b rdma.Batch, done []rdma.Completion) (int, error) {
 	if err := q.alive(f, "Exchange"); err != nil {
 		return 0, err
 	}
+	if q.group != nil && (b.Arm || len(done) > 0) {
+		return 0, f.violate(Misuse, "a queue in a group is armed or polled")
+	}
 	f.counters.Exchanges++
 	err := f.call(Exchange)
 	if err == nil {
 		err = q.post(b)
 	}
 	q.refused = q.refused || err != nil
-	q.armed = q.armed || b.Arm && err == nil
+	q.cq.armed = q.cq.armed || b.Arm && err == nil
 	if pause := f.faults.preempt; pause != nil && len(b.Sends) > 0 {
 		f.faults.preempt = nil
 		f.mu.Unlock()
 		pause()
 		f.mu.Lock()
 	}
-	return q.poll(done[:min(len(done), rdma.MaxBatch)]), err
+	return q.cq.poll(done), err
+}
+
+func (f *Fabric) checkBatch(b rdma.Batch, refused bool) error {
+	switch {
+	case len(b.Receives) > rdma.MaxBatch || len(b.Sends) > rdma.MaxBatch:
+		return f.violate(Misuse, "a batch is too long")
+	case refused && len(b.Receives)+len(b.Sends) > 0:
+		return f.violate(Misuse, "a post follows a failed Exchange")
+	}
+	return nil
 }
 
 func (q *queue) post(b rdma.Batch) error {
-	switch {
-	case len(b.Receives) > rdma.MaxBatch || len(b.Sends) > rdma.MaxBatch:
-		return q.f.violate(Misuse, "a batch is too long")
-	case q.refused && len(b.Receives)+len(b.Sends) > 0:
-		return q.f.violate(Misuse, "a post follows a failed Exchange")
-	case len(b.Sends) > 0:
+	if err := q.f.checkBatch(b, q.refused); err != nil {
+		return err
+	}
+	if len(b.Sends) > 0 {
 		q.f.counters.PostingExchanges++
 	}
 	for _, w := range b.Receives {
@@ -125,15 +157,10 @@ func (q *queue) postReceive(w rdma.Work) error {
 	if q.receives.size == q.config.Receives {
 		return q.f.violate(ReceiveOverrun, fmt.Sprintf("it has %d places", q.config.Receives))
 	}
-	if w.Length == 0 {
-		return q.f.violate(Misuse, "a receive is empty")
-	}
-	if err := q.checkRange(w); err != nil {
+	if err := q.lend(w); err != nil {
 		return err
 	}
-	taint(q.bytes(w))
 	q.receives.push(w)
-	q.f.counters.Receives++
 	return nil
 }
 
@@ -187,22 +214,38 @@ func (q *queue) completeSends() {
 			return
 		}
 		if s.Flags&rdma.SendSignalled != 0 {
-			q.complete(completion{rdma.Completion{ID: s.ID}, s.number})
+			q.complete(completion{Completion: rdma.Completion{ID: s.ID}, send: s.number})
 		}
 	}
 }
 
-func (q *queue) completeReceive(length int, status rdma.Status) {
-	q.complete(completion{Completion: rdma.Completion{ID: q.receives.at(q.filled).ID, Length: uint32(length), Status: status}})
-	q.filled++
+// nextReceive returns the receive that an arriving message goes to, if there
+// is one. A shared one is q's from then on.
+func (q *queue) nextReceive() (w rdma.Work, ok bool) {
+	switch {
+	case !q.shares():
+		if ok = q.filled < q.receives.size; ok {
+			w = *q.receives.at(q.filled)
+		}
+		return w, ok
+	case q.placing:
+		return q.taken, true
+	}
+	q.taken, ok = q.group.take()
+	return q.taken, ok
+}
+
+func (q *queue) completeReceive(w rdma.Work, length int, status rdma.Status) {
+	q.complete(completion{Completion: rdma.Completion{ID: w.ID, Length: uint32(length), Status: status}, receive: w})
+	if !q.shares() {
+		q.filled++
+	}
 }
 
 func (q *queue) complete(c completion) {
-	q.completions.push(c)
-	if q.armed {
-		q.armed = false
-		q.f.counters.Events++
-		q.domain.completions.push(q.config.Tag, &q.subject)
+	if !q.gone {
+		c.queue, c.Queue = q, q.number
+		q.cq.add(c)
 	}
 }
 
@@ -212,33 +255,41 @@ func (q *queue) fail(status rdma.Status) {
 	q.failed, q.outbox = true, fifo[message]{}
 	for ; q.completed < q.sends.size; q.completed++ {
 		s := q.sends.at(q.completed)
-		q.complete(completion{rdma.Completion{ID: s.ID, Status: status}, s.number})
+		q.complete(completion{Completion: rdma.Completion{ID: s.ID, Status: status}, send: s.number})
 		status = rdma.Flushed
 	}
-	for q.filled < q.receives.size {
-		if !q.placing {
-			q.checkUntouched(*q.receives.at(q.filled))
+	if q.shares() {
+		if q.placing {
+			q.group.release(q.taken)
 		}
 		q.placing = false
-		q.completeReceive(0, rdma.Flushed)
+		q.group.wake() // a peer that waits must learn that it is in vain
+	}
+	for q.filled < q.receives.size {
+		w := *q.receives.at(q.filled)
+		if !q.placing {
+			q.checkUntouched(w)
+		}
+		q.placing = false
+		q.completeReceive(w, 0, rdma.Flushed)
 	}
 }
 
-func (q *queue) poll(done []rdma.Completion) (n int) {
-	for ; n < len(done) && q.completions.size > 0; n++ {
-		c := q.completions.pop()
-		done[n] = c.Completion
-		if c.send == 0 {
-			q.receives.pop()
-			q.filled--
-		}
+// release frees the work that c, which is one of q's, stands for.
+func (q *queue) release(c completion) {
+	switch {
+	case c.send != 0:
 		for q.sends.size > 0 && q.sends.at(0).number <= c.send {
 			q.checkUnchanged(q.sends.at(0))
 			q.buffers.recycle(q.sends.pop().copy)
 			q.completed--
 		}
+	case q.shares():
+		q.group.release(c.receive)
+	default:
+		q.reclaim(q.receives.pop())
+		q.filled--
 	}
-	return n
 }
 
 func (q *queue) Destroy() {
@@ -248,13 +299,20 @@ func (q *queue) Destroy() {
 	if q.alive(f, "Queue.Destroy") != nil {
 		return
 	}
-	q.armed = false
+	q.gone = true // so that the flush completes nothing
 	q.fail(rdma.Flushed)
+	q.cq.discard(q)
+	for q.receives.size > 0 {
+		q.reclaim(q.receives.pop())
+	}
 	for n := range q.sends.size {
 		q.checkUnchanged(q.sends.at(n))
 	}
 	q.retire(f, "a queue")
-	f.bury(q.memory)
+	if q.queues--; q.group == nil {
+		f.bury(q.region)
+	}
+	delete(f.numbers, queueName{q.id.port, q.number})
 	q.id.queue = nil
 	q.domain.queues--
 	delete(f.queues, q)

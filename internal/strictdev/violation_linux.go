@@ -15,22 +15,26 @@ type Rule string
 
 // The rules, each named for its breach.
 const (
-	SendOverrun     Rule = "the send queue is overrun"
-	ReceiveOverrun  Rule = "the receive queue is overrun"
-	NoReceive       Rule = "a send found no receive posted"
-	SendChanged     Rule = "a send's buffer changed before its completion was polled"
-	ReceiveChanged  Rule = "a posted receive's buffer was written to"
-	PostedTwice     Rule = "a posted receive's buffer was posted again"
-	OutsideRegion   Rule = "an access is outside the region"
-	InlineTooLong   Rule = "an inline send is over the limit"
-	FenceOffIWARP   Rule = "a fence was posted off iWARP"
-	Unacknowledged  Rule = "an event was not acknowledged"
-	WrongOrder      Rule = "objects were destroyed in the wrong order"
-	UseAfterDestroy Rule = "a destroyed object was used"
-	AcceptorFirst   Rule = "an iWARP acceptor sent first"
-	PrivateTooLong  Rule = "private data is too long"
-	Leak            Rule = "objects were left behind"
-	Misuse          Rule = "a call breaks the interface's contract"
+	SendOverrun       Rule = "the send queue is overrun"
+	ReceiveOverrun    Rule = "the receive queue is overrun"
+	SharedOverrun     Rule = "the shared receive queue is overrun"
+	CompletionOverrun Rule = "the completion queue is overrun"
+	WrongKey          Rule = "work does not carry its memory's key"
+	WrongPair         Rule = "a queue was wired with a wrong Sequence or Shared"
+	NoReceive         Rule = "a send found no receive posted"
+	SendChanged       Rule = "a send's buffer changed before its completion was polled"
+	ReceiveChanged    Rule = "a posted receive's buffer was written to"
+	PostedTwice       Rule = "a posted receive's buffer was posted again"
+	OutsideRegion     Rule = "an access is outside the region"
+	InlineTooLong     Rule = "an inline send is over the limit"
+	FenceOffIWARP     Rule = "a fence was posted off iWARP"
+	Unacknowledged    Rule = "an event was not acknowledged"
+	WrongOrder        Rule = "objects were destroyed in the wrong order"
+	UseAfterDestroy   Rule = "a destroyed object was used"
+	AcceptorFirst     Rule = "an iWARP acceptor sent first"
+	PrivateTooLong    Rule = "private data is too long"
+	Leak              Rule = "objects were left behind"
+	Misuse            Rule = "a call breaks the interface's contract"
 )
 
 // A Violation is one breach of a Rule.
@@ -72,9 +76,9 @@ func (f *Fabric) AwaitQueues(n int, patience time.Duration) bool {
 func (f *Fabric) Finish(patience time.Duration) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.await(patience, func() bool { return len(f.managers)+len(f.domains)+len(f.ids)+len(f.queues) == 0 }) {
-		_ = f.violate(Leak, fmt.Sprintf("%d managers, %d domains, %d ids and %d queues",
-			len(f.managers), len(f.domains), len(f.ids), len(f.queues)))
+	if !f.await(patience, func() bool { return len(f.managers)+len(f.domains)+len(f.ids)+len(f.groups)+len(f.queues) == 0 }) {
+		_ = f.violate(Leak, fmt.Sprintf("%d managers, %d domains, %d ids, %d groups and %d queues",
+			len(f.managers), len(f.domains), len(f.ids), len(f.groups), len(f.queues)))
 	}
 	f.exhume(0)
 	var all []error

@@ -89,5 +89,5 @@ func TestViolationsAreCaught(t *testing.T) {
 func TestLeakIsCaught(t *testing.T) {
 	p := newPair(t, Options{})
 	defer p.close()
-	assert.ErrorIs(t, p.Finish(0), Violation{Leak, "1 managers, 1 domains, 3 ids and 2 queues"})
+	assert.ErrorIs(t, p.Finish(0), Violation{Leak, "1 managers, 1 domains, 3 ids, 0 groups and 2 queues"})
 }

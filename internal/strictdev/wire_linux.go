@@ -19,6 +19,7 @@ type wire struct {
 type message struct {
 	number uint64
 	fence  bool
+	waited bool // for a shared receive
 	data   []byte
 }
 
@@ -73,38 +74,51 @@ func (f *Fabric) step() bool {
 		return false
 	}
 	q := w.senders.pop()
-	if q.onWire = q.outbox.size > 0 && !f.faults.down && q.transmit(); q.onWire {
+	if q.onWire = q.outbox.size > 0 && q.pathIsUp() && q.transmit(); q.onWire {
 		w.senders.push(q)
 	}
 	return true
 }
 
+// pathIsUp reports whether the ports at both ends of q are active.
+func (q *queue) pathIsUp() bool {
+	p := q.id.peer
+	return q.id.online() && (p == nil || q.f.up(p.port))
+}
+
 // transmit moves the oldest message on, and reports whether more can follow.
 func (q *queue) transmit() bool {
-	m, to, o := q.outbox.at(0), q.id.peer.queue, &q.f.options
+	m, p, o := q.outbox.at(0), q.id.peer, &q.f.options
 	switch {
 	case o.BlackHole && len(m.data) >= FullSize:
 		if o.Impatient {
 			q.fail(rdma.RetryExceeded)
 		}
 		return false
-	case to == nil || to.failed:
+	case p == nil || p.removed || p.queue == nil || p.queue.failed:
 		q.fail(rdma.RetryExceeded)
 		return false
-	case m.fence:
-	case to.filled == to.receives.size:
-		_ = q.f.violate(NoReceive, fmt.Sprintf("send %d, of %d bytes", m.number, len(m.data)))
-		q.fail(rdma.NotReady)
-		return false
-	case len(m.data) > int(to.receives.at(to.filled).Length):
-		// The sender's protocol is at fault, but it uses its device correctly.
-		const remoteInvalidRequest = 9
-		to.completeReceive(0, rdma.LengthError)
-		to.fail(rdma.Flushed)
-		q.fail(remoteInvalidRequest)
-		return false
-	case !to.place(m.data):
-		return true
+	}
+	to := p.queue
+	if !m.fence {
+		switch r, ok := to.nextReceive(); {
+		case !ok && to.shares():
+			to.group.hold(q, m)
+			return false
+		case !ok:
+			_ = q.f.violate(NoReceive, fmt.Sprintf("send %d, of %d bytes", m.number, len(m.data)))
+			q.fail(rdma.NotReady)
+			return false
+		case len(m.data) > int(r.Length):
+			// The sender's protocol is at fault, but it uses its device correctly.
+			const remoteInvalidRequest = 9
+			to.completeReceive(r, 0, rdma.LengthError)
+			to.fail(rdma.Flushed)
+			q.fail(remoteInvalidRequest)
+			return false
+		case !to.place(r, m.data):
+			return true
+		}
 	}
 	to.heard, q.delivered = true, m.number
 	q.buffers.recycle(q.outbox.pop().data)
@@ -112,16 +126,16 @@ func (q *queue) transmit() bool {
 	return true
 }
 
-// place puts data's second half in the next receive. Called again, it puts the
-// first half there, completes the receive, and returns true.
-func (q *queue) place(data []byte) bool {
-	r, half := *q.receives.at(q.filled), len(data)/2
+// place puts data's second half in r. Called again, it puts the first half
+// there, completes the receive, and returns true.
+func (q *queue) place(r rdma.Work, data []byte) bool {
+	half := len(data) / 2
 	if q.placing = !q.placing; q.placing {
 		q.checkUntouched(r)
 		copy(q.bytes(r)[half:], data[half:])
 		return false
 	}
 	copy(q.bytes(r), data[:half])
-	q.completeReceive(len(data), rdma.Success)
+	q.completeReceive(r, len(data), rdma.Success)
 	return true
 }

@@ -11,9 +11,12 @@ import (
 func checkRDMA() (checks []Check, able bool) {
 	for _, f := range verbs.Survey() {
 		c := Check{"rdma." + f.Need, OK, f.Text, f.Cure}
-		if f.Unchecked {
+		switch {
+		case f.Unchecked:
 			c.Status = Skip
-		} else if f.Cure != "" {
+		case f.DeclaredOnly:
+			c.Status = Warn
+		case f.Cure != "":
 			c.Status = Fail
 		}
 		checks = append(checks, c)
@@ -21,8 +24,12 @@ func checkRDMA() (checks []Check, able bool) {
 
 	// The verdict comes from the call that connections make.
 	ports, err := verbs.Provider().Ports()
-	if i := slices.IndexFunc(ports, func(p rdma.Port) bool { return p.IWARP }); i >= 0 && valueOf(peersVariable) == "" {
-		checks = append(checks, Check{"rdma.peers", Warn, ports[i].Device + " is iWARP, which upgrades only with declared peers",
+	if i := slices.IndexFunc(ports, func(p rdma.Port) bool { return p.IWARP || p.Unmanaged != nil }); i >= 0 && valueOf(peersVariable) == "" {
+		why := " is iWARP, which upgrades"
+		if !ports[i].IWARP {
+			why = " cannot use rdma_cm, so it upgrades"
+		}
+		checks = append(checks, Check{"rdma.peers", Warn, ports[i].Device + why + " only with declared peers",
 			"set " + peersVariable + " at both ends, unless the program sets Config.Peers"})
 	}
 	locked := checkLockedMemory()

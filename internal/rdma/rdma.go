@@ -148,6 +148,7 @@ type ID interface {
 
 	// Wire connects an unmanaged id's queue pair to the peer's. It can receive
 	// and send from then on. The values are the peer's word, so it checks them.
+	// On RoCE it waits for the kernel to find the peer's MAC address, about a second at most.
 	Wire(peer Pair) error
 
 	// Connect and Accept need the queue, and end in an event. A send that finds

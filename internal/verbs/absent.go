@@ -11,6 +11,8 @@ import (
 
 func (provider) Open() (rdma.Manager, error) { return nil, absent() }
 
+func (provider) OpenUnmanaged() (rdma.Manager, error) { return nil, absent() }
+
 // absent says why this build has no RDMA.
 func absent() error {
 	if runtime.GOOS != "linux" {

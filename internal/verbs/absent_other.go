@@ -6,6 +6,8 @@ import "github.com/l5net/l5/internal/rdma"
 
 func (provider) Ports() ([]rdma.Port, error) { return nil, absent() }
 
+func (provider) Devices() []rdma.Device { return nil }
+
 // Survey checks each thing that RDMA needs of this build and this host.
 func Survey() []Finding {
 	return []Finding{{Need: "build", Text: "RDMA needs Linux", Cure: "run on Linux"}}

@@ -29,7 +29,7 @@ type asyncSource struct {
 	epoll   int                  // watches the context's descriptor, bell and uevents
 	bell    int                  // an eventfd, rung for each event handed over
 	uevents int                  // -1 if there are none
-	tags    map[uintptr]rdma.Tag // by the address of a queue pair or completion queue
+	tags    map[uintptr]rdma.Tag // by the address of a queue pair, completion queue or shared receive queue
 	pending []rdma.AsyncEvent
 	unacked rdma.Tag
 	removed bool // the device is gone, and that has been reported
@@ -133,7 +133,8 @@ func (s *asyncSource) abandon(err error) {
 func (s *asyncSource) consider(raw *C.struct_l5_ibv_async_event) {
 	var e rdma.AsyncEvent
 	switch raw.event_type {
-	case C.L5_IBV_EVENT_CQ_ERR, C.L5_IBV_EVENT_QP_FATAL, C.L5_IBV_EVENT_QP_REQ_ERR, C.L5_IBV_EVENT_QP_ACCESS_ERR:
+	case C.L5_IBV_EVENT_CQ_ERR, C.L5_IBV_EVENT_SRQ_ERR,
+		C.L5_IBV_EVENT_QP_FATAL, C.L5_IBV_EVENT_QP_REQ_ERR, C.L5_IBV_EVENT_QP_ACCESS_ERR:
 		if e.Tag = s.tags[uintptr(raw.element)]; e.Tag == untagged {
 			return
 		}
@@ -152,21 +153,26 @@ func (s *asyncSource) deliver(e rdma.AsyncEvent) {
 	_, _ = unix.Write(s.bell, binary.NativeEndian.AppendUint64(nil, 1))
 }
 
-func (s *asyncSource) watch(q *queue) {
+// watch has the objects' failures reported under tag. An object may be nil.
+func (s *asyncSource) watch(tag rdma.Tag, objects ...unsafe.Pointer) {
 	asyncMu.Lock()
 	defer asyncMu.Unlock()
-	s.tags[uintptr(unsafe.Pointer(q.qp))] = q.tag
-	s.tags[uintptr(unsafe.Pointer(q.cq))] = q.tag
+	for _, object := range objects {
+		if object != nil {
+			s.tags[uintptr(object)] = tag
+		}
+	}
 }
 
-// forget returns once no event about q is out, and none can follow.
-func (s *asyncSource) forget(q *queue) {
+// forget undoes watch. It returns once no event with tag is out, and none can follow.
+func (s *asyncSource) forget(tag rdma.Tag, objects ...unsafe.Pointer) {
 	asyncMu.Lock()
 	defer asyncMu.Unlock()
-	delete(s.tags, uintptr(unsafe.Pointer(q.qp)))
-	delete(s.tags, uintptr(unsafe.Pointer(q.cq)))
-	s.pending = slices.DeleteFunc(s.pending, func(e rdma.AsyncEvent) bool { return e.Tag == q.tag })
-	for s.unacked == q.tag {
+	for _, object := range objects {
+		delete(s.tags, uintptr(object))
+	}
+	s.pending = slices.DeleteFunc(s.pending, func(e rdma.AsyncEvent) bool { return e.Tag == tag })
+	for s.unacked == tag {
 		asyncAcked.Wait()
 	}
 }

@@ -32,18 +32,21 @@ import (
 const maxReadDepth = 8
 
 type domain struct {
-	context     *C.struct_l5_ibv_context // librdmacm's, shared by the whole process
-	pd          *C.struct_l5_ibv_pd
-	completions completions
-	async       *asyncSource
-	readDepth   int
-	attempts    *attempts // the manager's
-	scratch     scratch   // open on iWARP only
+	context        *C.struct_l5_ibv_context // librdmacm's, shared by the whole process, or else opened's
+	pd             *C.struct_l5_ibv_pd
+	completions    completions
+	async          *asyncSource
+	readDepth      int
+	sharedReceives int
+	attempts       *attempts // the manager's
+	scratch        scratch   // open on iWARP only
 
 	// anchor is bound to the device. librdmacm closes the context of a removed
 	// device once no id is on it, whatever else still uses it.
 	anchor *id
 	held   bool // see hold
+
+	opened *openedDevice // in place of those two, without rdma_cm
 }
 
 func (i *id) OpenDomain() (rdma.Domain, error) {
@@ -51,14 +54,14 @@ func (i *id) OpenDomain() (rdma.Domain, error) {
 		return nil, failed("ibv_alloc_pd", unix.ENODEV)
 	}
 	d := &domain{context: i.raw.verbs, attempts: &i.manager.attempts}
-	if err := d.open(i); err != nil {
+	if err := d.openManaged(i); err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *domain) open(first *id) (err error) {
+func (d *domain) openManaged(first *id) (err error) {
 	if d.anchor, err = first.manager.newID(untagged); err != nil {
 		return err
 	}
@@ -67,12 +70,18 @@ func (d *domain) open(first *id) (err error) {
 	}
 	hold(d.context)
 	d.held = true
+	return d.open()
+}
+
+func (d *domain) open() (err error) {
+	var attr C.struct_l5_ibv_device_attr
+	if errno := C.l5_ibv_query_device(d.context, &attr); errno != 0 {
+		return failed("ibv_query_device", unix.Errno(errno))
+	}
 	if isIWARP(d.context) {
-		var attr C.struct_l5_ibv_device_attr
-		if errno := C.l5_ibv_query_device(d.context, &attr); errno != 0 {
-			return failed("ibv_query_device", unix.Errno(errno))
-		}
 		d.readDepth = int(min(maxReadDepth, attr.max_qp_rd_atom, attr.max_qp_init_rd_atom))
+	} else if attr.max_srq > 0 {
+		d.sharedReceives = int(attr.max_srq_wr)
 	}
 	if d.pd, err = C.l5_ibv_alloc_pd(d.context); d.pd == nil {
 		return failed("ibv_alloc_pd", err)
@@ -94,6 +103,7 @@ func (d *domain) open(first *id) (err error) {
 
 func (d *domain) Completions() rdma.Source[rdma.Tag]  { return &d.completions }
 func (d *domain) Async() rdma.Source[rdma.AsyncEvent] { return d.async }
+func (d *domain) SharedReceives() int                 { return d.sharedReceives }
 
 func (d *domain) Close() {
 	if d.async != nil {
@@ -115,6 +125,9 @@ func (d *domain) free() {
 	}
 	if d.anchor != nil {
 		C.l5_rdma_destroy_id(d.anchor.raw)
+	}
+	if d.opened != nil {
+		d.opened.release()
 	}
 	*d = domain{}
 }

@@ -107,7 +107,7 @@ func resolve(t *testing.T, target netip.AddrPort) *end {
 	t.Helper()
 	e := &end{t: t, manager: openManager(t)}
 	e.id = newID(t, e.manager, dialerTag)
-	require.NoError(t, e.id.ResolveAddress(target, patience))
+	require.NoError(t, e.id.ResolveAddress(netip.Addr{}, target, patience))
 	require.Equal(t, dialerTag, e.expect(rdma.AddressResolved).Tag)
 	require.NoError(t, e.id.ResolveRoute(patience))
 	e.expect(rdma.RouteResolved)

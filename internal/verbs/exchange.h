@@ -12,12 +12,12 @@ enum { L5_SIGNALLED = 1, L5_INLINE = 2, L5_FENCE = 4 };
 
 struct l5_work {
 	uint64_t id;
-	uint32_t offset, length, flags, unused;
+	uint32_t offset, length, flags, key;
 };
 
 struct l5_completion {
 	uint64_t id;
-	uint32_t length, status;
+	uint32_t length, status, queue, unused;
 };
 
 // A registered byte.
@@ -27,15 +27,17 @@ struct l5_place {
 };
 
 // The addresses are integers so that cgo has no pointers to check on each call.
+// A group has no qp and may have an srq. Its queues have no cq.
 struct l5_queue {
-	uintptr_t qp, cq, base;
+	uintptr_t qp, cq, srq, base;
 	size_t size;
 	uint32_t lkey, inline_size;
-	bool can_fence;
+	bool keyed; // each work has its own key, and lkey is unused
+	bool can_receive, can_fence;
 	struct l5_place fence_source, fence_sink; // the peer's, and ours
 };
 
-enum { L5_POST_RECV, L5_POST_SEND, L5_REQ_NOTIFY_CQ, L5_POLL_CQ };
+enum { L5_POST_RECV, L5_POST_SRQ_RECV, L5_POST_SEND, L5_REQ_NOTIFY_CQ, L5_POLL_CQ };
 
 struct l5_outcome {
 	int polled;

@@ -9,7 +9,7 @@ L5_OPS(DEFINE)
 #define OP(object, name) ((name##_op)(object)->context->name)
 
 static bool locate(const struct l5_queue *q, const struct l5_work *w, struct l5_ibv_sge *sge) {
-	*sge = (struct l5_ibv_sge){.addr = (uint64_t)q->base + w->offset, .length = w->length, .lkey = q->lkey};
+	*sge = (struct l5_ibv_sge){.addr = (uint64_t)q->base + w->offset, .length = w->length, .lkey = q->keyed ? w->key : q->lkey};
 	return (uint64_t)w->offset + w->length <= q->size;
 }
 
@@ -18,6 +18,8 @@ static int post_receives(const struct l5_queue *q, const struct l5_work *work, s
 	struct l5_ibv_sge sge[L5_MAX_BATCH];
 	if (count > L5_MAX_BATCH)
 		return E2BIG;
+	if (!q->can_receive)
+		return EINVAL;
 	for (size_t i = 0; i < count; i++) {
 		if (!locate(q, &work[i], &sge[i]))
 			return EFAULT;
@@ -27,6 +29,10 @@ static int post_receives(const struct l5_queue *q, const struct l5_work *work, s
 			.sg_list = &sge[i],
 			.num_sge = 1,
 		};
+	}
+	if (q->srq) {
+		struct l5_ibv_srq *srq = (struct l5_ibv_srq *)q->srq;
+		return OP(srq, post_srq_recv)(srq, wr, &bad);
 	}
 	struct l5_ibv_qp *qp = (struct l5_ibv_qp *)q->qp;
 	return OP(qp, post_recv)(qp, wr, &bad);
@@ -64,6 +70,8 @@ static int post_sends(const struct l5_queue *q, const struct l5_work *work, size
 	struct l5_ibv_sge sge[L5_MAX_BATCH];
 	if (count > L5_MAX_BATCH)
 		return E2BIG;
+	if (!q->qp)
+		return EINVAL;
 	for (size_t i = 0; i < count; i++) {
 		int error = describe_send(q, &work[i], &wr[i], &sge[i]);
 		if (error)
@@ -80,7 +88,7 @@ static int poll_completions(struct l5_ibv_cq *cq, struct l5_completion *done, in
 	for (int i = 0; i < n; i++) {
 		// The length is defined only for a receive that succeeded.
 		bool received = wc[i].status == L5_IBV_WC_SUCCESS && wc[i].opcode & L5_IBV_WC_RECV;
-		done[i] = (struct l5_completion){wc[i].wr_id, received ? wc[i].byte_len : 0, wc[i].status};
+		done[i] = (struct l5_completion){wc[i].wr_id, received ? wc[i].byte_len : 0, wc[i].status, wc[i].qp_num, 0};
 	}
 	return n;
 }
@@ -104,15 +112,15 @@ struct l5_outcome l5_exchange(const struct l5_queue *q,
 	struct l5_outcome o = {0};
 	errno = 0;
 	if (receive_count > 0)
-		note(&o, L5_POST_RECV, post_receives(q, receives, receive_count));
+		note(&o, q->qp ? L5_POST_RECV : L5_POST_SRQ_RECV, post_receives(q, receives, receive_count));
 	if (send_count > 0 && !o.error)
 		note(&o, L5_POST_SEND, post_sends(q, sends, send_count));
 	if (arm)
-		note(&o, L5_REQ_NOTIFY_CQ, OP(cq, req_notify_cq)(cq, 0));
+		note(&o, L5_REQ_NOTIFY_CQ, cq ? OP(cq, req_notify_cq)(cq, 0) : EINVAL);
 	if (room > 0) {
-		int n = poll_completions(cq, done, room);
+		int n = cq ? poll_completions(cq, done, room) : -1;
 		if (n < 0)
-			note(&o, L5_POLL_CQ, -EIO);
+			note(&o, L5_POLL_CQ, cq ? EIO : EINVAL);
 		else
 			o.polled = n;
 	}

@@ -17,27 +17,34 @@ import (
 
 var exchangeVerbs = [...]string{
 	C.L5_POST_RECV:     "ibv_post_recv",
+	C.L5_POST_SRQ_RECV: "ibv_post_srq_recv",
 	C.L5_POST_SEND:     "ibv_post_send",
 	C.L5_REQ_NOTIFY_CQ: "ibv_req_notify_cq",
 	C.L5_POLL_CQ:       "ibv_poll_cq",
 }
 
-func (q *queue) Exchange(b rdma.Batch, done []rdma.Completion) (int, error) {
-	if q.qp == nil {
+// An exchanger is the data path of a queue or a group.
+type exchanger struct {
+	handle C.struct_l5_queue
+	broken error // why nothing more can be posted
+}
+
+func (x *exchanger) Exchange(b rdma.Batch, done []rdma.Completion) (int, error) {
+	if x.handle.base == 0 {
 		return 0, failed("ibv_poll_cq", unix.EBADF)
 	}
-	if q.broken != nil {
+	if x.broken != nil {
 		b.Receives, b.Sends = nil, nil
 	}
-	o := C.l5_exchange(&q.handle,
+	o := C.l5_exchange(&x.handle,
 		(*C.struct_l5_work)(unsafe.Pointer(unsafe.SliceData(b.Receives))), C.size_t(len(b.Receives)),
 		(*C.struct_l5_work)(unsafe.Pointer(unsafe.SliceData(b.Sends))), C.size_t(len(b.Sends)),
 		C.bool(b.Arm),
 		(*C.struct_l5_completion)(unsafe.Pointer(unsafe.SliceData(done))), C.int(min(len(done), rdma.MaxBatch)))
-	if o.error != 0 && q.broken == nil {
-		q.broken = failed(exchangeVerbs[o.verb], unix.Errno(o.error))
+	if o.error != 0 && x.broken == nil {
+		x.broken = failed(exchangeVerbs[o.verb], unix.Errno(o.error))
 	}
-	return int(o.polled), q.broken
+	return int(o.polled), x.broken
 }
 
 // C reads and writes package rdma's types in place. Each line compiles only
@@ -52,8 +59,10 @@ var (
 	_ [unsafe.Offsetof(C.struct_l5_work{}.offset)]byte = [unsafe.Offsetof(rdma.Work{}.Offset)]byte{}
 	_ [unsafe.Offsetof(C.struct_l5_work{}.length)]byte = [unsafe.Offsetof(rdma.Work{}.Length)]byte{}
 	_ [unsafe.Offsetof(C.struct_l5_work{}.flags)]byte  = [unsafe.Offsetof(rdma.Work{}.Flags)]byte{}
+	_ [unsafe.Offsetof(C.struct_l5_work{}.key)]byte    = [unsafe.Offsetof(rdma.Work{}.Key)]byte{}
 
 	_ [C.sizeof_struct_l5_completion]byte                    = [unsafe.Sizeof(rdma.Completion{})]byte{}
 	_ [unsafe.Offsetof(C.struct_l5_completion{}.length)]byte = [unsafe.Offsetof(rdma.Completion{}.Length)]byte{}
 	_ [unsafe.Offsetof(C.struct_l5_completion{}.status)]byte = [unsafe.Offsetof(rdma.Completion{}.Status)]byte{}
+	_ [unsafe.Offsetof(C.struct_l5_completion{}.queue)]byte  = [unsafe.Offsetof(rdma.Completion{}.Queue)]byte{}
 )

@@ -8,4 +8,8 @@ type Finding struct {
 
 	// Unchecked means that another need, which Text names, must be met first.
 	Unchecked bool
+
+	// DeclaredOnly means that the need is unmet, but declared peers can do
+	// without it on one of this host's devices.
+	DeclaredOnly bool
 }

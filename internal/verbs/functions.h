@@ -7,6 +7,9 @@
 #define L5_VERBS_FUNCTIONS(X) \
 	X(L5_STRUCT(ibv_device) **, ibv_get_device_list, (int *n), (n)) \
 	X(void, ibv_free_device_list, (L5_STRUCT(ibv_device) **list), (list)) \
+	X(L5_STRUCT(ibv_context) *, ibv_open_device, (L5_STRUCT(ibv_device) *d), (d)) \
+	X(int, ibv_close_device, (L5_STRUCT(ibv_context) *c), (c)) \
+	X(int, ibv_query_port, (L5_STRUCT(ibv_context) *c, uint8_t port, L5_STRUCT(_compat_ibv_port_attr) *a), (c, port, a)) \
 	X(int, ibv_query_device, (L5_STRUCT(ibv_context) *c, L5_STRUCT(ibv_device_attr) *a), (c, a)) \
 	X(L5_STRUCT(ibv_pd) *, ibv_alloc_pd, (L5_STRUCT(ibv_context) *c), (c)) \
 	X(int, ibv_dealloc_pd, (L5_STRUCT(ibv_pd) *pd), (pd)) \
@@ -19,6 +22,11 @@
 	X(int, ibv_destroy_cq, (L5_STRUCT(ibv_cq) *cq), (cq)) \
 	X(int, ibv_get_cq_event, (L5_STRUCT(ibv_comp_channel) *ch, L5_STRUCT(ibv_cq) **cq, void **tag), (ch, cq, tag)) \
 	X(void, ibv_ack_cq_events, (L5_STRUCT(ibv_cq) *cq, unsigned int n), (cq, n)) \
+	X(L5_STRUCT(ibv_srq) *, ibv_create_srq, (L5_STRUCT(ibv_pd) *pd, L5_STRUCT(ibv_srq_init_attr) *a), (pd, a)) \
+	X(int, ibv_destroy_srq, (L5_STRUCT(ibv_srq) *srq), (srq)) \
+	X(L5_STRUCT(ibv_qp) *, ibv_create_qp, (L5_STRUCT(ibv_pd) *pd, L5_STRUCT(ibv_qp_init_attr) *a), (pd, a)) \
+	X(int, ibv_query_qp, \
+	  (L5_STRUCT(ibv_qp) *qp, L5_STRUCT(ibv_qp_attr) *a, int mask, L5_STRUCT(ibv_qp_init_attr) *init), (qp, a, mask, init)) \
 	X(int, ibv_modify_qp, (L5_STRUCT(ibv_qp) *qp, L5_STRUCT(ibv_qp_attr) *a, int mask), (qp, a, mask)) \
 	X(int, ibv_destroy_qp, (L5_STRUCT(ibv_qp) *qp), (qp)) \
 	X(int, ibv_get_async_event, (L5_STRUCT(ibv_context) *c, L5_STRUCT(ibv_async_event) *e), (c, e)) \
@@ -49,6 +57,7 @@
 #define L5_OPS(X) \
 	X(int, poll_cq, (L5_STRUCT(ibv_cq) *cq, int n, L5_STRUCT(ibv_wc) *wc), (cq, n, wc)) \
 	X(int, req_notify_cq, (L5_STRUCT(ibv_cq) *cq, int solicited), (cq, solicited)) \
+	X(int, post_srq_recv, (L5_STRUCT(ibv_srq) *srq, L5_STRUCT(ibv_recv_wr) *wr, L5_STRUCT(ibv_recv_wr) **bad), (srq, wr, bad)) \
 	X(int, post_send, (L5_STRUCT(ibv_qp) *qp, L5_STRUCT(ibv_send_wr) *wr, L5_STRUCT(ibv_send_wr) **bad), (qp, wr, bad)) \
 	X(int, post_recv, (L5_STRUCT(ibv_qp) *qp, L5_STRUCT(ibv_recv_wr) *wr, L5_STRUCT(ibv_recv_wr) **bad), (qp, wr, bad))
 

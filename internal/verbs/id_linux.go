@@ -19,6 +19,7 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"net/netip"
 	"time"
@@ -32,9 +33,9 @@ import (
 const (
 	backlog     = 1024
 	listenTries = 16
-	retryCount  = 6  // 7 means for ever on rxe
-	ackTimeout  = 17 // 4.096 µs × 2^17, about half a second
 )
+
+var errManaged = fmt.Errorf("an id of rdma_cm cannot be wired by hand: %w", unix.EINVAL)
 
 type id struct {
 	manager       *manager
@@ -42,6 +43,7 @@ type id struct {
 	readDepth     int               // the device's, from NewQueue on
 	peerReadDepth int               // a request's
 	scratch       *scratch          // the domain's, from NewQueue on
+	shared        bool              // its queue uses shared receives
 	peerScratch   C.struct_l5_place // a request's
 }
 
@@ -93,8 +95,21 @@ func (i *id) renew() error {
 	return nil
 }
 
-func (i *id) ResolveAddress(target netip.AddrPort, timeout time.Duration) error {
-	if r, err := C.l5_rdma_resolve_addr(i.raw, nil, toSockaddr(target), milliseconds(timeout)); r != 0 {
+func (i *id) SetTOS(tos uint8) error { return i.setOption(C.L5_RDMA_OPTION_ID_TOS, tos) }
+
+func (i *id) setOption(name C.int, value uint8) error {
+	if r, err := C.l5_rdma_set_option(i.raw, C.L5_RDMA_OPTION_ID, name, unsafe.Pointer(&value), C.sizeof_uint8_t); r != 0 { //nolint:gocritic // in cgo's expansion
+		return failed("rdma_set_option", err)
+	}
+	return nil
+}
+
+func (i *id) ResolveAddress(source netip.Addr, target netip.AddrPort, timeout time.Duration) error {
+	var from *C.struct_sockaddr
+	if source.IsValid() {
+		from = toSockaddr(netip.AddrPortFrom(source, 0))
+	}
+	if r, err := C.l5_rdma_resolve_addr(i.raw, from, toSockaddr(target), milliseconds(timeout)); r != 0 {
 		return failed("rdma_resolve_addr", err)
 	}
 	return nil
@@ -127,6 +142,47 @@ func isIWARP(context *C.struct_l5_ibv_context) bool {
 func (i *id) Local() netip.AddrPort  { return fromSockaddr(&i.raw.route.addr.src_storage) }
 func (i *id) Remote() netip.AddrPort { return fromSockaddr(&i.raw.route.addr.dst_storage) }
 
+func (i *id) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error) {
+	if i.raw.qp != nil {
+		return nil, failed("rdma_create_qp", unix.EINVAL)
+	}
+	q, err := newQueue(i, i.raw.verbs, d, c)
+	if err != nil {
+		return nil, err
+	}
+	q.handle.fence_source = i.peerScratch // a dialer learns it from the accept
+	i.readDepth, i.scratch, i.shared = q.domain.readDepth, &q.domain.scratch, q.shared
+	return q, nil
+}
+
+func (i *id) createPair(q *queue, attr *C.struct_l5_ibv_qp_init_attr) error {
+	i.manager.mu.Lock()
+	defer i.manager.mu.Unlock()
+	if r, err := C.l5_rdma_create_qp(i.raw, q.domain.pd, attr); r != 0 {
+		return failed("rdma_create_qp", err)
+	}
+	q.qp = i.raw.qp
+	i.manager.queues[i.raw] = q
+	return nil
+}
+
+// dropPair is rdma_destroy_qp in two steps, so that the manager's events are
+// not held up while the device works.
+func (i *id) dropPair(q *queue) {
+	m := i.manager
+	m.mu.Lock()
+	i.raw.qp = nil
+	delete(m.queues, i.raw)
+	m.mu.Unlock()
+
+	old := *q
+	m.attempts.destroy(m.attempts.isOpen(i.raw), old.free)
+}
+
+func (*id) Attach(rdma.Port) error { return errManaged }
+func (*id) Pair() rdma.Pair        { return rdma.Pair{} }
+func (*id) Wire(rdma.Pair) error   { return errManaged }
+
 // Connect blocks on siw until TCP has connected or failed.
 func (i *id) Connect(data []byte) error {
 	p, private, err := i.prepare(data, i.readDepth)
@@ -151,6 +207,9 @@ func (i *id) Accept(data []byte) error {
 	if r, err := C.l5_accept(i.raw, p, unsafe.Pointer(&private[0])); r != 0 {
 		return failed("rdma_accept", err)
 	}
+	if i.shared {
+		shortenNotReady(i.raw.qp)
+	}
 	return nil
 }
 
@@ -161,8 +220,7 @@ func (i *id) prepare(data []byte, readDepth int) (p C.struct_l5_rdma_conn_param,
 	}
 	if !isIWARP(i.raw.verbs) {
 		// Kernels before 5.1 refuse this, and keep the route's timeout.
-		timeout := C.uint8_t(ackTimeout)
-		C.l5_rdma_set_option(i.raw, C.L5_RDMA_OPTION_ID, C.L5_RDMA_OPTION_ID_ACK_TIMEOUT, unsafe.Pointer(&timeout), C.sizeof_uint8_t) //nolint:gocritic // in cgo's expansion
+		_ = i.setOption(C.L5_RDMA_OPTION_ID_ACK_TIMEOUT, ackTimeout)
 	}
 	private = i.scratch.privateData(data)
 	return C.struct_l5_rdma_conn_param{
@@ -170,7 +228,7 @@ func (i *id) prepare(data []byte, readDepth int) (p C.struct_l5_rdma_conn_param,
 		responder_resources: C.uint8_t(readDepth),
 		initiator_depth:     C.uint8_t(readDepth),
 		retry_count:         retryCount,
-		rnr_retry_count:     0,
+		rnr_retry_count:     notReadyRetries(i.shared), // for the peer's sends
 	}, private, nil
 }
 
@@ -197,8 +255,7 @@ func (i *id) Disconnect() {
 		return
 	}
 	if i.raw.qp != nil {
-		attr := C.struct_l5_ibv_qp_attr{qp_state: C.L5_IBV_QPS_ERR}
-		C.l5_ibv_modify_qp(i.raw.qp, &attr, C.L5_IBV_QP_STATE)
+		flush(i.raw.qp)
 	}
 	// On iWARP the error state has closed the connection already, and
 	// rdma_disconnect would wait for the end of a connect that is under way.

@@ -7,6 +7,9 @@
 
 #define L5_STRUCT(name) struct l5_##name
 
+// The headers leave this incomplete too. It is the start of an ibv_port_attr.
+struct l5__compat_ibv_port_attr;
+
 #define L5_DECLARE(result, name, parameters, arguments) result l5_##name parameters;
 L5_VERBS_FUNCTIONS(L5_DECLARE)
 L5_CM_FUNCTIONS(L5_DECLARE)

@@ -24,7 +24,7 @@ var (
 // absent says why this build has no RDMA.
 func absent() error { return nil }
 
-// load must succeed before any function of the libraries is called.
+// load must succeed before any function of librdmacm is called.
 func load() error {
 	if err := loadVerbs(); err != nil {
 		return err
@@ -54,19 +54,24 @@ func loadFrom(l library) error {
 
 // drivenDevices names the devices for which libibverbs has a provider library.
 func drivenDevices() ([]string, error) {
-	if err := load(); err != nil {
-		return nil, err
+	var names []string
+	err := eachDevice(func(device *C.struct_l5_ibv_device) { names = append(names, C.GoString(&device.name[0])) })
+	return names, err
+}
+
+// eachDevice lends f each device. One that f opens stays valid until it is closed.
+func eachDevice(f func(*C.struct_l5_ibv_device)) error {
+	if err := loadVerbs(); err != nil {
+		return err
 	}
 	var n C.int
 	list, err := C.l5_ibv_get_device_list(&n)
 	if list == nil {
-		return nil, link.ErrNoDevice.Because(failed("ibv_get_device_list", err))
+		return link.ErrNoDevice.Because(failed("ibv_get_device_list", err))
 	}
 	defer C.l5_ibv_free_device_list(list)
-
-	var names []string
 	for _, device := range unsafe.Slice(list, n) {
-		names = append(names, C.GoString(&device.name[0]))
+		f(device)
 	}
-	return names, nil
+	return nil
 }

@@ -93,8 +93,12 @@ func (m *manager) translate(raw *C.struct_l5_rdma_cm_event) rdma.Event {
 	}
 	switch e.Kind {
 	case rdma.Established:
-		if q := m.queues[raw.id]; q != nil && place.address != 0 {
+		q := m.queues[raw.id]
+		if q != nil && place.address != 0 {
 			q.handle.fence_source = place
+		}
+		if q != nil && q.shared {
+			shortenNotReady(q.qp) // a dialer's first chance
 		}
 	case rdma.Requested:
 		depth := min(raw.conn.initiator_depth, raw.conn.responder_resources)

@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -20,9 +21,6 @@ func (provider) Ports() ([]rdma.Port, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkManagerNode(); err != nil {
-		return nil, link.ErrNoDevice.Because(err)
-	}
 	driven, err := drivenDevices()
 	if err != nil {
 		return nil, err
@@ -32,6 +30,7 @@ func (provider) Ports() ([]rdma.Port, error) {
 		return nil, link.ErrNoDevice.Because(err)
 	}
 
+	unmanaged := checkManager()
 	var ports []rdma.Port
 	var problems []string
 	reason := link.ErrNoDevice
@@ -45,8 +44,16 @@ func (provider) Ports() ([]rdma.Port, error) {
 			problems = append(problems, err.Error())
 			continue
 		}
-		for _, number := range rdmamap.GetPorts(device) {
-			found, err := sysfsPort{device, number}.ports(addresses)
+		if unmanaged != nil && isRNIC(device) { // iWARP cannot be wired by hand
+			if errors.Is(unmanaged, link.ErrNoLibrary) {
+				reason = link.ErrNoLibrary
+			}
+			_, problem := link.Explain(unmanaged)
+			problems = append(problems, problem)
+			continue
+		}
+		for _, port := range portsOf(device) {
+			found, err := port.ports(addresses, unmanaged)
 			if err != nil {
 				problems = append(problems, err.Error())
 			}
@@ -57,6 +64,25 @@ func (provider) Ports() ([]rdma.Port, error) {
 		return nil, reason.With(strings.Join(problems, "; "))
 	}
 	return ports, nil
+}
+
+// checkManager says why rdma_cm cannot be used at all.
+func checkManager() error {
+	if err := checkManagerNode(); err != nil {
+		return link.ErrNoDevice.Because(err)
+	}
+	return loadCM()
+}
+
+func (provider) Devices() []rdma.Device {
+	names, _ := listDevices()
+	var devices []rdma.Device
+	for _, name := range names {
+		for _, port := range portsOf(name) {
+			devices = append(devices, rdma.Device{Name: name, Port: port.index(), IWARP: isRNIC(name)})
+		}
+	}
+	return devices
 }
 
 func listDevices() ([]string, error) {

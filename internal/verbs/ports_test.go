@@ -43,6 +43,42 @@ func TestAMissingLibraryIsNamed(t *testing.T) {
 	require.ErrorContains(t, err, "libabsent.so.1")
 }
 
+func TestRoCEv2IsPreferred(t *testing.T) {
+	files := map[string]string{"dev0/ports/1/state": "4: ACTIVE"}
+	for index, kind := range map[string]string{"2": "IB/RoCE v1", "3": "RoCE v2"} {
+		files["dev0/ports/1/gids/"+index] = "0:0:0:0:0:ffff:0a00:0001"
+		files["dev0/ports/1/gid_attrs/ndevs/"+index] = "eth0"
+		files["dev0/ports/1/gid_attrs/types/"+index] = kind
+	}
+	fakeSysfs(t, files)
+	addresses := []hostAddress{{net.Interface{Name: "eth0"}, netip.MustParsePrefix("10.0.0.1/24")}}
+	ports, err := sysfsPort{"dev0", "1"}.ports(addresses, link.ErrNoLibrary)
+	require.NoError(t, err)
+	require.Len(t, ports, 1)
+	require.Equal(t, 3, ports[0].GIDIndex)
+	require.ErrorIs(t, ports[0].Unmanaged, link.ErrNoLibrary)
+}
+
+func TestInfiniBandWithoutAnAddressIsUnmanaged(t *testing.T) {
+	fakeSysfs(t, map[string]string{
+		"dev0/ports/1/state":      "4: ACTIVE",
+		"dev0/ports/1/link_layer": "InfiniBand",
+		"dev0/ports/1/gids/0":     "fe80:0:0:0:2:c903:0:1",
+	})
+	port := sysfsPort{"dev0", "1"}
+	ports, err := port.ports(nil, nil)
+	require.NoError(t, err)
+	require.Len(t, ports, 1)
+	require.False(t, ports[0].Address.IsValid())
+	require.ErrorIs(t, ports[0].Unmanaged, link.ErrNoDevice)
+
+	var s survey
+	s.addresses(port)
+	require.True(t, s[0].DeclaredOnly)
+	require.Contains(t, s[0].Text, "no IP address, so only declared peers")
+	require.Contains(t, s[0].Cure, "ip address add")
+}
+
 func TestAPortFindsItsAddresses(t *testing.T) {
 	mac := net.HardwareAddr{0x52, 0x54, 0, 0, 0, 0x0a}
 	ipoib := append(make(net.HardwareAddr, 12), 0, 2, 0xc9, 3, 0, 0, 0, 2)
@@ -57,32 +93,36 @@ func TestAPortFindsItsAddresses(t *testing.T) {
 		want                           int // an index into addresses
 		problem                        string
 	}{
-		"RoCE":             {gid: "0:0:0:0:0:ffff:0a00:0001", iface: "eth0", want: 1},
-		"RoCE on a VLAN":   {gid: "0:0:0:0:0:ffff:0a00:0701", iface: "eth0.7", want: 2},
-		"iWARP":            {node: "4: RNIC", gid: "5254:0:a:0:0:0:0:0", iface: "eth0", want: 1},
-		"iWARP, unnamed":   {node: "4: RNIC", gid: "5254:0:a:0:0:0:0:0", want: 1},
-		"IPoIB":            {layer: "InfiniBand", gid: "fe80:0:0:0:2:c903:0:2", want: 3},
-		"no address":       {gid: "fe80:0:0:0:5054:ff:fe00:a", iface: "eth0", problem: "no IP address: give eth0 one"},
-		"a port not up":    {state: "1: DOWN", problem: "port 2 of dev0 is not active: its state is DOWN"},
-		"IB without IPoIB": {layer: "InfiniBand", gid: "fe80:0:0:0:2:c903:0:1", problem: "no IP address"},
+		"RoCE":           {gid: "0:0:0:0:0:ffff:0a00:0001", iface: "eth0", want: 1},
+		"RoCE on a VLAN": {gid: "0:0:0:0:0:ffff:0a00:0701", iface: "eth0.7", want: 2},
+		"iWARP":          {node: "4: RNIC", gid: "5254:0:a:0:0:0:0:0", iface: "eth0", want: 1},
+		"iWARP, unnamed": {node: "4: RNIC", gid: "5254:0:a:0:0:0:0:0", want: 1},
+		"IPoIB":          {layer: "InfiniBand", gid: "fe80:0:0:0:2:c903:0:2", want: 3},
+		"no address":     {gid: "fe80:0:0:0:5054:ff:fe00:a", iface: "eth0", problem: "no IP address: give eth0 one"},
+		"a port not up":  {state: "1: DOWN", problem: "port 2 of dev0 is not active: its state is DOWN"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fakeSysfs(t, map[string]string{
 				"dev0/node_type":                 cmp.Or(c.node, "1: CA"),
 				"dev0/ports/2/state":             cmp.Or(c.state, "4: ACTIVE"),
 				"dev0/ports/2/link_layer":        cmp.Or(c.layer, "Ethernet"),
+				"dev0/ports/2/rate":              "2.5 Gb/sec (1X SDR)",
 				"dev0/ports/2/gids/0":            "0:0:0:0:0:0:0:0",
 				"dev0/ports/2/gids/5":            c.gid,
 				"dev0/ports/2/gid_attrs/ndevs/5": c.iface,
 			})
-			ports, err := sysfsPort{"dev0", "2"}.ports(addresses)
+			ports, err := sysfsPort{"dev0", "2"}.ports(addresses, nil)
 			if c.problem != "" {
 				require.ErrorContains(t, err, c.problem)
 				return
 			}
 			require.NoError(t, err)
 			a := addresses[c.want]
-			require.Equal(t, []rdma.Port{{Device: "dev0", Interface: a.iface.Index, Address: a.prefix, IWARP: c.node != ""}}, ports)
+			want := rdma.Port{Device: "dev0", Number: 2, Rate: 2500, Interface: a.iface.Index, Address: a.prefix, IWARP: c.node != ""}
+			if c.node == "" && c.layer == "" {
+				want.GIDIndex = 5
+			}
+			require.Equal(t, []rdma.Port{want}, ports)
 		})
 	}
 }

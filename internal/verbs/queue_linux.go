@@ -22,46 +22,59 @@ import (
 // verb tells its limit.
 var inlineSizes = [...]int{512, 256, 128, 96, 80, 64, 48, 32, 16, 0}
 
+// A pairOwner is an id of either kind.
+type pairOwner interface {
+	// createPair sets q.qp.
+	createPair(q *queue, attr *C.struct_l5_ibv_qp_init_attr) error
+
+	// dropPair forgets q, and has a copy of it freed, perhaps in the background.
+	dropPair(q *queue)
+}
+
 type queue struct {
-	id     *id
+	exchanger
+	owner  pairOwner
 	domain *domain
+	group  *group // if set, it has the memory and the completion queue, and mr and cq are nil
 	tag    rdma.Tag
 	memory []byte
 	inline int
+	number uint32
+	shared bool // it uses the group's receives
 	mr     *C.struct_l5_ibv_mr
 	cq     *C.struct_l5_ibv_cq
 	qp     *C.struct_l5_ibv_qp
-	handle C.struct_l5_queue
-	broken error // why nothing more can be posted
 }
 
-func (i *id) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error) {
+// newQueue makes a queue for an id that is on context.
+func newQueue(owner pairOwner, context *C.struct_l5_ibv_context, d rdma.Domain, c rdma.QueueConfig) (*queue, error) {
 	own, ok := d.(*domain)
-	if !ok || own.context != i.raw.verbs || i.raw.qp != nil || c.Tag == untagged {
-		return nil, failed("rdma_create_qp", unix.EINVAL)
+	if !ok || context == nil || own.context != context || c.Tag == untagged {
+		return nil, failed("ibv_create_qp", unix.EINVAL)
 	}
-	q := &queue{id: i, domain: own, tag: c.Tag}
+	q := &queue{owner: owner, domain: own, tag: c.Tag}
+	if c.Group != nil {
+		q.group, ok = c.Group.(*group)
+		q.shared = c.Receives == 0
+		if !ok || q.group.domain != own || q.shared && q.group.srq == nil {
+			return nil, failed("ibv_create_qp", unix.EINVAL)
+		}
+	}
 	if err := q.create(c); err != nil {
 		q.release()
 		return nil, err
 	}
-	i.readDepth, i.scratch = own.readDepth, &own.scratch
-	own.async.watch(q)
+	own.async.watch(q.tag, unsafe.Pointer(q.qp), unsafe.Pointer(q.cq))
 	return q, nil
 }
 
-func (q *queue) create(c rdma.QueueConfig) (err error) {
-	if q.memory, err = mapMemory(c.Memory); err != nil {
+func (q *queue) create(c rdma.QueueConfig) error {
+	if q.group != nil {
+		q.memory = q.group.memory
+	} else if err := q.createPrivate(c); err != nil {
 		return err
 	}
-	base := unsafe.Pointer(unsafe.SliceData(q.memory))
-	if q.mr, err = C.l5_ibv_reg_mr(q.domain.pd, base, C.size_t(c.Memory), C.L5_IBV_ACCESS_LOCAL_WRITE); q.mr == nil {
-		return failed("ibv_reg_mr", err)
-	}
-	if q.cq, err = C.l5_create_cq(q.domain.completions.channel, C.int(c.Sends+c.Receives), C.uintptr_t(c.Tag)); q.cq == nil {
-		return failed("ibv_create_cq", err)
-	}
-	err = q.createPair(c, c.Inline)
+	err := q.createPair(c, c.Inline)
 	for _, inline := range inlineSizes {
 		if err != nil && inline < c.Inline {
 			err = q.createPair(c, inline)
@@ -70,19 +83,49 @@ func (q *queue) create(c rdma.QueueConfig) (err error) {
 	if err != nil {
 		return err
 	}
+	q.number = uint32(q.qp.qp_num)
 	q.handle = C.struct_l5_queue{
 		qp:          C.uintptr_t(uintptr(unsafe.Pointer(q.qp))),
 		cq:          C.uintptr_t(uintptr(unsafe.Pointer(q.cq))),
-		base:        C.uintptr_t(uintptr(base)),
-		size:        C.size_t(c.Memory),
-		lkey:        q.mr.lkey,
+		base:        C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(q.memory)))),
+		size:        C.size_t(len(q.memory)),
 		inline_size: C.uint32_t(q.inline),
+		keyed:       q.group != nil,
+		can_receive: C.bool(!q.shared),
 		can_fence:   C.bool(isIWARP(q.domain.context)),
-
-		fence_source: q.id.peerScratch, // a dialer learns it from the accept
-		fence_sink:   q.domain.scratch.sink(),
+		fence_sink:  q.domain.scratch.sink(),
+	}
+	if q.mr != nil {
+		q.handle.lkey = q.mr.lkey
 	}
 	return nil
+}
+
+func (q *queue) createPrivate(c rdma.QueueConfig) (err error) {
+	if q.memory, err = mapMemory(c.Memory); err != nil {
+		return err
+	}
+	if q.mr, err = q.domain.register(q.memory); err != nil {
+		return err
+	}
+	q.cq, err = q.domain.createCQ(c.Sends+c.Receives, c.Tag)
+	return err
+}
+
+func (d *domain) register(memory []byte) (*C.struct_l5_ibv_mr, error) {
+	mr, err := C.l5_ibv_reg_mr(d.pd, unsafe.Pointer(&memory[0]), C.size_t(len(memory)), C.L5_IBV_ACCESS_LOCAL_WRITE)
+	if mr == nil {
+		return nil, failed("ibv_reg_mr", err)
+	}
+	return mr, nil
+}
+
+func (d *domain) createCQ(entries int, tag rdma.Tag) (*C.struct_l5_ibv_cq, error) {
+	cq, err := C.l5_create_cq(d.completions.channel, C.int(entries), C.uintptr_t(tag))
+	if cq == nil {
+		return nil, failed("ibv_create_cq", err)
+	}
+	return cq, nil
 }
 
 func (q *queue) createPair(c rdma.QueueConfig, inline int) error {
@@ -98,37 +141,31 @@ func (q *queue) createPair(c rdma.QueueConfig, inline int) error {
 			max_inline_data: C.uint32_t(inline),
 		},
 	}
-	q.id.manager.mu.Lock()
-	defer q.id.manager.mu.Unlock()
-	if r, err := C.l5_rdma_create_qp(q.id.raw, q.domain.pd, &attr); r != 0 { //nolint:gocritic // in cgo's expansion
-		return failed("rdma_create_qp", err)
+	if q.group != nil {
+		attr.send_cq, attr.recv_cq = q.group.cq, q.group.cq
 	}
-	q.qp = q.id.raw.qp
-	q.id.manager.queues[q.id.raw] = q
+	if q.shared {
+		attr.srq, attr.cap.max_recv_sge = q.group.srq, 0
+	}
+	if err := q.owner.createPair(q, &attr); err != nil {
+		return err
+	}
 	q.inline = min(inline, int(attr.cap.max_inline_data))
 	return nil
 }
 
+func (q *queue) Number() uint32 { return q.number }
 func (q *queue) Memory() []byte { return q.memory }
 func (q *queue) Inline() int    { return q.inline }
 
 func (q *queue) Destroy() {
-	q.domain.async.forget(q)
+	q.domain.async.forget(q.tag, unsafe.Pointer(q.qp), unsafe.Pointer(q.cq))
 	q.release()
 }
 
 func (q *queue) release() {
-	// This is rdma_destroy_qp in two steps, so that the manager's events are
-	// not held up while the device works.
-	m, raw := q.id.manager, q.id.raw
-	m.mu.Lock()
-	raw.qp = nil
-	delete(m.queues, raw)
-	m.mu.Unlock()
-
-	old := *q
+	q.owner.dropPair(q)
 	*q = queue{}
-	m.attempts.destroy(m.attempts.isOpen(raw), old.free)
 }
 
 func (q *queue) free() {
@@ -141,7 +178,7 @@ func (q *queue) free() {
 	if q.mr != nil {
 		C.l5_ibv_dereg_mr(q.mr)
 	}
-	if q.memory != nil {
+	if q.memory != nil && q.group == nil {
 		_ = unix.Munmap(q.memory)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/Mellanox/rdmamap"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
 )
 
 // A lack is an unmet need, and the way to meet it.
@@ -26,6 +27,9 @@ var (
 // Survey checks each thing that RDMA needs of this build and this host. It
 // makes the checks of Ports, but goes on after a failure.
 func Survey() []Finding {
+	devices, err := listDevices()
+	wirable := slices.ContainsFunc(devices, func(name string) bool { return !isRNIC(name) })
+
 	var s survey
 	if absent() != nil {
 		s.note("build", "", &lack{"this build has no cgo", "build with CGO_ENABLED=1 and a C compiler"})
@@ -34,13 +38,15 @@ func Survey() []Finding {
 	} else {
 		s.note("build", "this build has cgo", nil)
 		s.note("libibverbs", verbsLibrary.file+" loads", loadVerbs())
-		s.note("librdmacm", cmLibrary.file+" loads", loadCM())
+		if !s.note("librdmacm", cmLibrary.file+" loads", loadCM()) && wirable && loadVerbs() == nil {
+			s.excuse("RoCE or InfiniBand")
+		}
 	}
-	if s.note("rdma_ucm", "the module is loaded", checkManagerModule()) {
-		s.node(rdmamap.RdmaUcmDevice)
+	managed := s.note("rdma_ucm", "the module is loaded", checkManagerModule()) && s.node(rdmamap.RdmaUcmDevice)
+	if !managed && wirable {
+		s.excuse("RoCE or InfiniBand")
 	}
 
-	devices, err := listDevices()
 	if err != nil {
 		_, problem := link.Explain(err)
 		err = &lack{problem, "load the adapter's driver, or try Soft-RoCE: modprobe rdma_rxe && rdma link add rxe0 type rxe netdev eth0"}
@@ -71,6 +77,13 @@ func (s *survey) note(need, text string, err error) bool {
 	return err == nil
 }
 
+// excuse says of the last finding that wiring by hand does without it.
+func (s *survey) excuse(what string) {
+	f := &(*s)[len(*s)-1]
+	f.Text += ", so only declared peers (L5NET_PEERS) can use " + what
+	f.DeclaredOnly = true
+}
+
 func (s *survey) pass(need, first string) {
 	*s = append(*s, Finding{Need: need, Text: "needs " + first, Unchecked: true})
 }
@@ -85,8 +98,8 @@ func (s *survey) device(name string) {
 	switch opens := s.note("ib_uverbs", name+" has a uverbs device", err) && s.node(path); {
 	case !opens:
 		s.pass("provider", "access to "+name)
-	case loadVerbs() != nil || loadCM() != nil:
-		s.pass("provider", "both libraries")
+	case loadVerbs() != nil:
+		s.pass("provider", "libibverbs")
 	default:
 		driven, err := drivenDevices()
 		if err == nil {
@@ -95,26 +108,29 @@ func (s *survey) device(name string) {
 		s.note("provider", "libibverbs has one for "+name, err)
 	}
 
-	for _, number := range slices.Sorted(slices.Values(rdmamap.GetPorts(name))) {
-		port := sysfsPort{name, number}
+	for _, port := range portsOf(name) {
 		if !s.note("port", port.String()+" is active", port.checkState()) {
 			s.pass("address", port.String()+" to be active")
 			continue
 		}
-		list, err := port.addressList()
-		s.note("address", port.String()+" has "+list, err)
+		s.addresses(port)
 	}
 }
 
-func (p sysfsPort) addressList() (string, error) {
+func (s *survey) addresses(p sysfsPort) {
+	var ports []rdma.Port
 	addresses, err := hostAddresses()
-	if err != nil {
-		return "", err
+	if err == nil {
+		ports, err = p.ports(addresses, nil)
 	}
-	ports, err := p.ports(addresses)
+	if err == nil && ports[0].Unmanaged != nil {
+		s.note("address", "", ports[0].Unmanaged)
+		s.excuse("it")
+		return
+	}
 	var list []string
 	for _, port := range ports {
 		list = append(list, port.Address.String())
 	}
-	return strings.Join(list, ", "), err
+	s.note("address", p.String()+" has "+strings.Join(list, ", "), err)
 }

@@ -2,15 +2,18 @@ package verbs
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/Mellanox/rdmamap"
 
+	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
 )
 
@@ -25,8 +28,35 @@ type sysfsPort struct{ device, number string }
 
 // A gid is an entry of a port's GID table.
 type gid struct {
+	index int
 	value [16]byte
 	iface string // empty on InfiniBand, and on iWARP with older kernels
+}
+
+func portsOf(device string) []sysfsPort {
+	var ports []sysfsPort
+	for _, number := range rdmamap.GetPorts(device) {
+		ports = append(ports, sysfsPort{device, number})
+	}
+	slices.SortFunc(ports, func(a, b sysfsPort) int { return cmp.Compare(a.index(), b.index()) })
+	return ports
+}
+
+// isRNIC reports whether a device is iWARP.
+func isRNIC(device string) bool {
+	return readAttribute(filepath.Join(rdmamap.RdmaClassDir, device, "node_type")) == "RNIC"
+}
+
+func (p sysfsPort) index() uint8 {
+	n, _ := strconv.ParseUint(p.number, 10, 8)
+	return uint8(n)
+}
+
+// rate turns a value like "2.5 Gb/sec (1X SDR)" into Mb/s.
+func (p sysfsPort) rate() int {
+	number, _, _ := strings.Cut(p.read("rate"), " Gb/sec")
+	gigabits, _ := strconv.ParseFloat(number, 64)
+	return int(gigabits * 1000)
 }
 
 func (p sysfsPort) String() string { return "port " + p.number + " of " + p.device }
@@ -44,34 +74,53 @@ func (p sysfsPort) checkState() error {
 }
 
 // ports returns those of the host's addresses that lead to p, or why none does.
-func (p sysfsPort) ports(addresses []hostAddress) ([]rdma.Port, error) {
+// InfiniBand needs none. unmanaged is why the host has no rdma_cm, or nil.
+func (p sysfsPort) ports(addresses []hostAddress, unmanaged error) ([]rdma.Port, error) {
 	if err := p.checkState(); err != nil {
 		return nil, err
 	}
-	iwarp := readAttribute(filepath.Join(rdmamap.RdmaClassDir, p.device, "node_type")) == "RNIC"
+	bare := rdma.Port{Device: p.device, Number: p.index(), Rate: p.rate(), Unmanaged: unmanaged, IWARP: isRNIC(p.device)}
+	infiniBand := p.read("link_layer") == "InfiniBand"
 	serves := gid.servesRoCE
 	switch {
-	case iwarp:
+	case bare.IWARP:
 		serves = gid.servesIWARP
-	case p.read("link_layer") == "InfiniBand":
+	case infiniBand:
 		serves = gid.servesIPoIB
 	}
 
 	gids := p.gids()
 	var ports []rdma.Port
 	for _, a := range addresses {
-		if slices.ContainsFunc(gids, func(g gid) bool { return serves(g, a) }) {
-			ports = append(ports, rdma.Port{Device: p.device, Interface: a.iface.Index, Address: a.prefix, IWARP: iwarp})
+		own := slices.DeleteFunc(slices.Clone(gids), func(g gid) bool { return !serves(g, a) })
+		if len(own) == 0 {
+			continue
 		}
-	}
-	if len(ports) == 0 {
-		iface, name := "its network interface", "NAME"
-		if len(gids) > 0 && gids[0].iface != "" {
-			iface, name = gids[0].iface, gids[0].iface
+		port := bare
+		port.Interface, port.Address = a.iface.Index, a.prefix
+		if !bare.IWARP && !infiniBand {
+			port.GIDIndex = own[max(slices.IndexFunc(own, p.isRoCEv2), 0)].index
 		}
-		return nil, &lack{p.String() + " has no IP address", fmt.Sprintf("give %s one (ip address add ADDRESS/BITS dev %s)", iface, name)}
+		ports = append(ports, port)
 	}
-	return ports, nil
+	if len(ports) > 0 {
+		return ports, nil
+	}
+
+	iface, name := "its network interface", "NAME"
+	if len(gids) > 0 && gids[0].iface != "" {
+		iface, name = gids[0].iface, gids[0].iface
+	}
+	err := &lack{p.String() + " has no IP address", fmt.Sprintf("give %s one (ip address add ADDRESS/BITS dev %s)", iface, name)}
+	if bare.IWARP || !infiniBand {
+		return nil, err
+	}
+	bare.Unmanaged = link.ErrNoDevice.Because(err)
+	return []rdma.Port{bare}, nil
+}
+
+func (p sysfsPort) isRoCEv2(g gid) bool {
+	return p.read(rdmamap.RdmaGidAttrDir, "types", strconv.Itoa(g.index)) == "RoCE v2"
 }
 
 // A RoCE port has a GID for each address, on VLANs and bonds too. The name
@@ -98,13 +147,17 @@ func (p sysfsPort) gids() []gid {
 	entries, _ := os.ReadDir(p.path("gids"))
 	var gids []gid
 	for _, entry := range entries {
-		value, err := netip.ParseAddr(p.read("gids", entry.Name()))
-		if err != nil || value.IsUnspecified() {
-			continue
+		index, _ := strconv.Atoi(entry.Name())
+		if value, ok := p.gidAt(index); ok {
+			gids = append(gids, gid{index, value, p.read(rdmamap.RdmaGidAttrDir, rdmamap.RdmaGidAttrNdevDir, entry.Name())})
 		}
-		gids = append(gids, gid{value.As16(), p.read(rdmamap.RdmaGidAttrDir, rdmamap.RdmaGidAttrNdevDir, entry.Name())})
 	}
 	return gids
+}
+
+func (p sysfsPort) gidAt(index int) ([16]byte, bool) {
+	value, err := netip.ParseAddr(p.read("gids", strconv.Itoa(index)))
+	return value.As16(), err == nil && !value.IsUnspecified()
 }
 
 func (p sysfsPort) path(names ...string) string {

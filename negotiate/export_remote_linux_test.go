@@ -43,6 +43,9 @@ func HostAnswers(target netip.AddrPort) bool { return hosts.habit(target) == ans
 // ForgetHost keeps a test from inheriting what another has learnt of host.
 func ForgetHost(host netip.Addr) { hosts.note(host, unknown) }
 
+// Refresh does for a door what a plain connection from afar would.
+func Refresh(d setup.Door) error { return d.(*door).openRemote() }
+
 // Declares reports whether c, with its defaults, declares a.
 func Declares(c Config, a netip.Addr) (bool, error) {
 	p, err := Plan(c)

@@ -1,6 +1,7 @@
 package negotiate_test
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"testing"
@@ -139,4 +140,35 @@ func TestIWARPNeverKnocks(t *testing.T) {
 	listenPosing(t, l5net.Config{}, net.IPv4zero)
 	staysPlain(t, testenv.Listen(t, net.Listen, "127.0.0.1:0"), false, l5net.ErrNoPath)
 	assert.Zero(t, fabric.Calls(strictdev.Listen)+fabric.Calls(strictdev.Connect))
+}
+
+func TestKnocksAreSpreadOverPorts(t *testing.T) {
+	installFabric(t, strictdev.Options{Addresses: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/16"), netip.MustParsePrefix("127.2.0.1/16")}})
+	ln, target := listenPosing(t, l5net.Config{}, net.IPv4zero)
+	devices := map[string]int{}
+	for i := range 4 {
+		accept := testenv.Go(t, ln.Accept)
+		client, server := dialFromAfar(t, target, i == 0), accept.Conn()
+		onRDMA(t, client, server)
+		testenv.Talk(t, server, client)
+		devices[l5net.Inspect(client).Device]++
+	}
+	require.Equal(t, map[string]int{"strict-127.0.0.1": 2, "strict-127.2.0.1": 2}, devices)
+}
+
+func TestADoorListensAgainWhenItsDeviceReturns(t *testing.T) {
+	fabric := installFabric(t, strictdev.Options{})
+	plan, err := negotiate.Plan(l5net.Config{})
+	require.NoError(t, err)
+	door, err := plan.OpenDoor(posingListener{testenv.Listen(t, net.Listen, "127.0.0.1:0"), net.IPv4zero}, "tcp", func() {})
+	require.NoError(t, err)
+	defer door.Close()
+	require.NoError(t, negotiate.Refresh(door))
+	require.Equal(t, 1, fabric.Calls(strictdev.Listen))
+
+	fabric.SetDevice(thisHost, false)
+	eventually(t, "the door to miss its device", func() bool { return errors.Is(negotiate.Refresh(door), l5net.ErrNoDevice) })
+	fabric.SetDevice(thisHost, true)
+	eventually(t, "the door to listen again", func() bool { return negotiate.Refresh(door) == nil })
+	require.Greater(t, fabric.Calls(strictdev.Listen), 1)
 }

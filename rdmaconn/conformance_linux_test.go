@@ -12,7 +12,7 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	inEachMode(t, func(t *testing.T, o strictdev.Options) {
+	conform := func(t *testing.T, o strictdev.Options) {
 		install(t, o)
 		nettest.TestConn(t, func(t *testing.T) (dialed, accepted net.Conn) {
 			dialed, accepted = pair(t)
@@ -20,5 +20,8 @@ func TestConformance(t *testing.T) {
 			require.NoError(t, accepted.SetDeadline(time.Time{}))
 			return dialed, accepted
 		})
-	})
+	}
+	inEachMode(t, conform)
+	inEachHub(t, conform)
+	t.Run("ByHand", func(t *testing.T) { conform(t, strictdev.Options{NoAddress: true}) })
 }

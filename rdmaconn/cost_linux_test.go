@@ -29,27 +29,27 @@ func TestSmallWriteIsOnePost(t *testing.T) {
 	})
 }
 
-func TestMessagesDoNotAllocate(t *testing.T) {
-	inEachMode(t, func(t *testing.T, o strictdev.Options) {
-		install(t, o)
-		a, b := pair(t)
-		for _, size := range []int{64, 10 << 10} {
-			p := make([]byte, size)
-			var failure error
-			note := func(_ int, err error) {
-				if err != nil {
-					failure = err
-				}
+func TestMessagesDoNotAllocate(t *testing.T) { inEachMode(t, messagesDoNotAllocate) }
+
+func messagesDoNotAllocate(t *testing.T, o strictdev.Options) {
+	install(t, o)
+	a, b := pair(t)
+	for _, size := range []int{64, 10 << 10} {
+		p := make([]byte, size)
+		var failure error
+		note := func(_ int, err error) {
+			if err != nil {
+				failure = err
 			}
-			assert.Zero(t, testing.AllocsPerRun(300, func() {
-				note(a.Write(p))
-				note(io.ReadFull(b, p))
-				note(b.Write(p))
-				note(io.ReadFull(a, p))
-			}), "%d bytes", size)
-			require.NoError(t, failure)
 		}
-	})
+		assert.Zero(t, testing.AllocsPerRun(300, func() {
+			note(a.Write(p))
+			note(io.ReadFull(b, p))
+			note(b.Write(p))
+			note(io.ReadFull(a, p))
+		}), "%d bytes", size)
+		require.NoError(t, failure)
+	}
 }
 
 func TestLargeWriteIsBatched(t *testing.T) {

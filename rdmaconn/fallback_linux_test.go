@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/sizing"
 	"github.com/l5net/l5/internal/strictdev"
 	"github.com/l5net/l5/internal/testenv"
 	"github.com/l5net/l5/l5net"
@@ -87,13 +87,10 @@ func TestBlackHoleLeavesTCP(t *testing.T) {
 }
 
 func TestLockedMemoryRunsOut(t *testing.T) {
-	const oneSmallLink = 180 << 10 // and not two, with pages of up to 64 KiB
-	for name, left := range map[string]int64{"at the listener": 0, "at the dialer": oneSmallLink} {
+	for name, left := range map[string]int64{"at the dialer": 0, "at the listener": sizing.PrivateCost()} {
 		t.Run(name, func(t *testing.T) {
 			install(t, roce)
-			taken := budget.Locked.Left() - left
-			budget.Locked.Add(taken)
-			defer budget.Locked.Add(-taken)
+			leaveLocked(t, left)
 			ln := listen(t, rdmaOrTCP)
 			a, b := connect(t, ln, rdmaOrTCP)
 			fellBack(t, a, b, l5net.ErrLimit, "RLIMIT_MEMLOCK")
@@ -104,13 +101,18 @@ func TestLockedMemoryRunsOut(t *testing.T) {
 	}
 }
 
-func TestSmallestSlotsCarryAStream(t *testing.T) {
-	install(t, roce)
-	taken := budget.Locked.Left() - 400<<10
-	budget.Locked.Add(taken)
-	defer budget.Locked.Add(-taken)
-	a, b := pair(t)
-	text := fmt.Sprint(make([]int, 200<<10))
-	testenv.Say(t, a, text)
-	testenv.Hear(t, b, text)
+func TestFailedVerbOfAHubLeavesTCP(t *testing.T) {
+	shareAll(t)
+	for verb, calls := range map[strictdev.Verb]int{strictdev.NewGroup: 1, strictdev.Register: 3, strictdev.NewQueue: 2, strictdev.Exchange: 2} {
+		for nth := 1; nth <= calls; nth++ {
+			t.Run(fmt.Sprint(verb, nth), func(t *testing.T) {
+				install(t, sharing).Fail(verb, nth)
+				ln := listen(t, rdmaOrTCP)
+				a, b := connect(t, ln, rdmaOrTCP)
+				fellBack(t, a, b, l5net.ErrSystem, strictdev.ErrInjected.Error())
+				a, b = connect(t, ln, rdmaOrTCP)
+				onRDMA(t, a, b)
+			})
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/sizing"
 	"github.com/l5net/l5/internal/strictdev"
 	"github.com/l5net/l5/internal/testenv"
 	"github.com/l5net/l5/l5net"
@@ -23,15 +24,39 @@ var (
 	rdmaOrTCP = l5net.Config{Transports: []l5net.Transport{l5net.RDMA, l5net.TCP}}
 	declared  = l5net.Config{Transports: rdmaOrTCP.Transports, Peers: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
 
-	roce  = strictdev.Options{Inline: 96}
-	iwarp = strictdev.Options{Inline: 80, IWARP: true}
+	roce    = strictdev.Options{Inline: 96}
+	sharing = strictdev.Options{Inline: 96, SharedReceives: 4096}
+	iwarp   = strictdev.Options{Inline: 80, IWARP: true}
 )
+
+// shareAll makes every new link join a hub.
+func shareAll(t *testing.T) {
+	old := sizing.PrivateLinks.Swap(0)
+	t.Cleanup(func() { sizing.PrivateLinks.Store(old) })
+}
+
+// leaveLocked leaves so many bytes of the budget.
+func leaveLocked(t *testing.T, bytes int64) {
+	taken := budget.Locked.Left() - bytes
+	budget.Locked.Add(taken)
+	t.Cleanup(func() { budget.Locked.Add(-taken) })
+}
 
 // inEachMode runs test on each kind of device.
 func inEachMode(t *testing.T, test func(t *testing.T, o strictdev.Options)) {
 	t.Run("RoCE", func(t *testing.T) { test(t, roce) })
 	t.Run("NoInline", func(t *testing.T) { test(t, strictdev.Options{}) })
 	t.Run("iWARP", func(t *testing.T) { test(t, iwarp) })
+}
+
+// inEachHub runs test on each kind of hub, with no private links.
+func inEachHub(t *testing.T, test func(t *testing.T, o strictdev.Options)) {
+	for name, o := range map[string]strictdev.Options{"SharedReceives": sharing, "OwnReceives": {}, "SharedOnIWARP": iwarp} {
+		t.Run(name, func(t *testing.T) {
+			shareAll(t)
+			test(t, o)
+		})
+	}
 }
 
 // install is strictdev.Install, and also checks that the budgets are given back.

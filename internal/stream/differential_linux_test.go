@@ -49,6 +49,7 @@ var (
 		{"shm", l5net.SHM, nil, linkHeard},
 		{"unix", l5net.Unix, nil, linkHeard},
 		{"RoCE", l5net.RDMA, &strictdev.Options{Inline: 96}, queueHeard},
+		{"by hand", l5net.RDMA, &strictdev.Options{NoAddress: true}, queueHeard},
 		{"iWARP", l5net.RDMA, &strictdev.Options{Inline: 80, IWARP: true}, queueHeard},
 	}
 )

@@ -48,6 +48,7 @@ func TestGoldenBytes(t *testing.T) {
 	encoded["meet"] = Meet{"l5net-0123456789abcdef.sock", Secret{1, 2}}.Frame().Append(nil)
 	encoded["decline-passed"] = WithPassed(excuse.Frame(KindDecline), 2, excuse).Append(nil)
 	encoded["rdma-greeting-relays"] = relaying.Append(nil)
+	encoded["rdma-wiring"] = wiring.Append(nil)
 	for _, g := range goldens {
 		encoded[g.name] = g.frame.Append(nil)
 	}

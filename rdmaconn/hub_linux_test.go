@@ -1,0 +1,179 @@
+package rdmaconn_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/sizing"
+	"github.com/l5net/l5/internal/strictdev"
+	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/l5net"
+)
+
+func pairs(t *testing.T, n int) (all [][2]net.Conn) {
+	ln := listen(t, onlyRDMA)
+	for range n {
+		a, b := connect(t, ln, onlyRDMA)
+		onRDMA(t, a, b)
+		all = append(all, [2]net.Conn{a, b})
+	}
+	return all
+}
+
+// crossTraffic sends each pair's own bytes both ways, all at once.
+func crossTraffic(t *testing.T, all [][2]net.Conn, size int) {
+	var running sync.WaitGroup
+	for i, p := range all {
+		for end := range p {
+			sent := make([]byte, size+i)
+			_, _ = rand.NewChaCha8([32]byte{byte(i), byte(i >> 8), byte(end)}).Read(sent)
+			running.Go(func() {
+				_, err := p[end].Write(sent)
+				assert.NoError(t, err)
+			})
+			running.Go(func() {
+				got := make([]byte, len(sent))
+				_, err := io.ReadFull(p[1-end], got)
+				assert.NoError(t, err)
+				assert.True(t, bytes.Equal(sent, got), "pair %d got other bytes", i)
+			})
+		}
+	}
+	running.Wait()
+}
+
+const usualBudget = 7 << 20
+
+func TestTheUsualLimitHoldsHundreds(t *testing.T) {
+	assert.GreaterOrEqual(t, sizing.Links(usualBudget, 1<<15, false), int64(256))
+	assert.GreaterOrEqual(t, sizing.Links(usualBudget, 0, true), int64(256))
+	inEachHub(t, func(t *testing.T, o strictdev.Options) {
+		install(t, o)
+		leaveLocked(t, usualBudget)
+		ln := listen(t, rdmaOrTCP)
+		var all [][2]net.Conn
+		for {
+			a, b := connect(t, ln, rdmaOrTCP)
+			if l5net.Inspect(a).Transport != l5net.RDMA {
+				fellBack(t, a, b, l5net.ErrLimit, "RLIMIT_MEMLOCK")
+				break
+			}
+			all = append(all, [2]net.Conn{a, b})
+		}
+		require.InDelta(t, sizing.Links(usualBudget, o.SharedReceives, o.IWARP), 2*len(all), 1, "both ends count here")
+		for _, p := range all {
+			require.NoError(t, errors.Join(p[0].SetDeadline(time.Time{}), p[1].SetDeadline(time.Time{})))
+		}
+		crossTraffic(t, all, 20<<10)
+	})
+}
+
+func TestOnlyTheFirstFewArePrivate(t *testing.T) {
+	fabric := install(t, sharing)
+	pairs(t, 5)
+	require.Equal(t, 1, fabric.Calls(strictdev.NewGroup))
+	few := fabric.Registered()
+	crossTraffic(t, pairs(t, 100), 1<<10)
+	require.Equal(t, 1, fabric.Calls(strictdev.NewGroup))
+	require.Less(t, fabric.Registered(), few+few/4)
+}
+
+func TestAStalledReaderHoldsOnlyItsOwn(t *testing.T) {
+	inEachHub(t, func(t *testing.T, o strictdev.Options) {
+		install(t, o)
+		leaveLocked(t, 1<<20) // the smallest hub
+		all := pairs(t, 4)
+		flood := make([]byte, 5<<20)
+		writer, reader := all[0][0], all[0][1]
+		n, err := writer.Write(flood[:4<<20])
+		require.NoError(t, err)
+		require.NoError(t, writer.SetWriteDeadline(time.Now().Add(50*time.Millisecond)))
+		more, err := writer.Write(flood[n:])
+		require.ErrorIs(t, err, os.ErrDeadlineExceeded, "backpressure reaches the writer")
+
+		require.NoError(t, writer.SetWriteDeadline(time.Time{}))
+		written := start(writer.Write, flood[n+more:])
+		crossTraffic(t, all[1:], 256<<10)
+		_, err = io.ReadFull(reader, make([]byte, len(flood)))
+		require.NoError(t, errors.Join(err, testenv.Await(t, written)))
+	})
+}
+
+func TestAPoolThatRunsDryDropsNobody(t *testing.T) {
+	shareAll(t)
+	fabric := install(t, sharing)
+	leaveLocked(t, 1<<20)
+	all := pairs(t, 15)
+	// Nothing is polled until the senders have found the pool empty.
+	dry := make(chan struct{})
+	var writing sync.WaitGroup
+	release := fabric.Hold()
+	before := fabric.Counters()
+	for _, p := range all {
+		for _, c := range p {
+			writing.Go(func() {
+				_, err := c.Write([]byte("x"))
+				assert.NoError(t, err)
+			})
+		}
+	}
+	require.Eventually(t, func() bool { return fabric.Counters().Since(before).Sends >= 2*len(all) }, testenv.Patience, time.Millisecond)
+	fabric.Before(func(strictdev.Verb) { <-dry })
+	release()
+	fabric.Settle()
+	assert.Positive(t, fabric.Counters().Since(before).NotReady)
+	close(dry)
+	writing.Wait()
+	for _, p := range all {
+		testenv.Hear(t, p[0], "x")
+		testenv.Hear(t, p[1], "x")
+	}
+	crossTraffic(t, all, 100<<10) // more than the send pool holds, too
+}
+
+func TestLostReceivesAreReplaced(t *testing.T) {
+	shareAll(t)
+	fabric := install(t, sharing)
+	leaveLocked(t, 1<<20) // sixteen receives
+	survivors := pairs(t, 1)
+	for range 18 {
+		p := pairs(t, 1)[0]
+		// Its end comes while a message is being placed.
+		fabric.LoseSharedReceives(1)
+		testenv.Talk(t, p[0], p[1])
+		require.NoError(t, errors.Join(p[0].Close(), p[1].Close()))
+	}
+	crossTraffic(t, survivors, 1<<20)
+}
+
+func TestAFloodOfSharedReceivesEndsOnlyItsConnection(t *testing.T) {
+	shareAll(t)
+	fabric := install(t, sharing)
+	neighbours := pairs(t, 1)
+	ln := listen(t, declared)
+	m := newMock(t, fabric, ln)
+	victim := m.commit(ln)
+	// The victim gets no turn to grant more before all of these have arrived.
+	fabric.Preempt(func() {
+		for range 3 * m.peer.Window {
+			m.send(data(0, "x"))
+		}
+	})
+	_, _ = victim.Write([]byte("x")) // it may fail already
+	_, err := io.Copy(io.Discard, victim)
+	require.ErrorIs(t, err, link.ErrCorrupt)
+	crossTraffic(t, neighbours, 64<<10)
+}
+
+func TestAHubsMessagesDoNotAllocate(t *testing.T) { inEachHub(t, messagesDoNotAllocate) }

@@ -48,6 +48,23 @@ func lacks(t *testing.T, r diagnose.Report, fix string, names ...string) {
 	require.Equal(t, map[string]bool{"shm": true, "rdma": false}, r.Ready, r)
 }
 
+// lacksManager is lacks for a part of rdma_cm, without which RoCE still serves
+// declared peers.
+func lacksManager(t *testing.T, r diagnose.Report, fix, name string) {
+	t.Helper()
+	if onIWARP() {
+		lacks(t, r, fix, name)
+		return
+	}
+	require.Empty(t, failures(r))
+	require.True(t, r.Ready["rdma"], r)
+	i := slices.IndexFunc(r.Checks, func(c diagnose.Check) bool { return c.Name == "rdma."+name && c.Status == diagnose.Warn })
+	require.NotEqual(t, -1, i, r)
+	require.Contains(t, r.Checks[i].Detail, "only declared peers (L5NET_PEERS)")
+	require.Contains(t, r.Checks[i].Fix, fix)
+	require.Contains(t, r.String(), "cannot use rdma_cm")
+}
+
 func TestHostDoctor(t *testing.T) {
 	report := doctor(host(t).start(t), built(t, "l5"))
 	require.True(t, report.Ready["rdma"], report)
@@ -72,15 +89,21 @@ func TestGuestsDoctorInAPoorContainer(t *testing.T) {
 		return fmt.Sprintf(`unshare --mount sh -c '%s && exec "$@"' sh %s`, setup, l5)
 	}
 	const cover, blank = "mount -t tmpfs none ", "mount --bind /dev/null /usr/lib/x86_64-linux-gnu/"
+	t.Run("CM", func(t *testing.T) {
+		lacksManager(t, doctor(b.start(t), after(blank+"librdmacm.so.1")), "librdmacm1", "librdmacm")
+	})
+	nodes := []string{"access"}
+	if onIWARP() {
+		nodes = append(nodes, "access") // rdma_cm's
+	}
 	for name, c := range map[string]struct {
 		l5, fix string
 		failed  []string
 	}{
 		"Cgo":        {built(t, "l5-nocgo"), "CGO_ENABLED=1", []string{"build"}},
 		"Verbs":      {after(blank + "libibverbs.so.1"), "libibverbs1", []string{"libibverbs", "librdmacm"}},
-		"CM":         {after(blank + "librdmacm.so.1"), "librdmacm1", []string{"librdmacm"}},
 		"Provider":   {after(cover + "/etc/libibverbs.d"), "ibverbs-providers", []string{"provider"}},
-		"Nodes":      {after(cover + "/dev/infiniband"), "--device /dev/infiniband/rdma_cm", []string{"access", "access"}},
+		"Nodes":      {after(cover + "/dev/infiniband"), "--device /dev/infiniband/", nodes},
 		"Memlock":    {"prlimit --memlock=65536 " + l5, "ulimit -l", []string{"memlock"}},
 		"Transports": {"L5NET_TRANSPORTS=shm,tcp,rdma " + l5, "ahead of tcp", []string{"allowed"}},
 		// The drivers depend on ib_uverbs, so it can only be hidden.
@@ -93,7 +116,7 @@ func TestGuestsDoctorInAPoorContainer(t *testing.T) {
 func TestGuestsDoctorWithoutModule(t *testing.T) {
 	_, b := defaultGuests(t)
 	admin := b.alter(t, "rmmod rdma_ucm", "$(cat /proc/sys/kernel/modprobe) rdma_ucm")
-	lacks(t, doctor(admin, built(t, "l5")), "modprobe rdma_ucm", "rdma_ucm")
+	lacksManager(t, doctor(admin, built(t, "l5")), "modprobe rdma_ucm", "rdma_ucm")
 }
 
 func TestGuestsDoctorWithoutPermission(t *testing.T) {

@@ -31,6 +31,9 @@ type end struct {
 	id      rdma.ID
 	domain  rdma.Domain
 	queue   rdma.Queue
+
+	group               rdma.Group // may be nil
+	receiveKey, sendKey uint32
 }
 
 func firstPort(t *testing.T) rdma.Port {
@@ -127,12 +130,15 @@ func (e *end) makeQueue(tag rdma.Tag) {
 	})
 	require.NoError(e.t, err)
 	e.t.Cleanup(e.queue.Destroy)
+	e.post(rdma.Batch{Receives: e.receives()})
+}
 
+func (e *end) receives() []rdma.Work {
 	var receives []rdma.Work
 	for i := range uint32(rdma.MaxBatch) {
-		receives = append(receives, rdma.Work{ID: uint64(i), Offset: i * slotSize, Length: slotSize})
+		receives = append(receives, rdma.Work{ID: uint64(i), Offset: i * slotSize, Length: slotSize, Key: e.receiveKey})
 	}
-	e.post(rdma.Batch{Receives: receives})
+	return receives
 }
 
 func connect(t *testing.T, port uint16) (dialer, acceptor *end) {
@@ -158,7 +164,7 @@ func (e *end) post(b rdma.Batch) {
 func (e *end) stage(i int, message []byte, flags rdma.Flags) rdma.Work {
 	slot := rdma.MaxBatch + i
 	copy(e.queue.Memory()[slot*slotSize:], message)
-	return rdma.Work{ID: uint64(slot), Offset: uint32(slot * slotSize), Length: uint32(len(message)), Flags: flags}
+	return rdma.Work{ID: uint64(slot), Offset: uint32(slot * slotSize), Length: uint32(len(message)), Flags: flags, Key: e.sendKey}
 }
 
 func (e *end) send(work ...rdma.Work) {
@@ -170,10 +176,14 @@ func (e *end) send(work ...rdma.Work) {
 func (e *end) await(count int, status rdma.Status) []rdma.Completion {
 	e.t.Helper()
 	done := make([]rdma.Completion, count)
+	exchange := e.queue.Exchange
+	if e.group != nil {
+		exchange = e.group.Exchange
+	}
 	deadline := time.Now().Add(patience)
 	for got := 0; got < count; time.Sleep(time.Millisecond) {
 		require.True(e.t, time.Now().Before(deadline), "only %d of %d completions came", got, count)
-		n, err := e.queue.Exchange(rdma.Batch{}, done[got:])
+		n, err := exchange(rdma.Batch{}, done[got:])
 		require.NoError(e.t, err)
 		got += n
 	}

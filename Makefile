@@ -102,6 +102,8 @@ plot:
 bench-rdma:
 	GO=$(GO) lab/bench rxe
 	GO=$(GO) lab/bench siw
+	GO=$(GO) lab/bench-scale rxe
+	GO=$(GO) lab/bench-scale siw
 
 # Checked traffic among processes that are killed and stopped at random.
 .PHONY: soak

@@ -17,4 +17,7 @@
 // One goroutine for each device waits on its completion channel in the
 // netpoller. It wakes sleeping calls, and returns credits while the
 // application is away. A caller that polls does that work itself.
+//
+// A process's first few links have their own completion queues and slots. The
+// rest are members of a hub, and share those.
 package rdmaconn

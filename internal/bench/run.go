@@ -22,6 +22,7 @@ type Result struct {
 
 	ClientCPU, ServerCPU CPU
 	ClientCgoCalls       int64
+	Server               Holdings // at the end
 }
 
 func newResult(s Spec) Result { return Result{Spec: s, Latency: Histogram{}, Least: -1} }
@@ -86,7 +87,7 @@ func (s *Server) Run(spec Spec) (Result, error) {
 			return r, err
 		}
 		after, err := s.ask("usage", spec)
-		r.ServerCPU = after.CPU.minus(before.CPU)
+		r.ServerCPU, r.Server = after.CPU.minus(before.CPU), after.Holdings
 		return r, err
 	})
 }
@@ -160,6 +161,13 @@ func withClients(spec Spec, address string, use func(runner) (Result, error)) (R
 			return Result{}, err
 		}
 		clients[i] = c
+	}
+	if w.Beside != nil {
+		extra, err := w.Beside(func() (net.Conn, error) { return t.Dial(address) })
+		if err != nil {
+			return Result{}, err
+		}
+		defer extra.Close()
 	}
 	runtime.GC() // so that no run pays for the one before
 	return use(func() (Result, error) { return drive(clients, spec, w.Every) })

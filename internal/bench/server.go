@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"net"
 	"runtime"
+	"runtime/pprof"
 	"time"
+
+	"github.com/l5net/l5/l5net"
 )
 
 // The control connection carries JSON. For each run the client sends these
@@ -21,9 +24,16 @@ type order struct {
 }
 
 type report struct {
-	Address string
-	CPU     CPU
-	Error   string
+	Address  string
+	CPU      CPU
+	Holdings Holdings
+	Error    string
+}
+
+// Holdings is what a server has beyond memory and descriptors.
+type Holdings struct {
+	LockedBytes int64
+	Threads     int
 }
 
 // Serve serves control connections until ln fails.
@@ -59,6 +69,7 @@ func obey(control net.Conn) {
 		if r.CPU = usedCPU(); err != nil {
 			r.Error = err.Error()
 		}
+		r.Holdings = Holdings{l5net.Snapshot().LockedBytes, pprof.Lookup("threadcreate").Count()}
 		if reports.Encode(r) != nil {
 			return
 		}

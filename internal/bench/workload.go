@@ -42,6 +42,9 @@ type Workload struct {
 
 	// Open makes one of the run's clients.
 	Open func(dial func() (net.Conn, error), s Spec) (Client, error)
+
+	// Beside, if set, makes one more connection, which is not measured.
+	Beside func(dial func() (net.Conn, error)) (io.Closer, error)
 }
 
 // A Client is one connection's traffic.
@@ -68,6 +71,10 @@ var Workloads = map[string]Workload{
 	"fanin": {
 		About: "ping from up to four client processes", Sizes: []int{64}, Conns: []int{1, 32, 1000},
 		Processes: 4, Serve: perConn(echo), Open: openPing,
+	},
+	"stalled": {
+		About: "ping beside one connection that is flooded and never read", Sizes: []int{64}, Conns: []int{31},
+		Serve: serveStalled, Open: openPing, Beside: flood,
 	},
 	"ycsb": {
 		About: "YCSB-C: Zipfian reads from a million rows of ten 100 B fields", Sizes: []int{rowSize}, Conns: []int{1, 32},

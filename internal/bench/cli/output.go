@@ -43,13 +43,14 @@ func ratioText(ratio float64) string {
 // No field can hold a comma or a quote.
 func newCSV(w io.Writer) *output {
 	const header = "workload,transport,size,connections,messages,seconds,rate,p50_us,p99_us,p999_us," +
-		"client_user_s,client_sys_s,server_user_s,server_sys_s,ratio_to_tcp,fewest_messages,client_cgo_calls\n"
+		"client_user_s,client_sys_s,server_user_s,server_sys_s,ratio_to_tcp,fewest_messages,client_cgo_calls," +
+		"server_locked_kib,server_threads\n"
 	return &output{w, header, func(r bench.Result, ratio float64) string {
 		micros := func(q float64) float64 { return float64(r.Latency.Quantile(q)) / float64(time.Microsecond) }
-		return fmt.Sprintf("%s,%s,%d,%d,%d,%.6f,%.1f,%.3f,%.3f,%.3f,%.6f,%.6f,%.6f,%.6f,%s,%d,%d",
+		return fmt.Sprintf("%s,%s,%d,%d,%d,%.6f,%.1f,%.3f,%.3f,%.3f,%.6f,%.6f,%.6f,%.6f,%s,%d,%d,%d,%d",
 			r.Workload, r.Transport, r.Size, r.Conns, r.Done, r.Elapsed.Seconds(), r.Rate(), micros(0.5), micros(0.99), micros(0.999),
 			r.ClientCPU.User.Seconds(), r.ClientCPU.System.Seconds(), r.ServerCPU.User.Seconds(), r.ServerCPU.System.Seconds(),
-			ratioText(ratio), r.Least, r.ClientCgoCalls)
+			ratioText(ratio), r.Least, r.ClientCgoCalls, r.Server.LockedBytes>>10, r.Server.Threads)
 	}}
 }
 

@@ -79,7 +79,7 @@ func useAndRemove(t *testing.T, s setup) {
 func TestLabADeviceComesBack(t *testing.T) {
 	eachWireUp(t, firstPort(t), func(t *testing.T, s setup) {
 		s.acceptor = grouped
-		for range 2 {
+		for range 3 {
 			s.port = addSpare(t)
 			useAndRemove(t, s)
 		}

@@ -51,27 +51,3 @@ func loadFrom(l library) error {
 	}
 	return nil
 }
-
-// drivenDevices names the devices for which libibverbs has a provider library.
-func drivenDevices() ([]string, error) {
-	var names []string
-	err := eachDevice(func(device *C.struct_l5_ibv_device) { names = append(names, C.GoString(&device.name[0])) })
-	return names, err
-}
-
-// eachDevice lends f each device. One that f opens stays valid until it is closed.
-func eachDevice(f func(*C.struct_l5_ibv_device)) error {
-	if err := loadVerbs(); err != nil {
-		return err
-	}
-	var n C.int
-	list, err := C.l5_ibv_get_device_list(&n)
-	if list == nil {
-		return link.ErrNoDevice.Because(failed("ibv_get_device_list", err))
-	}
-	defer C.l5_ibv_free_device_list(list)
-	for _, device := range unsafe.Slice(list, n) {
-		f(device)
-	}
-	return nil
-}

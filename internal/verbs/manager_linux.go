@@ -49,6 +49,9 @@ func (provider) Open() (rdma.Manager, error) {
 	if err := load(); err != nil {
 		return nil, err
 	}
+	if _, err := drivenDevices(); err != nil { // before librdmacm lists them: see listingThread
+		return nil, err
+	}
 	channel, err := C.l5_rdma_create_event_channel()
 	if channel == nil {
 		return nil, failed("rdma_create_event_channel", err)

@@ -64,11 +64,11 @@ func TestABadValueFailsOnlyItsOwnVariable(t *testing.T) {
 			continue
 		}
 		t.Run(bad.name, func(t *testing.T) {
-			t.Setenv(bad.name, "nonsense")
+			t.Setenv(bad.name, "non:sense")
 			r := examined(t)
 			for _, v := range variables {
 				if v.name == bad.name {
-					r.has(t, v.name, Fail, `"nonsense"`)
+					r.has(t, v.name, Fail, `"non:sense"`)
 				} else {
 					r.has(t, v.name, OK, "not set")
 				}

@@ -14,6 +14,9 @@ struct l5__compat_ibv_port_attr;
 L5_VERBS_FUNCTIONS(L5_DECLARE)
 L5_CM_FUNCTIONS(L5_DECLARE)
 
+// ibv_get_device_list, always on one thread. One call runs at a time.
+struct l5_ibv_device **l5_list_devices(int *count);
+
 // These return 0, or -1 with the loader's message in why.
 int l5_load_verbs(const char *file, char *why, size_t size);
 int l5_load_cm(const char *file, char *why, size_t size);

@@ -1,7 +1,7 @@
 package verbs
 
 /*
-#cgo LDFLAGS: -ldl
+#cgo LDFLAGS: -ldl -lpthread
 #include <stdlib.h>
 #include "library.h"
 */

@@ -4,27 +4,14 @@ package verbs
 import "C"
 
 import (
-	"runtime"
 	"sync"
 	"unsafe"
 
 	"github.com/l5net/l5/internal/link"
 )
 
-// Until April 2024, librdmacm sorted devices by the difference of their
-// addresses, cut to an int. With devices in two threads' malloc arenas it can
-// lose one that works, and deadlock once it has none. libibverbs allocates a
-// device when it first lists it, so one thread does all our listing.
-var listingThread = sync.OnceValue(func() chan<- func() {
-	calls := make(chan func())
-	go func() {
-		runtime.LockOSThread()
-		for call := range calls {
-			call()
-		}
-	}()
-	return calls
-})
+// listing makes the calls of l5_list_devices one at a time.
+var listing sync.Mutex
 
 // eachDevice lends f each device. One that f opens stays valid until it is closed.
 func eachDevice(f func(*C.struct_l5_ibv_device)) error {
@@ -33,13 +20,9 @@ func eachDevice(f func(*C.struct_l5_ibv_device)) error {
 		return err
 	}
 	var n C.int
-	var list **C.struct_l5_ibv_device
-	listed := make(chan struct{})
-	listingThread() <- func() {
-		list, err = C.l5_ibv_get_device_list(&n)
-		close(listed)
-	}
-	<-listed
+	listing.Lock()
+	list, err := C.l5_list_devices(&n)
+	listing.Unlock()
 	if list == nil {
 		return link.ErrNoDevice.Because(failed("ibv_get_device_list", err))
 	}

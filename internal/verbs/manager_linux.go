@@ -49,7 +49,7 @@ func (provider) Open() (rdma.Manager, error) {
 	if err := load(); err != nil {
 		return nil, err
 	}
-	if _, err := drivenDevices(); err != nil { // before librdmacm lists them: see listingThread
+	if _, err := drivenDevices(); err != nil { // before librdmacm lists them: see list_linux.c
 		return nil, err
 	}
 	channel, err := C.l5_rdma_create_event_channel()

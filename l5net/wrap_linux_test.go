@@ -7,12 +7,14 @@ import (
 	"crypto/x509"
 	"net"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/netutil"
 
+	"github.com/l5net/l5/internal/stream"
 	"github.com/l5net/l5/internal/testenv"
 	"github.com/l5net/l5/l5net"
 )
@@ -111,4 +113,13 @@ func TestTLSOverSharedMemory(t *testing.T) {
 	client := tls.Client(raw, clientConfig)
 	talkTLS(t, client, server)
 	testenv.OnSHM(t, client, server)
+}
+
+func TestAResetOnAUnixSocketPassesAWrapper(t *testing.T) {
+	t.Setenv("L5NET_TRANSPORTS", "unix")
+	client, server := meet(t, wrap(t, netutil.LimitListener(testenv.Listen(t, net.Listen, anyPort), 1)))
+	require.Equal(t, l5net.Unix, l5net.Inspect(server).Transport)
+	stream.Reset(client)
+	_, err := server.Read(make([]byte, 1))
+	require.ErrorIs(t, err, syscall.ECONNRESET)
 }

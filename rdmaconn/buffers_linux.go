@@ -100,7 +100,7 @@ func (c *conn) buildMember(d *domain) error {
 // takeQueue leaves c, which is down, without its queue. It returns the function
 // that frees it, to call with c.freeing held and c.mu not.
 func (c *conn) takeQueue() (free func()) {
-	queue, h, block, inDoubt := c.queue, c.hub.Swap(nil), c.block, !c.end.closed
+	queue, h, block, inDoubt := c.queue, c.hub.Swap(nil), c.block, !c.end.said
 	loans := c.tx.loans
 	c.queue, c.mem, c.tx.loans = nil, nil, fifo{}
 	return func() {
@@ -157,21 +157,34 @@ func (c *conn) slotFree() bool {
 		return true
 	}
 	h := c.hub.Load()
-	return h != nil && c.tx.loans.count < maxLoans && h.sends.spare.Load() > keptForProbes
+	return h != nil && c.tx.loans.count < maxLoans && h.sends.spare.Load() > c.leaves(h)
+}
+
+// leaves returns how many buffers c's data must leave in the pool. Half of it is
+// for first loans, so that it takes many links to stopped peers to hold it all.
+func (c *conn) leaves(h *hub) int32 {
+	if c.tx.loans.count > 0 {
+		return int32(h.size.Sends / 2)
+	}
+	return keptForProbes
 }
 
 // takeSlot returns the buffer for the next send, and how much of want it holds.
 // It has none if that is 0. A member's own slot serves small messages, and large
 // ones piece by piece while the pool is dry.
-func (c *conn) takeSlot(want uint32, keep int32) (b buffer, size uint32) {
+func (c *conn) takeSlot(want uint32, probe bool) (b buffer, size uint32) {
 	t, own := &c.tx, c.ownSlotFree()
 	if h := c.hub.Load(); h != nil && (!own || want > c.shape.SendSlot) && t.loans.count < maxLoans {
+		var keep int32
+		if !probe {
+			keep = c.leaves(h)
+		}
 		if b, ok := h.sends.take(keep); ok {
 			t.loans.push(loan{b, t.queued + 1})
 			return b, min(want, sizing.PoolSlot)
 		}
 	}
-	if !own || want > c.shape.SendSlot && (keep == 0 || t.loans.count > 0) && c.hub.Load() != nil {
+	if !own || want > c.shape.SendSlot && (probe || t.loans.count > 0) && c.hub.Load() != nil {
 		return b, 0
 	}
 	slot := t.nextSlot

@@ -49,27 +49,42 @@ func (c *conn) wire(peer wire.Wiring) error {
 		return link.ErrNoPath.Because(err)
 	}
 	c.greet(g)
-	c.stage = rdma.Established
+	c.stage, c.tx.unproven = rdma.Established, !c.dialer
 	return nil
 }
 
 // wiring implements link.Pending and link.Syncer.
-type wiring struct{ pending }
+type wiring struct {
+	pending
+	session link.Session
+	port    rdma.Port
+}
+
+// mayReach reports whether port may be wired to peer. A RoCE packet goes to the
+// address in its GID, and a peer cannot send us anywhere but to a neighbour or itself.
+func mayReach(port rdma.Port, peer wire.Wiring, s link.Session) bool {
+	routed := peer.Address == s.Remote.Addr() && port.Address.Addr() == s.Local.Addr()
+	return !port.IWARP && (peer.Pair.LID != 0 || peer.Address.As16() == peer.Pair.GID && (port.Address.Contains(peer.Address) || routed))
+}
 
 func (d driver) offerByHand(s link.Session, addresses []rdma.Port, more bool) ([]byte, link.Pending, error) {
-	c, own, err := d.attach(preferring(addresses, s)[0], false)
+	port := preferring(addresses, s)[0]
+	c, own, err := d.attach(port, false)
 	if err != nil {
 		return nil, nil, err
 	}
 	c.vouchFor(s.TCP)
 	own.More = more
-	return own.Append(nil), &wiring{pending{c: c, tcp: s.TCP, other: s.Side}}, nil
+	return own.Append(nil), &wiring{pending{c: c, tcp: s.TCP, other: s.Side}, s, port}, nil
 }
 
 func (w *wiring) Sync(_ context.Context, params []byte) error {
 	peer, err := wire.ParseWiring(params)
 	if err != nil {
 		return err
+	}
+	if !mayReach(w.port, peer, w.session) {
+		return link.ErrNoPath.With(fmt.Sprintf("no device of ours shares a subnet with %v", peer.Address))
 	}
 	return w.c.wire(peer)
 }
@@ -85,11 +100,7 @@ func (d driver) joinByHand(ctx context.Context, s link.Session, params []byte) (
 	if err != nil {
 		return nil, err
 	}
-	// A RoCE packet goes to the address in its GID, so that is the one to check.
-	ports = slices.DeleteFunc(ports, func(p rdma.Port) bool {
-		routed := peer.Address == s.Remote.Addr() && p.Address.Addr() == s.Local.Addr()
-		return p.IWARP || peer.Pair.LID == 0 && (peer.Address.As16() != peer.Pair.GID || !p.Address.Contains(peer.Address) && !routed)
-	})
+	ports = slices.DeleteFunc(ports, func(p rdma.Port) bool { return !mayReach(p, peer, s) })
 	ctx, cancel := share(ctx, !peer.More)
 	defer cancel()
 	var failed error

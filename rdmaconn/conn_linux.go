@@ -78,7 +78,7 @@ func (c *conn) work(arm bool) {
 			c.complete(done, nil)
 		}
 		if err != nil {
-			c.fall(err)
+			c.fallBlind(err)
 		}
 		c.maintain()
 		if n < len(c.done) && len(c.sends) == 0 && !c.rx.urgent {

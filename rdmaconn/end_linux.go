@@ -33,6 +33,7 @@ type ending struct {
 	finished bool // no data follows
 	closed   bool // the peer reads no more
 	aborted  bool
+	said     bool // closed is the peer's own word, so no message of its is half sent
 
 	down  error // why the queue pair is of no more use
 	lost  error // the verdict when that was not a clean end
@@ -49,6 +50,7 @@ func (e *ending) peerGone() bool { return e.closed || e.lost != nil }
 // note takes in a finish or a close.
 func (e *ending) note(p wire.Packet) {
 	e.closed = p.Kind == wire.PacketClose
+	e.said = e.closed
 	e.aborted = e.closed && p.Flags&wire.FlagAbort != 0
 	e.finished = e.finished || !e.aborted
 }
@@ -101,6 +103,12 @@ func (c *conn) fall(cause error) {
 	c.awaitVerdict()
 }
 
+// fallBlind is fall for a failure of the completion queue.
+func (c *conn) fallBlind(cause error) {
+	c.rx.blind = true
+	c.fall(cause)
+}
+
 // awaitVerdict gives the TCP socket a moment to explain a link that is down.
 func (c *conn) awaitVerdict() {
 	e := &c.end
@@ -123,7 +131,7 @@ func (c *conn) hungUp(clean bool) {
 	if c.queue == nil || e.peerGone() {
 		return
 	}
-	if clean && (c.rx.whole || e.finished) {
+	if clean && (c.rx.whole && !c.rx.blind || e.finished) {
 		e.finished, e.closed = true, true
 	} else {
 		cause := e.down

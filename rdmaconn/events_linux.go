@@ -82,6 +82,7 @@ func (c *conn) deviceFailed(device string, e rdma.AsyncEvent) {
 	defer c.mu.Unlock()
 	if h := c.hub.Load(); h != nil && h.tag == e.Tag {
 		h.worn.Store(true)
+		c.rx.blind = true
 	} else if e.Tag != c.tag {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,9 +16,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/sizing"
 	"github.com/l5net/l5/internal/strictdev"
 	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -177,3 +180,40 @@ func TestAFloodOfSharedReceivesEndsOnlyItsConnection(t *testing.T) {
 }
 
 func TestAHubsMessagesDoNotAllocate(t *testing.T) { inEachHub(t, messagesDoNotAllocate) }
+
+func TestMessagesAfterACloseEndTheQueuePair(t *testing.T) {
+	shareAll(t)
+	fabric := install(t, sharing)
+	ln := listen(t, declared)
+	m := newMock(t, fabric, ln)
+	victim := m.commit(ln)
+	m.send(end(wire.PacketClose, 0))
+	m.send(data(0, "x"))
+	require.Equal(t, rdma.Disconnected, m.event().Kind)
+	testenv.HearEOF(t, victim)
+}
+
+func TestAFailedHubNeverVouchesForAStream(t *testing.T) {
+	shareAll(t)
+	fabric := install(t, sharing)
+	ln := listen(t, declared)
+	m := newMock(t, fabric, ln)
+	victim := m.commit(ln)
+	m.send(data(wire.FlagWhole, "seen"))
+	testenv.Hear(t, victim, "seen")
+
+	fabric.Fail(strictdev.Exchange, 1) // later completions may be lost
+	read := start(victim.Read, make([]byte, 1))
+	require.Equal(t, rdma.Disconnected, m.event().Kind)
+	require.NoError(t, m.tcp.Close())
+	require.ErrorIs(t, testenv.Await(t, read), syscall.ECONNRESET)
+}
+
+func TestAHubLivesOnItsLastReceive(t *testing.T) {
+	shareAll(t)
+	fabric := install(t, sharing)
+	leaveLocked(t, 1<<20)
+	all := pairs(t, 1)
+	fabric.LoseSharedReceives(15) // of sixteen, as to peers that were cut off
+	crossTraffic(t, all, 256<<10)
+}

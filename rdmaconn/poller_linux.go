@@ -23,6 +23,7 @@ type poller struct {
 
 	receives []buffer    // all the shared ones
 	empty    []rdma.Work // those that wait to be posted
+	topUp    bool
 	census   census
 
 	aside atomic.Bool // a goroutine of its own goes on polling
@@ -52,9 +53,11 @@ func (h *hub) requeue(slot uint32) {
 	h.empty = append(h.empty, rdma.Work{ID: receiveBit | sharedBit | uint64(slot), Offset: b.offset, Key: b.key, Length: sizing.PoolSlot})
 }
 
-// low reports whether the posted receives are down to the low-water mark.
+// low reports whether the posted receives are down to the low-water mark. Some
+// may be lost, or in the hands of a cut-off peer. So after an event, which may
+// have been the last, any that is empty is too many.
 func (h *hub) low() bool {
-	return len(h.empty) > 0 && len(h.empty) >= min(rdma.MaxBatch, (len(h.receives)-h.census.suspects)/4)
+	return len(h.empty) > 0 && (h.topUp || len(h.empty) >= min(rdma.MaxBatch, len(h.receives)/4))
 }
 
 // exchange refills the receives if it is told to, and polls.
@@ -81,6 +84,7 @@ func (h *hub) poll(arm bool, batches uint32) (ended bool) {
 		if err != nil {
 			h.fail(err)
 		} else if n < len(h.done) && !h.low() {
+			h.topUp = false
 			return true
 		}
 	}
@@ -135,7 +139,7 @@ func (h *hub) fail(err error) {
 	h.stopped = true
 	for _, c := range h.members {
 		c.mu.Lock()
-		c.fall(err)
+		c.fallBlind(err)
 		c.announce()
 		c.mu.Unlock()
 	}
@@ -145,6 +149,7 @@ func (h *hub) fail(err error) {
 func (h *hub) completed() {
 	h.polling.Lock()
 	defer h.polling.Unlock()
+	h.topUp = true
 	h.poll(true, briefly)
 }
 

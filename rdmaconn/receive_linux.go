@@ -2,6 +2,7 @@ package rdmaconn
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/l5net/l5/internal/rdma"
@@ -11,6 +12,8 @@ import (
 
 // backlogLimit, with the window, is what a peer can write ahead of Read.
 const backlogLimit = 4 << 20
+
+var errAfterClose = errors.New("the peer sent more after its close")
 
 // noSlot stands for a shared receive, which the hub takes back at once.
 const noSlot = ^uint32(0)
@@ -22,6 +25,7 @@ type receiver struct {
 
 	bytes  uint64 // of the stream, so far
 	whole  bool   // the last data or probe had FlagWhole
+	blind  bool   // completions may have been lost, so whole proves nothing
 	probed bool
 	urgent bool // a receive that no credit accounts for waits to be posted
 
@@ -49,6 +53,7 @@ func (c *conn) queueReceive(slot uint32) {
 // its bytes cannot change meanwhile.
 func (c *conn) receive(slot uint32, message []byte) {
 	if c.end.fault != nil || c.end.peerGone() {
+		c.fall(errAfterClose) // or it could use up shared receives for ever
 		return
 	}
 	r, length := &c.rx, uint32(len(message))
@@ -88,7 +93,7 @@ func (c *conn) receive(slot uint32, message []byte) {
 		return
 	case p.Kind == wire.PacketCredit && grants:
 	case p.Kind == wire.PacketProbe && length == min(wire.ProbeSize, c.shape.Slot) && !r.probed:
-		r.probed, r.whole = true, p.Flags&wire.FlagWhole != 0
+		r.probed, c.tx.unproven, r.whole = true, false, p.Flags&wire.FlagWhole != 0
 		c.tx.probe = max(c.tx.probe, due)
 	case (p.Kind == wire.PacketFinish && !c.end.finished || p.Kind == wire.PacketClose) && length >= wire.EndSize:
 		if total := binary.BigEndian.Uint64(body); total != r.bytes {

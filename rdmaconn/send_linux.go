@@ -40,6 +40,7 @@ type sender struct {
 	loans    fifo
 
 	vouch      bool // a doubt can be signalled, so FlagWhole may be sent
+	unproven   bool // only the peer's word says that its queue pair is at the other end
 	confirming bool // a Write has only its acknowledgement left to wait for
 	partial    bool // a Write has more bytes to hand over
 
@@ -62,7 +63,7 @@ func (c *conn) room() uint64 { return uint64(c.shape.SendQueue) - (c.tx.queued -
 
 func (c *conn) canSend() bool {
 	t := &c.tx
-	return t.granted != t.used && c.slotFree() && c.room() > controlRoom && c.end.down == nil
+	return t.granted != t.used && c.slotFree() && c.room() > controlRoom && c.end.down == nil && !t.unproven
 }
 
 func (c *conn) TryWrite(p []byte) (int, error) {
@@ -97,7 +98,7 @@ func (c *conn) send(p []byte, lastFlags uint8) (n int) {
 	for n < len(p) && c.canSend() {
 		before := t.queued
 		for i := 0; i < batchSlots && n < len(p) && c.canSend(); i++ {
-			b, size := c.takeSlot(uint32(min(uint64(wire.PacketHeaderSize+len(p)-n), uint64(t.slot))), keptForProbes)
+			b, size := c.takeSlot(uint32(min(uint64(wire.PacketHeaderSize+len(p)-n), uint64(t.slot))), false)
 			if size == 0 { // another link has just had the pool's last
 				break
 			}
@@ -152,7 +153,7 @@ func (c *conn) signal() {
 func (c *conn) queueControl() {
 	t := &c.tx
 	const needed = 2 // a message and a fence
-	for c.room() >= needed && t.close != sent && !c.end.closed {
+	for c.room() >= needed && t.close != sent && !c.end.closed && !t.unproven {
 		switch {
 		case t.probe == due && c.queueProbe():
 			t.probe = sent
@@ -178,7 +179,7 @@ func (c *conn) queueControl() {
 }
 
 func (c *conn) queueProbe() bool {
-	b, size := c.takeSlot(min(wire.ProbeSize, c.tx.slot), 0)
+	b, size := c.takeSlot(min(wire.ProbeSize, c.tx.slot), true)
 	if size == 0 {
 		c.tendLater() // other links' probes have the pool's last
 		return false

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,8 +39,9 @@ type conn struct {
 	shut  bool // by CloseWrite
 	spent bool // no further write succeeds after the peer's clean end
 
-	mu  sync.Mutex
-	end byte // the peer's, as far as it is known
+	mu    sync.Mutex
+	end   byte // the peer's, as far as it is known
+	asked bool // mark has read
 }
 
 // peerEnd returns how the peer has ended, after a call that ended with err.
@@ -50,13 +52,26 @@ func (c *conn) peerEnd(err error) byte {
 	if pending, _ := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_ERROR); pending != 0 || errors.Is(err, unix.ECONNRESET) {
 		c.end |= aborted
 	}
-	if mark := sock.Waiting(c.tcp, 1); mark != "" {
-		c.end |= mark[0] & (finished | aborted)
-	}
+	c.end |= c.mark() & (finished | aborted)
 	if err == nil && c.end == 0 { // a read has seen EOF
 		c.end = finished
 	}
 	return c.end
+}
+
+// mark returns the byte that the peer has sent on the TCP connection, or 0.
+func (c *conn) mark() byte {
+	var b [1]byte
+	if _, bare := c.tcp.(*net.TCPConn); bare {
+		copy(b[:], sock.Waiting(c.tcp, 1))
+	} else if !c.asked && sock.Ready(c.fd, unix.POLLHUP) {
+		// A wrapper can only be read. The TCP socket closes right after the Unix
+		// one, so this waits only if both ends have merely finished writing.
+		c.asked = true
+		_ = c.tcp.SetReadDeadline(time.Now().Add(20 * time.Millisecond))
+		_, _ = c.tcp.Read(b[:])
+	}
+	return b[0]
 }
 
 func (c *conn) TryRead(p []byte) (int, error) {

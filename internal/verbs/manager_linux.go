@@ -78,7 +78,10 @@ func (m *manager) Next() (rdma.Event, bool) {
 		if e := m.translate(raw); e.Kind != 0 && e.Tag != untagged {
 			return e, true
 		}
-		m.Ack()
+		orphan, requested := raw.id, raw.event == C.L5_RDMA_CM_EVENT_CONNECT_REQUEST
+		if m.Ack(); requested { // its listener is being destroyed
+			C.l5_rdma_destroy_id(orphan)
+		}
 	}
 }
 

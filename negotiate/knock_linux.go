@@ -135,13 +135,14 @@ func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) setup
 		cancel()
 	}
 	var o setup.Outcome
-	if a.err == nil {
+	switch {
+	case a.err == nil:
 		k.calls = slices.DeleteFunc(k.calls, func(c call) bool { return c == a.call })
 		a.call.ch.eager = k.plan.spin >= 0 && a.call.name != remoteDoor
 		o = k.plan.newHandshake(a.call.ch, tcp, network).lead(ctx, wire.Hello{Token: a.claim.Token, Door: a.call.name})
-	} else if errors.Is(a.err, errInDoubt) { // the listener may be waiting for a hello
+	case errors.Is(a.err, errInDoubt): // the listener may be waiting for a hello
 		o = k.plan.newHandshake(nil, tcp, network).end(verdict{}, a.err)
-	} else {
+	default:
 		o = setup.Outcome{Conn: tcp, Reason: failure(a.err)}
 		// A listener that closes resets what it had queued. Nothing has been
 		// sent, so the application need not hear of that.

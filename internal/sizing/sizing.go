@@ -17,7 +17,8 @@ const (
 	controlReceives = 4
 
 	// MaxWindow and MaxSendSlots bound every shape.
-	MaxWindow, MaxSendSlots = 12, 8
+	MaxWindow    = 12
+	MaxSendSlots = 8
 
 	// PoolSlot is the size of each buffer in a hub's two pools.
 	PoolSlot = 8 << 10
@@ -25,9 +26,11 @@ const (
 	// BlocksPerStep is for how many members a hub registers memory at a time.
 	BlocksPerStep = 16
 
-	// These are guesses at what hardware drivers charge to the limit for their
-	// own queues: for a private link, for a member, and for a completion.
-	privateQueues, MemberQueues, perCompletion = 16 << 10, 4 << 10, 64
+	// MemberQueues and these two are guesses at what hardware drivers charge to
+	// the limit for their own queues.
+	MemberQueues  = 4 << 10
+	privateQueues = 16 << 10
+	perCompletion = 64
 )
 
 // A Shape is the buffers that a link has to itself. Its block of memory holds

@@ -16,8 +16,10 @@ const (
 	// are ever on their way. They, a finish and a close need no credit.
 	controlReceives = 4
 
-	// MaxWindow and MaxSendSlots bound every shape.
-	MaxWindow    = 12
+	// MaxWindow bounds every shape's Window.
+	MaxWindow = 12
+
+	// MaxSendSlots bounds its SendSlots.
 	MaxSendSlots = 8
 
 	// PoolSlot is the size of each buffer in a hub's two pools.

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/sizing"
 	"github.com/l5net/l5/internal/verbs"
 	"github.com/l5net/l5/l5net"
 )
@@ -46,6 +47,7 @@ type Report struct {
 	ID            int
 	Local, Remote string
 	Transport     l5net.Transport
+	Device        string
 	Reasons       []link.Reason // all that match: one reason can wrap another
 	Text          string
 }
@@ -113,7 +115,7 @@ func (a *Agent) keep(c net.Conn, r *Report) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	info := l5net.Inspect(c)
-	*r = Report{ID: len(a.conns), Local: c.LocalAddr().String(), Remote: c.RemoteAddr().String(), Transport: info.Transport}
+	*r = Report{ID: len(a.conns), Local: c.LocalAddr().String(), Remote: c.RemoteAddr().String(), Transport: info.Transport, Device: info.Device}
 	if info.Reason != nil {
 		r.Text = info.Reason.Error()
 	}
@@ -158,15 +160,18 @@ func (a *Agent) Dial(e Endpoint, r *Report) error {
 
 // Send makes one Write.
 func (a *Agent) Send(tr Transfer, o *Outcome) error {
-	data := pattern(tr.Size)
-	n, err := a.conn(tr.ID).Write(data)
-	*o = Outcome{n, crc32.ChecksumIEEE(data[:n]), endingOf(err)}
+	*o = send(a.conn(tr.ID), pattern(tr.Size))
 	return nil
+}
+
+func send(c net.Conn, data []byte) Outcome {
+	n, err := c.Write(data)
+	return Outcome{n, crc32.ChecksumIEEE(data[:n]), endingOf(err)}
 }
 
 // Receive reads until it has Size bytes or an error.
 func (a *Agent) Receive(tr Transfer, o *Outcome) error {
-	c, buf := a.conn(tr.ID), make([]byte, 64<<10)
+	c, buf := a.conn(tr.ID), make([]byte, min(tr.Size, 64<<10))
 	for o.Size < tr.Size && o.End == complete {
 		n, err := c.Read(buf[:min(len(buf), tr.Size-o.Size)])
 		*o = Outcome{o.Size + n, crc32.Update(o.Sum, crc32.IEEETable, buf[:n]), endingOf(err)}
@@ -225,6 +230,26 @@ func (a *Agent) SocketBytes(id int, total *uint64) error {
 		}
 	})
 	return errors.Join(err, infoErr)
+}
+
+func (*Agent) Snapshot(_ None, s *l5net.Stats) error {
+	*s = l5net.Snapshot()
+	return nil
+}
+
+// ShareAll makes every later link a member of a hub.
+func (*Agent) ShareAll(None, *None) error {
+	sizing.PrivateLinks.Store(0)
+	return nil
+}
+
+// ActiveDevices names the devices that have an active port with an address.
+func (*Agent) ActiveDevices(_ None, names *[]string) error {
+	ports, _ := verbs.Provider().Ports() // an error says why there is none
+	for _, p := range ports {
+		*names = append(*names, p.Device)
+	}
+	return nil
 }
 
 // HasPort says whether the machine has an active RDMA port with an address.

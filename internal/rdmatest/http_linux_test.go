@@ -28,7 +28,7 @@ func TestGuestsHTTPExample(t *testing.T) {
 
 	// Its comparison with plain TCP would be a plain client from a declared
 	// peer on iWARP, so only the first figure is required.
-	output := call[string](a.start(t), "Run", []string{example, "-connect", net.JoinHostPort(b.address.String(), port)})
+	output := call[string](a.strict().start(t), "Run", []string{example, "-connect", net.JoinHostPort(b.address.String(), port)})
 	t.Log(output)
 	require.Contains(t, output, "transport: rdma\nl5net:")
 

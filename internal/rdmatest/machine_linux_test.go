@@ -23,6 +23,16 @@ type machine struct {
 
 func (m machine) anyPort() string { return netip.AddrPortFrom(m.address, 0).String() }
 
+// with returns m with more settings, which override its own.
+func (m machine) with(env ...string) machine {
+	m.env = slices.Concat(m.env, env)
+	return m
+}
+
+// strict has a dial wait for RDMA, which under emulation can outlast the time
+// for which TCP is held back.
+func (m machine) strict() machine { return m.with("L5NET_TRANSPORTS=rdma") }
+
 // hostAddress returns an address of one of this machine's ports, IPv4 for choice.
 func hostAddress(t *testing.T) netip.Addr {
 	t.Helper()
@@ -57,11 +67,12 @@ func guests(t *testing.T) (a, b machine) {
 	t.Helper()
 	a, b = defaultGuests(t)
 	if onIWARP() {
-		a.env = []string{"L5NET_PEERS=192.0.2.0/24"}
-		b.env = a.env
+		return a.with(declared), b.with(declared)
 	}
 	return a, b
 }
+
+const declared = "L5NET_PEERS=192.0.2.0/24"
 
 func labDriver() string { return os.Getenv("LAB_DRIVER") }
 

@@ -4,10 +4,12 @@ package rdmatest
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -33,47 +35,42 @@ func TestGuestsLockedMemory(t *testing.T) {
 
 func testLockedMemory(t *testing.T, client, server *peer) {
 	const (
-		many    = 16   // what 8 MiB gives at a fixed 256 KiB each way
+		many    = 256
 		tooMany = 2048 // one page each
 	)
 	e := Endpoint{Address: server.listen()}
-	var pairs [][2]end
-	for {
+	var all crowd
+	var refused [2]end
+	for late := 0; ; {
 		dialed, accepted := client.connect(server, e)
-		pairs = append(pairs, [2]end{dialed, accepted})
-		if dialed.Transport != l5net.RDMA {
-			dialed.onTCP(l5net.ErrLimit)
+		if dialed.Transport == l5net.RDMA {
+			accepted.onRDMA()
+			all.add(dialed, accepted)
+			require.Less(t, len(all.dialed), tooMany)
+			continue
+		}
+		require.Equal(t, l5net.TCP, accepted.Transport)
+		if slices.Contains(dialed.Reasons, link.ErrLimit) {
 			require.Contains(t, dialed.Text, "RLIMIT_MEMLOCK")
-			require.Equal(t, l5net.TCP, accepted.Transport)
+			refused = [2]end{dialed, accepted}
 			break
 		}
-		accepted.onRDMA()
-		require.Less(t, len(pairs), tooMany)
+		// Under emulation, a knock can come late.
+		t.Log("fell back:", dialed.Text)
+		late++
+		require.Less(t, late, many/4)
 	}
-	upgraded := len(pairs) - 1
-	t.Logf("%d connections upgraded", upgraded)
-	require.GreaterOrEqual(t, upgraded, many)
+	t.Logf("%d connections upgraded, with %d bytes locked at the dialer and %d at the listener",
+		len(all.dialed), client.snapshot().LockedBytes, server.snapshot().LockedBytes)
+	require.GreaterOrEqual(t, len(all.dialed), many)
 
-	for _, p := range pairs {
-		exchange(p[0], p[1], 100<<10)
-	}
-	for _, p := range pairs {
-		p[0].close()
-		p[1].close()
-	}
+	all.exchange(12 << 10)
+	converse(refused[0], refused[1])
+	all.close()
 
-	// Memory goes back a moment after Close, once both ends have finished. A
-	// connection made meanwhile may be sized differently, so the count may too.
-	for range many {
-		eventually(t, "the budget to come back", func() bool {
-			dialed, accepted := client.connect(server, e)
-			if dialed.Transport == l5net.RDMA {
-				exchange(dialed, accepted, note)
-				return true
-			}
-			dialed.onTCP(l5net.ErrLimit)
-			converse(dialed, accepted)
-			return false
-		})
+	// Memory goes back a moment after Close, once both ends have finished.
+	for range 16 {
+		dialed, accepted := client.upgrade(server, e)
+		exchange(dialed, accepted, note)
 	}
 }

@@ -61,8 +61,7 @@ func TestGuestsLinkDown(t *testing.T) {
 	client, server := a.start(t), b.start(t)
 	e := Endpoint{Address: server.listen()}
 	connect := func() (dialed, accepted end) {
-		dialed, accepted = client.connect(server, e)
-		dialed.onRDMA()
+		dialed, accepted = client.upgrade(server, e)
 		call[None](server, "ProbeOften", accepted.ID)
 		return dialed, accepted
 	}

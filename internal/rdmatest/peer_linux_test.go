@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/l5net"
 )
 
 // A peer is a test's handle on an Agent. Each test starts its own, so that each
@@ -114,6 +116,25 @@ func (p *peer) connect(server *peer, e Endpoint) (dialed, accepted end) {
 	return dialed, accepted
 }
 
+// upgrade is connect, repeated until it gives RDMA. Under emulation, a dial that
+// may fall back sometimes does.
+func (p *peer) upgrade(server *peer, e Endpoint) (dialed, accepted end) {
+	p.t.Helper()
+	eventually(p.t, "an upgrade", func() bool {
+		if dialed, accepted = p.connect(server, e); dialed.Transport != l5net.RDMA {
+			p.t.Log("fell back:", dialed.Text)
+		}
+		return dialed.Transport == l5net.RDMA
+	})
+	accepted.onRDMA()
+	return dialed, accepted
+}
+
+func (p *peer) snapshot() l5net.Stats {
+	p.t.Helper()
+	return call[l5net.Stats](p, "Snapshot", None{})
+}
+
 // pair connects client to a new listener of server's.
 func pair(client, server *peer) (dialed, accepted end) {
 	client.t.Helper()
@@ -123,8 +144,6 @@ func pair(client, server *peer) (dialed, accepted end) {
 // rdmaPair returns an upgraded connection between two new processes.
 func rdmaPair(t *testing.T, client, server machine) (dialed, accepted end) {
 	t.Helper()
-	dialed, accepted = pair(client.start(t), server.start(t))
-	dialed.onRDMA()
-	accepted.onRDMA()
-	return dialed, accepted
+	dialer, listener := client.start(t), server.start(t)
+	return dialer.upgrade(listener, Endpoint{Address: listener.listen()})
 }

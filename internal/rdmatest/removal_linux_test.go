@@ -21,18 +21,9 @@ func TestGuestsDeviceRemoved(t *testing.T) {
 	near, far, onlyListens := a.start(t), b.start(t), a.start(t)
 	door, idleDoor := Endpoint{Address: near.listen()}, Endpoint{Address: onlyListens.listen()}
 
-	// With so many processes on one emulated CPU, a first knock can come late.
-	connect := func(client, server *peer, e Endpoint) (dialed, accepted end) {
-		eventually(t, "an upgrade", func() bool {
-			dialed, accepted = client.connect(server, e)
-			return dialed.Transport == l5net.RDMA
-		})
-		accepted.onRDMA()
-		return dialed, accepted
-	}
-	idleB, idleA := connect(far, near, door)
-	unreadB, unreadA := connect(far, near, door)
-	fullA, fullB := connect(near, far, Endpoint{Address: far.listen()})
+	idleB, idleA := far.upgrade(near, door)
+	unreadB, unreadA := far.upgrade(near, door)
+	fullA, fullB := near.upgrade(far, Endpoint{Address: far.listen()})
 	for _, e := range []end{idleB, fullB} {
 		call[None](far, "ProbeOften", e.ID)
 	}
@@ -56,7 +47,7 @@ func TestGuestsDeviceRemoved(t *testing.T) {
 
 	admin.run(add)
 	eventually(t, "the port to be active", func() bool { return call[bool](admin, "HasPort", None{}) })
-	converse(connect(near, far, Endpoint{Address: far.listen()}))
+	converse(near.upgrade(far, Endpoint{Address: far.listen()}))
 	for _, e := range []end{idleA, unreadA, fullA} {
 		e.close()
 	}

@@ -24,10 +24,7 @@ func (a *Agent) ListenBeside(address string, bound *string) (err error) {
 
 func TestGuestsSeveralProcessesOnOnePort(t *testing.T) {
 	a, b := guests(t)
-	// Under emulation, a relay can outlast the time for which TCP is held back.
-	strict := a
-	strict.env = append([]string{"L5NET_TRANSPORTS=rdma"}, a.env...)
-	client, servers := strict.start(t), []*peer{b.start(t), b.start(t)}
+	client, servers := a.strict().start(t), []*peer{b.start(t), b.start(t)}
 	address := b.anyPort()
 	accepts := make(chan *rpc.Call, len(servers))
 	who := map[*rpc.Call]*peer{}

@@ -1,0 +1,84 @@
+//go:build rdmadevice
+
+package rdmatest
+
+import (
+	"hash/crc32"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// sharingServer returns a listening agent whose links are all in one hub, which
+// has 128 shared receives.
+func (m machine) sharingServer(t *testing.T) (*peer, Endpoint) {
+	server := m.startOrdinary(t)
+	call[None](server, "ShareAll", None{})
+	return server, Endpoint{Address: server.listen()}
+}
+
+func TestRoCEIsolationFromDryReceives(t *testing.T) {
+	const size = 128 << 10 // more than a window, and 24 windows are twice the pool
+	a, b := guests(t)
+	server, e := b.sharingServer(t)
+	client := a.start(t)
+	all := client.gather(server, e, 24)
+	refusals := func() string { return client.run("cat /sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_rnr_err") }
+
+	signal, before := server.stop(), refusals()
+	sent := all.dialed.move("SendAll", size)
+	eventually(t, "a send to find no receive", func() bool { return refusals() != before })
+	// The stop must outlast the queue pair's retries and the verdict's timer.
+	client.run("sleep 6")
+	signal("CONT")
+	all.accepted.move("ReceiveAll", size)()
+	sent()
+	all.exchange(16 << 10)
+}
+
+func TestRoCEIsolationFromStalledReader(t *testing.T) {
+	const backlog = 4 << 20
+	a, b := guests(t)
+	server, e := b.sharingServer(t)
+	client := a.start(t)
+	call[None](client, "ShareAll", None{})
+	others := client.gather(server, e, 8)
+	writer, stalled := client.upgrade(server, e)
+
+	var sent Outcome
+	write := client.client.Go("Agent.Send", Transfer{writer.ID, flood}, &sent, nil)
+	eventually(t, "the backlog to fill", func() bool { return server.snapshot().BufferBytes >= backlog })
+	others.exchange(256 << 10)
+	require.Empty(t, write.Done, "the Write must still wait")
+	require.Less(t, server.snapshot().BufferBytes, int64(backlog+256<<10))
+
+	require.Equal(t, intact(flood, complete), stalled.beginReceive(flood)())
+	require.NoError(t, client.await(write))
+	require.Equal(t, intact(flood, complete), sent)
+}
+
+// A queue pair that ends in mid-message can take a shared receive with it, so
+// more peers die than the pool has receives.
+func TestRoCEIsolationFromKilledPeers(t *testing.T) {
+	const rounds, each = 5, 32
+	a, b := guests(t)
+	server, e := b.sharingServer(t)
+	survivors := a.start(t).gather(server, e, 4)
+	for range rounds {
+		victim := a.start(t)
+		doomed := victim.gather(server, e, each)
+		doomed.dialed.begin("SendAll", flood)
+		doomed.accepted.move("ReceiveAll", note)() // every Write has begun
+		exchanged := survivors.beginExchange(64 << 10)
+		victim.kill()
+		exchanged()
+
+		rest := doomed.accepted.begin("ReceiveAll", flood)()
+		for i, got := range rest {
+			part := pattern(8*i + note + got.Size)[8*i+note:]
+			require.Equal(t, Outcome{got.Size, crc32.ChecksumIEEE(part), reset}, got)
+		}
+		call[None](server, "CloseAll", doomed.accepted.transfers(0).IDs)
+	}
+	survivors.exchange(256 << 10)
+}

@@ -126,3 +126,23 @@ func TestAPortFindsItsAddresses(t *testing.T) {
 		})
 	}
 }
+
+func TestAGIDTableIsReadWholeOnlyForANewAddress(t *testing.T) {
+	const value = "0:0:0:0:0:ffff:0a00:0001"
+	fakeSysfs(t, map[string]string{"dev0/ports/1/gids/100": value})
+	port := sysfsPort{"dev0", "1"}
+	indices := func(addresses ...hostAddress) (all []int) {
+		for _, g := range port.gids(addresses) {
+			all = append(all, g.index)
+		}
+		return all
+	}
+	first, second := hostAddress{prefix: netip.MustParsePrefix("10.0.0.1/24")}, hostAddress{prefix: netip.MustParsePrefix("10.0.1.1/24")}
+	require.Equal(t, []int{100}, indices(first))
+
+	for _, index := range []string{"3", "101", "900"} {
+		require.NoError(t, os.WriteFile(port.path("gids", index), []byte(value), 0o600))
+	}
+	require.Equal(t, []int{3, 100, 101}, indices(first))
+	require.Equal(t, []int{3, 100, 101, 900}, indices(first, second))
+}

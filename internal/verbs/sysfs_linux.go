@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/Mellanox/rdmamap"
+	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
@@ -89,7 +89,7 @@ func (p sysfsPort) ports(addresses []hostAddress, unmanaged error) ([]rdma.Port,
 		serves = gid.servesIPoIB
 	}
 
-	gids := p.gids()
+	gids := p.gids(addresses)
 	var ports []rdma.Port
 	for _, a := range addresses {
 		own := slices.DeleteFunc(slices.Clone(gids), func(g gid) bool { return !serves(g, a) })
@@ -142,19 +142,6 @@ func (g gid) servesIPoIB(a hostAddress) bool {
 	return len(a.iface.HardwareAddr) == ipoibAddressLength && bytes.HasSuffix(a.iface.HardwareAddr, g.value[8:])
 }
 
-// gids reads the whole table, because it can have gaps.
-func (p sysfsPort) gids() []gid {
-	entries, _ := os.ReadDir(p.path("gids"))
-	var gids []gid
-	for _, entry := range entries {
-		index, _ := strconv.Atoi(entry.Name())
-		if value, ok := p.gidAt(index); ok {
-			gids = append(gids, gid{index, value, p.read(rdmamap.RdmaGidAttrDir, rdmamap.RdmaGidAttrNdevDir, entry.Name())})
-		}
-	}
-	return gids
-}
-
 func (p sysfsPort) gidAt(index int) ([16]byte, bool) {
 	value, err := netip.ParseAddr(p.read("gids", strconv.Itoa(index)))
 	return value.As16(), err == nil && !value.IsUnspecified()
@@ -169,8 +156,14 @@ func (p sysfsPort) read(names ...string) string { return readAttribute(p.path(na
 // readAttribute drops the number from a value like "4: ACTIVE". An attribute
 // that cannot be read is empty.
 func readAttribute(path string) string {
-	content, _ := os.ReadFile(path)
-	value := strings.TrimSpace(string(content))
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0) // package os takes thrice the system calls
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	var content [256]byte
+	n, _ := unix.Read(fd, content[:])
+	value := strings.TrimSpace(string(content[:max(n, 0)]))
 	if _, name, numbered := strings.Cut(value, ": "); numbered {
 		return name
 	}

@@ -9,8 +9,12 @@ import "sync"
 // kernel destroys neither such an id nor its queue pair before the answer or a
 // timeout, which on siw is 10 s, so that is left to goroutines.
 type attempts struct {
-	mu      sync.Mutex
-	open    map[*C.struct_l5_rdma_cm_id]bool
+	mu   sync.Mutex
+	open map[*C.struct_l5_rdma_cm_id]bool
+
+	// Destroying an id waits until its event is acknowledged, and the event's
+	// reader takes mu before that. So destroying has a lock of its own.
+	order   sync.Mutex
 	running int      // goroutines that destroy
 	waiting []func() // to run in order after them
 }
@@ -45,13 +49,13 @@ func (a *attempts) destroy(open bool, f func()) {
 		f()
 		return
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.order.Lock()
+	defer a.order.Unlock()
 	a.running++
 	go func() {
 		f()
-		a.mu.Lock()
-		defer a.mu.Unlock()
+		a.order.Lock()
+		defer a.order.Unlock()
 		if a.running--; a.running == 0 {
 			for _, f := range a.waiting {
 				f()
@@ -62,10 +66,10 @@ func (a *attempts) destroy(open bool, f func()) {
 }
 
 // afterAll runs f once nothing is being destroyed in the background, which is
-// usually at once. f must not call a's methods.
+// usually at once. f must call neither afterAll nor destroy.
 func (a *attempts) afterAll(f func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.order.Lock()
+	defer a.order.Unlock()
 	if a.running > 0 {
 		a.waiting = append(a.waiting, f)
 		return

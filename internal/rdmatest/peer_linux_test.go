@@ -121,7 +121,8 @@ func (p *peer) connect(server *peer, e Endpoint) (dialed, accepted end) {
 func (p *peer) upgrade(server *peer, e Endpoint) (dialed, accepted end) {
 	p.t.Helper()
 	eventually(p.t, "an upgrade", func() bool {
-		if dialed, accepted = p.connect(server, e); dialed.Transport != l5net.RDMA {
+		last := dialed.Text
+		if dialed, accepted = p.connect(server, e); dialed.Transport != l5net.RDMA && dialed.Text != last {
 			p.t.Log("fell back:", dialed.Text)
 		}
 		return dialed.Transport == l5net.RDMA

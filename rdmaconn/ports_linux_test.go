@@ -1,6 +1,7 @@
 package rdmaconn_test
 
 import (
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -122,6 +123,14 @@ func TestTypeOfService(t *testing.T) {
 	}
 }
 
+func isDisconnected(c net.Conn) bool {
+	raw, err := c.(syscall.Conn).SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { _, err = syscall.Getpeername(int(fd)) })
+	}
+	return errors.Is(err, syscall.ENOTCONN)
+}
+
 func TestAFailedPortTakesOnlyItsOwnConnections(t *testing.T) {
 	for name, set := range map[string]func(*strictdev.Fabric, netip.Addr, bool){
 		"port": (*strictdev.Fabric).SetPort, "device": (*strictdev.Fabric).SetDevice,
@@ -144,6 +153,8 @@ func TestAFailedPortTakesOnlyItsOwnConnections(t *testing.T) {
 						_, err := io.ReadAll(c)
 						require.ErrorIs(t, err, syscall.ECONNRESET)
 					}
+					require.Eventually(t, func() bool { return isDisconnected(p[0]) }, testenv.Patience, time.Millisecond,
+						"a peer whose own port works learns of it only through TCP")
 				}
 				crossTraffic(t, others, 1<<10)
 				require.True(t, fabric.AwaitQueues(16, testenv.Patience), "the dead connections are still open")

@@ -2,6 +2,10 @@ package rdmaconn
 
 import (
 	"fmt"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
 )
@@ -64,9 +68,23 @@ func (c *conn) evict(device string, port uint8, cause error) {
 	}
 	if !c.end.peerGone() {
 		c.end.lost = fmt.Errorf("%w: %w", link.ErrLost, cause)
+		// TCP may take another path, and then nothing else would tell the peer.
+		if tcp, ok := c.end.tcp.(syscall.Conn); ok {
+			disconnect(tcp)
+		}
 	}
 	free := c.takeQueue()
 	c.announce()
 	c.mu.Unlock()
 	free()
+}
+
+// disconnect resets a TCP connection, and leaves its socket for its owner to close.
+func disconnect(tcp syscall.Conn) {
+	if raw, err := tcp.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			nowhere := unix.RawSockaddr{Family: unix.AF_UNSPEC}
+			_, _, _ = unix.Syscall(unix.SYS_CONNECT, fd, uintptr(unsafe.Pointer(&nowhere)), unsafe.Sizeof(nowhere))
+		})
+	}
 }

@@ -46,7 +46,7 @@ type domain struct {
 	anchor *id
 	held   bool // see hold
 
-	opened *openedDevice // in place of those two, without rdma_cm
+	opened *openedDevice // in place of anchor, without rdma_cm
 }
 
 func (i *id) OpenDomain() (rdma.Domain, error) {

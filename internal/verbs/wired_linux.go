@@ -108,7 +108,8 @@ func (i *wiredID) OpenDomain() (rdma.Domain, error) {
 		return nil, failed("ibv_alloc_pd", unix.ENODEV)
 	}
 	i.device.retain()
-	d := &domain{context: i.device.context, attempts: &i.manager.attempts, opened: i.device}
+	hold(i.device.context) // ids keep the context open, which must not hold up a removal
+	d := &domain{context: i.device.context, attempts: &i.manager.attempts, opened: i.device, held: true}
 	if err := d.open(); err != nil {
 		d.Close()
 		return nil, err

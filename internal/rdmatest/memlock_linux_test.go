@@ -56,7 +56,7 @@ func testLockedMemory(t *testing.T, client, server *peer) {
 			break
 		}
 		// Under emulation, a knock can come late.
-		t.Log("fell back:", dialed.Text)
+		t.Logf("fell back after %d connections: %s", len(all.dialed), dialed.Text)
 		late++
 		require.Less(t, late, many/4)
 	}

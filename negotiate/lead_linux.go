@@ -24,9 +24,10 @@ func (h *handshake) lead(ctx context.Context, hello wire.Hello) setup.Outcome {
 }
 
 // join runs a driver's Join, and leaves time to refuse the offer afterwards.
-func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (link.Pending, error) {
+// After a sync that failed, the exchange cannot go on.
+func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (p link.Pending, refusal, err error) {
 	s := h.session()
-	s.Sync = func(params []byte) error {
+	sync := func(params []byte) error {
 		if err := h.ch.send(wire.Frame{Version: wire.Version, Kind: wire.KindSync, Body: params}); err != nil {
 			return err
 		}
@@ -36,11 +37,16 @@ func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (
 		}
 		return err
 	}
+	s.Sync = func(params []byte) error {
+		err = sync(params)
+		return err
+	}
 	bounded, cancel := context.WithTimeout(ctx, time.Until(h.deadline)/3*2)
 	defer cancel()
 	fd := h.ch.takePassed()
 	defer sock.CloseFD(fd)
-	return h.plan.driver(t).Join(bounded, s, link.Terms{Params: params, FD: fd})
+	p, refusal = h.plan.driver(t).Join(bounded, s, link.Terms{Params: params, FD: fd})
+	return p, refusal, err
 }
 
 // dial says hello, and answers offers until one is taken or none is left.
@@ -95,14 +101,16 @@ func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error)
 		}
 		offers[t]++
 
-		pending, err := h.join(ctx, t, offer.Params)
-		if err == nil {
+		pending, refusal, err := h.join(ctx, t, offer.Params)
+		if err != nil {
+			return verdict{}, err
+		} else if refusal == nil {
 			h.passed[t] = nil
 			return verdict{transport: t, committed: pending}, h.commit(pending)
 		}
-		h.passed[t] = cmp.Or(h.passed[t], link.ErrSystem.AsReason(err))
+		h.passed[t] = cmp.Or(h.passed[t], link.ErrSystem.AsReason(refusal))
 		refused = cmp.Or(refused, h.passed[t])
-		if err := h.ch.excuse(wire.KindRefuse, err); err != nil {
+		if err := h.ch.excuse(wire.KindRefuse, refusal); err != nil {
 			return verdict{}, err
 		}
 	}

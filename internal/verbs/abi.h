@@ -103,7 +103,8 @@ struct l5_ibv_context { // prefix
 struct l5_ibv_device_attr {
 	char fw_ver[64];
 	uint64_t guids_and_sizes[4]; // opaque
-	uint32_t ids_and_limits[12]; // opaque
+	uint32_t vendor_id;
+	uint32_t ids_and_limits[11]; // opaque
 	int max_qp_rd_atom;
 	int max_ee_rd_atom;
 	int max_res_rd_atom;

@@ -45,6 +45,7 @@ type domain struct {
 	// device once no id is on it, whatever else still uses it.
 	anchor *id
 	held   bool // see hold
+	filled bool // see filler
 
 	opened *openedDevice // in place of anchor, without rdma_cm
 }
@@ -83,6 +84,9 @@ func (d *domain) open() (err error) {
 	} else if attr.max_srq > 0 {
 		d.sharedReceives = int(attr.max_srq_wr)
 	}
+	if d.filled = attr.vendor_id == siwVendor; d.filled {
+		addFiller(d.context)
+	}
 	if d.pd, err = C.l5_ibv_alloc_pd(d.context); d.pd == nil {
 		return failed("ibv_alloc_pd", err)
 	}
@@ -119,6 +123,9 @@ func (d *domain) free() {
 	d.scratch.close()
 	if d.pd != nil {
 		C.l5_ibv_dealloc_pd(d.pd)
+	}
+	if d.filled {
+		dropFiller(d.context)
 	}
 	if d.held {
 		letGo(d.context)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/l5net/l5/internal/link"
@@ -15,6 +16,8 @@ import (
 
 // resolveTimeout is the kernel's bound on a lookup. The caller's context is ours.
 const resolveTimeout = 2 * time.Second
+
+const portTries = 16
 
 var errRejected = link.ErrPlainPeer.With("its host has RDMA, but no l5net listener on that port")
 
@@ -33,7 +36,11 @@ func (d driver) request(ctx context.Context, source netip.Addr, target wire.Endp
 	}
 	started := make(chan result)
 	go func() {
+		// rdma_cm picks our port without asking TCP, whose ports iWARP shares.
 		c, err := d.startConnect(ctx, source, target, secret)
+		for try := 1; try < portTries && errors.Is(err, syscall.EADDRINUSE) && ctx.Err() == nil; try++ {
+			c, err = d.startConnect(ctx, source, target, secret)
+		}
 		select {
 		case started <- result{c, err}:
 		case <-ctx.Done():

@@ -33,5 +33,5 @@ func TestUpgradesWithNoSetUp(t *testing.T) {
 func TestSaysWhyItStayedOnTCP(t *testing.T) {
 	out, err := run("tcp")
 	require.NoError(t, err, out)
-	require.Contains(t, out, "transport: tcp\nreason: l5net: upgrades are turned off")
+	require.Contains(t, out, "transport: tcp\nreason: l5net: the settings rule it out")
 }

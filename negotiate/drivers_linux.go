@@ -13,3 +13,5 @@ var drivers = map[link.Transport]func(link.Options) link.Driver{
 	link.Unix: func(link.Options) link.Driver { return unixconn.Driver() },
 	link.RDMA: rdmaconn.Driver,
 }
+
+func (p *plan) driver(t link.Transport) link.Driver { return drivers[t](p.options) }

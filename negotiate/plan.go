@@ -64,6 +64,4 @@ type plan struct {
 	onOutcome func(Outcome) // may be nil
 }
 
-func (p *plan) driver(t link.Transport) link.Driver { return drivers[t](p.options) }
-
 func (p *plan) Obstacle() error { return p.obstacle }

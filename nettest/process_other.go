@@ -3,16 +3,12 @@
 package nettest
 
 import (
-	"runtime"
 	"syscall"
 	"testing"
 )
 
-func requireLinux(t *testing.T) {
-	if runtime.GOOS != "linux" { // always, but what follows a call is not dead code
-		t.Skip("this check makes Linux system calls")
-	}
-}
+// It is a variable so that linters do not take what follows a call for dead code.
+var requireLinux = func(t *testing.T) { t.Skip("this check makes Linux system calls") }
 
 func childAttributes() *syscall.SysProcAttr { return nil }
 

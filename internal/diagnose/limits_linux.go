@@ -2,11 +2,14 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/sizing"
+	"github.com/l5net/l5/internal/verbs"
 )
 
 const (
@@ -37,8 +40,12 @@ func checkLockedMemory() []Check {
 		source = fmt.Sprintf("RLIMIT_MEMLOCK is %d KiB", r.Cur>>10)
 		fix = "raise it: ulimit -l unlimited, LimitMEMLOCK=infinity in systemd, or docker run --ulimit memlock=-1"
 	}
-	const anyNumber = 1 << 20 // of shared receives, as most devices have
-	return []Check{capacity("rdma.memlock", sizing.Links(budget.Locked.Limit(), anyNumber, false), source, fix)}
+	shared := 1 << 20 // receives: most devices have plenty
+	iwarp := slices.ContainsFunc(verbs.Provider().Devices(), func(d rdma.Device) bool { return d.IWARP })
+	if iwarp {
+		shared = 0
+	}
+	return []Check{capacity("rdma.memlock", sizing.Links(budget.Locked.Limit(), shared, iwarp), source, fix)}
 }
 
 func capacity(name string, connections int64, source, fix string) Check {

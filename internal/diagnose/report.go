@@ -36,7 +36,7 @@ type Report struct {
 func (r Report) String() string {
 	var b strings.Builder
 	for _, c := range r.Checks {
-		fmt.Fprintf(&b, "%-4s  %-17s  %s", c.Status, c.Name, c.Detail)
+		fmt.Fprintf(&b, "%-4s  %-18s  %s", c.Status, c.Name, c.Detail)
 		if c.Fix != "" {
 			b.WriteString(". Fix: " + c.Fix)
 		}

@@ -13,8 +13,9 @@ const (
 	crowdRounds = 16
 	crowdTurns  = 4096
 
-	// patience is how often a member goes round before it follows instead.
-	patience = 16
+	// patience is how often a member goes round before it follows instead. A
+	// peer that is silent for longer has lost its CPU, and sweeps wait cheaper.
+	patience = 2
 
 	// One member in this many gives way to other threads when it finds no
 	// answer, since the peer may be waiting for the CPU.

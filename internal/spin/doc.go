@@ -11,7 +11,7 @@
 //	             ▼                  │ promoted                          ▼
 //	           follow ──────────────┴──▶ ready, or budget spent    promote a follower
 //
-// With many waiters, each first goes round the run queue a few times, looking
+// With many waiters, each first goes round the run queue twice, looking
 // at its own link once a round. That is cheaper than following.
 //
 // Four rules keep polling from costing more than it saves. A hub polls only

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/l5net/l5/internal/mono"
 )
 
 const (
@@ -94,8 +96,13 @@ func (h *Hub) join(w *Waiter) bool {
 func (h *Hub) alone() bool { return h.waiters.Load() == 1 }
 
 // leave ends the caller's lead, and passes it to the oldest follower. Leaders
-// whose waits end at once never sweep, so any other order could starve one.
+// whose waits end at once may not sweep, so any other order could starve one.
 func (h *Hub) leave() {
+	// Or a crowd whose answers have all come would file through the lead, with
+	// one goroutine runnable at a time.
+	if h.waiters.Load() > crowdSize {
+		h.sweep(mono.Now())
+	}
 	if h.waiters.CompareAndSwap(1, 0) {
 		return
 	}

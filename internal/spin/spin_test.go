@@ -61,6 +61,23 @@ func TestTheOldestFollowerLeadsNext(t *testing.T) {
 	require.Empty(t, newer.verdict)
 }
 
+func TestALeaderWakesAnAnsweredCrowdAsItLeaves(t *testing.T) {
+	var h Hub
+	leader, _ := waiter(&h, -1)
+	require.True(t, h.join(leader))
+	crowd := make([]*Waiter, crowdSize)
+	for i := range crowd {
+		crowd[i], _ = waiter(&h, 1)
+		require.False(t, h.join(crowd[i]))
+	}
+	h.leave()
+	for _, w := range crowd {
+		require.Len(t, w.verdict, 1)
+		require.Equal(t, met, <-w.verdict)
+	}
+	require.Zero(t, h.waiters.Load())
+}
+
 func TestPacedWaitsNeverPoll(t *testing.T) {
 	var h Hub
 	for i := range time.Duration(100) {

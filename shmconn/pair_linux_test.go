@@ -63,6 +63,7 @@ type watched struct {
 	*conn
 	mustPark bool             // polling finds nothing
 	armed    [2]atomic.Bool   // since the last try
+	unlooked [2]atomic.Bool   // since the last Arm
 	doze     [2]chan struct{} // a side has armed, looked again, and will sleep
 }
 
@@ -79,6 +80,7 @@ func (w *watched) TryWrite(p []byte) (int, error) {
 func (w *watched) Arm(d link.Dir) {
 	w.conn.Arm(d)
 	w.armed[d].Store(true)
+	w.unlooked[d].Store(true)
 }
 
 func (w *watched) Ready(d link.Dir) bool {
@@ -86,7 +88,7 @@ func (w *watched) Ready(d link.Dir) bool {
 	if !w.armed[d].Load() {
 		return ready && !w.mustPark
 	}
-	if !ready {
+	if w.unlooked[d].Swap(false) && !ready {
 		select {
 		case w.doze[d] <- struct{}{}:
 		default:

@@ -132,7 +132,9 @@ func TestEachFaultAtEachStep(t *testing.T) {
 						r := newTrial(t, s)
 						w := &r.victim.watch
 						result, _ := r.run(f, at)
-						t.Logf("%+v", result)
+						if t.Failed() {
+							t.Logf("%+v", result)
+						}
 						if ran.Add(1); w.reached() {
 							reached.Add(1)
 						}

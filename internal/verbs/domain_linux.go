@@ -21,6 +21,7 @@ import "C"
 
 import (
 	"net/netip"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -38,8 +39,9 @@ type domain struct {
 	async          *asyncSource
 	readDepth      int
 	sharedReceives int
-	attempts       *attempts // the manager's
-	scratch        scratch   // open on iWARP only
+	sharers        atomic.Int32 // queues that use shared receives
+	attempts       *attempts    // the manager's
+	scratch        scratch      // open on iWARP only
 
 	// anchor is bound to the device. librdmacm closes the context of a removed
 	// device once no id is on it, whatever else still uses it.

@@ -44,6 +44,7 @@ type id struct {
 	peerReadDepth int               // a request's
 	scratch       *scratch          // the domain's, from NewQueue on
 	shared        bool              // its queue uses shared receives
+	delay         uint8             // its queue's
 	peerScratch   C.struct_l5_place // a request's
 }
 
@@ -151,7 +152,7 @@ func (i *id) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error) {
 		return nil, err
 	}
 	q.handle.fence_source = i.peerScratch // a dialer learns it from the accept
-	i.readDepth, i.scratch, i.shared = q.domain.readDepth, &q.domain.scratch, q.shared
+	i.readDepth, i.scratch, i.shared, i.delay = q.domain.readDepth, &q.domain.scratch, q.shared, q.delay
 	return q, nil
 }
 
@@ -208,7 +209,7 @@ func (i *id) Accept(data []byte) error {
 		return failed("rdma_accept", err)
 	}
 	if i.shared {
-		shortenNotReady(i.raw.qp)
+		shortenNotReady(i.raw.qp, i.delay)
 	}
 	return nil
 }

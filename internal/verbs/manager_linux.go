@@ -104,7 +104,7 @@ func (m *manager) translate(raw *C.struct_l5_rdma_cm_event) rdma.Event {
 			q.handle.fence_source = place
 		}
 		if q != nil && q.shared {
-			shortenNotReady(q.qp) // a dialer's first chance
+			shortenNotReady(q.qp, q.delay) // a dialer's first chance
 		}
 	case rdma.Requested:
 		depth := min(raw.conn.initiator_depth, raw.conn.responder_resources)

@@ -40,7 +40,8 @@ type queue struct {
 	memory []byte
 	inline int
 	number uint32
-	shared bool // it uses the group's receives
+	shared bool  // it uses the group's receives
+	delay  uint8 // if so, see notReadyDelay
 	mr     *C.struct_l5_ibv_mr
 	cq     *C.struct_l5_ibv_cq
 	qp     *C.struct_l5_ibv_qp
@@ -59,6 +60,9 @@ func newQueue(owner pairOwner, context *C.struct_l5_ibv_context, d rdma.Domain, 
 		if !ok || q.group.domain != own || q.shared && q.group.srq == nil {
 			return nil, failed("ibv_create_qp", unix.EINVAL)
 		}
+	}
+	if q.shared {
+		q.delay = notReadyDelay(own.sharers.Add(1))
 	}
 	if err := q.create(c); err != nil {
 		q.release()
@@ -164,6 +168,9 @@ func (q *queue) Destroy() {
 }
 
 func (q *queue) release() {
+	if q.shared {
+		q.domain.sharers.Add(-1)
+	}
 	q.owner.dropPair(q)
 	*q = queue{}
 }

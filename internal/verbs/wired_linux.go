@@ -46,8 +46,9 @@ type wiredID struct {
 	path   path
 
 	// From NewQueue on.
-	qp   *C.struct_l5_ibv_qp
-	pair rdma.Pair
+	qp    *C.struct_l5_ibv_qp
+	pair  rdma.Pair
+	delay uint8 // the queue's
 }
 
 func (i *wiredID) Attach(p rdma.Port) error {
@@ -136,6 +137,7 @@ func (i *wiredID) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error
 		MTU:      i.path.mtu,
 		Shared:   q.shared,
 	}
+	i.delay = q.delay
 	return q, nil
 }
 
@@ -175,9 +177,7 @@ func (i *wiredID) Wire(peer rdma.Pair) error {
 		rq_psn:      C.uint32_t(peer.Sequence),
 		ah_attr:     i.addressOf(peer),
 	}
-	if i.pair.Shared {
-		receive.min_rnr_timer = notReadyDelay
-	}
+	receive.min_rnr_timer = C.uint8_t(i.delay)
 	if err := modify(i.qp, &receive, C.L5_IBV_QP_STATE|C.L5_IBV_QP_AV|C.L5_IBV_QP_PATH_MTU|C.L5_IBV_QP_DEST_QPN|
 		C.L5_IBV_QP_RQ_PSN|C.L5_IBV_QP_MAX_DEST_RD_ATOMIC|C.L5_IBV_QP_MIN_RNR_TIMER); err != nil {
 		return err

@@ -131,10 +131,7 @@ func TestEachFaultAtEachStep(t *testing.T) {
 					t.Run(fmt.Sprintf("%v/%s/%v", s, f.name, at), func(t *testing.T) {
 						r := newTrial(t, s)
 						w := &r.victim.watch
-						result, _ := r.run(f, at)
-						if t.Failed() {
-							t.Logf("%+v", result)
-						}
+						r.run(f, at)
 						if ran.Add(1); w.reached() {
 							reached.Add(1)
 						}

@@ -108,6 +108,11 @@ func (r *trial) run(f fault, at step) (Result, []step) {
 	listening := r.listen().Failure == ""
 	early := w.reached()
 	result := r.dial(anyLocal)
+	defer func() {
+		if r.t.Failed() {
+			r.t.Logf("the dial's result: %+v", result)
+		}
+	}()
 	steps := w.disarm()
 	interrupted := r.interrupted.Load()
 	if interrupted != nil {

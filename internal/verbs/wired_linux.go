@@ -46,9 +46,8 @@ type wiredID struct {
 	path   path
 
 	// From NewQueue on.
-	qp    *C.struct_l5_ibv_qp
+	queue *queue
 	pair  rdma.Pair
-	delay uint8 // the queue's
 }
 
 func (i *wiredID) Attach(p rdma.Port) error {
@@ -119,7 +118,7 @@ func (i *wiredID) OpenDomain() (rdma.Domain, error) {
 }
 
 func (i *wiredID) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error) {
-	if i.device == nil || i.qp != nil {
+	if i.device == nil || i.queue != nil {
 		return nil, failed("ibv_create_qp", unix.EINVAL)
 	}
 	q, err := newQueue(i, i.device.context, d, c)
@@ -137,7 +136,6 @@ func (i *wiredID) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error
 		MTU:      i.path.mtu,
 		Shared:   q.shared,
 	}
-	i.delay = q.delay
 	return q, nil
 }
 
@@ -152,33 +150,33 @@ func (i *wiredID) createPair(q *queue, attr *C.struct_l5_ibv_qp_init_attr) error
 		C.l5_ibv_destroy_qp(qp)
 		return err
 	}
-	i.qp, q.qp = qp, qp
+	i.queue, q.qp = q, qp
 	return nil
 }
 
 func (i *wiredID) dropPair(q *queue) {
-	i.qp, i.pair = nil, rdma.Pair{}
+	i.queue, i.pair = nil, rdma.Pair{}
 	q.free()
 }
 
 func (i *wiredID) Pair() rdma.Pair { return i.pair }
 
 func (i *wiredID) Wire(peer rdma.Pair) error {
-	if i.qp == nil {
+	if i.queue == nil {
 		return failed("ibv_modify_qp", unix.EINVAL)
 	}
 	if err := i.path.check(peer); err != nil {
 		return err
 	}
 	receive := C.struct_l5_ibv_qp_attr{
-		qp_state:    C.L5_IBV_QPS_RTR,
-		path_mtu:    C.uint(C.L5_IBV_MTU_256 + slices.Index(mtus[:], min(i.path.mtu, peer.MTU))),
-		dest_qp_num: C.uint32_t(peer.Number),
-		rq_psn:      C.uint32_t(peer.Sequence),
-		ah_attr:     i.addressOf(peer),
+		qp_state:      C.L5_IBV_QPS_RTR,
+		path_mtu:      C.uint(C.L5_IBV_MTU_256 + slices.Index(mtus[:], min(i.path.mtu, peer.MTU))),
+		dest_qp_num:   C.uint32_t(peer.Number),
+		rq_psn:        C.uint32_t(peer.Sequence),
+		ah_attr:       i.addressOf(peer),
+		min_rnr_timer: C.uint8_t(i.queue.delay),
 	}
-	receive.min_rnr_timer = C.uint8_t(i.delay)
-	if err := modify(i.qp, &receive, C.L5_IBV_QP_STATE|C.L5_IBV_QP_AV|C.L5_IBV_QP_PATH_MTU|C.L5_IBV_QP_DEST_QPN|
+	if err := modify(i.queue.qp, &receive, C.L5_IBV_QP_STATE|C.L5_IBV_QP_AV|C.L5_IBV_QP_PATH_MTU|C.L5_IBV_QP_DEST_QPN|
 		C.L5_IBV_QP_RQ_PSN|C.L5_IBV_QP_MAX_DEST_RD_ATOMIC|C.L5_IBV_QP_MIN_RNR_TIMER); err != nil {
 		return err
 	}
@@ -189,7 +187,7 @@ func (i *wiredID) Wire(peer rdma.Pair) error {
 		retry_cnt: retryCount,
 		rnr_retry: notReadyRetries(peer.Shared),
 	}
-	return modify(i.qp, &send, C.L5_IBV_QP_STATE|C.L5_IBV_QP_SQ_PSN|C.L5_IBV_QP_TIMEOUT|C.L5_IBV_QP_RETRY_CNT|
+	return modify(i.queue.qp, &send, C.L5_IBV_QP_STATE|C.L5_IBV_QP_SQ_PSN|C.L5_IBV_QP_TIMEOUT|C.L5_IBV_QP_RETRY_CNT|
 		C.L5_IBV_QP_RNR_RETRY|C.L5_IBV_QP_MAX_QP_RD_ATOMIC)
 }
 
@@ -205,8 +203,8 @@ func (i *wiredID) addressOf(peer rdma.Pair) C.struct_l5_ibv_ah_attr {
 
 // Disconnect cannot tell the peer, whose next send runs out of retries.
 func (i *wiredID) Disconnect() {
-	if i.qp != nil {
-		flush(i.qp)
+	if i.queue != nil {
+		flush(i.queue.qp)
 	}
 }
 

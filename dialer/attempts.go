@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/setup"
 )
 
@@ -96,7 +97,9 @@ func targetOf(network, address string, local *net.TCPAddr) netip.AddrPort {
 }
 
 func (a *attempts) knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) {
-	knock, reason := a.plan.Knock(ctx, socket, target)
+	var knock setup.Knock
+	var reason error
+	mono.OutsideContext(ctx, func(ctx context.Context) { knock, reason = a.plan.Knock(ctx, socket, target) })
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.finished {

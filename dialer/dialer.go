@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/negotiate"
 )
@@ -56,7 +57,8 @@ func upgrade(ctx context.Context, d net.Dialer, plan setup.Plan, network, addres
 	if err != nil || knock == nil {
 		return setup.Outcome{Conn: tcp, Reason: reason}, err
 	}
-	o := knock.Upgrade(ctx, tcp, network)
+	var o setup.Outcome
+	mono.OutsideContext(ctx, func(ctx context.Context) { o = knock.Upgrade(ctx, tcp, network) })
 	if o.Reason != nil && errors.Is(ctx.Err(), context.Canceled) {
 		_ = tcp.Close()
 		return o, &net.OpError{Op: "dial", Net: network, Source: d.LocalAddr, Addr: tcp.RemoteAddr(), Err: context.Canceled}

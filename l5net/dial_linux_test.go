@@ -2,6 +2,7 @@ package l5net_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -231,9 +232,13 @@ func TestOtherNetworksGoToPackageNet(t *testing.T) {
 	defer ln.Close()
 	require.IsType(t, &net.UnixListener{}, ln)
 	require.Same(t, ln, l5net.Wrap(ln))
-	client, _ := connect(t, func(_, address string) (net.Conn, error) { return l5net.Dial("unix", address) }, ln)
+	client, server := connect(t, func(_, address string) (net.Conn, error) { return l5net.Dial("unix", address) }, ln)
 	require.IsType(t, &net.UnixConn{}, client)
-	require.ErrorIs(t, l5net.Inspect(client).Reason, l5net.ErrUnknownConn)
+	for _, c := range []net.Conn{client, server, tls.Client(client, nil)} {
+		require.Equal(t, l5net.Unix, l5net.Inspect(c).Transport)
+		require.ErrorIs(t, l5net.Inspect(c).Reason, l5net.ErrUnsupported)
+		require.ErrorIs(t, l5net.Inspect(c).Why(l5net.SHM), l5net.ErrUnsupported)
+	}
 
 	packets, err := new(l5net.ListenConfig).ListenPacket(t.Context(), "udp", anyPort)
 	require.NoError(t, err)
@@ -242,4 +247,6 @@ func TestOtherNetworksGoToPackageNet(t *testing.T) {
 	require.NoError(t, err)
 	defer udp.Close()
 	require.IsType(t, &net.UDPConn{}, udp)
+	require.Equal(t, "none", l5net.Inspect(udp).Transport.String())
+	require.ErrorIs(t, l5net.Inspect(udp).Reason, l5net.ErrUnsupported)
 }

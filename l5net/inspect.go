@@ -41,6 +41,9 @@ const (
 // Inspect says what carries c, and why nothing faster does. It works on a
 // connection that stayed on TCP, on a closed one, and through wrappers that
 // have a NetConn method, such as a *tls.Conn.
+//
+// A connection of another network than TCP has the reason [ErrUnsupported]. Its
+// transport is [Unix] for a *net.UnixConn, and for UDP and IP reads as "none".
 func Inspect(c net.Conn) Info { return negotiate.Inspect(c) }
 
 // The reasons for not using a transport. Match them with [errors.Is] against
@@ -55,7 +58,8 @@ var (
 	// ErrDisabled: the transport is not allowed, or TCP is listed before it.
 	ErrDisabled error = link.ErrDisabled
 
-	// ErrUnsupported: this system, build or listener has no faster transport.
+	// ErrUnsupported: this system, build, network or listener has no faster
+	// transport.
 	ErrUnsupported error = link.ErrUnsupported
 
 	// ErrNoCgo: RDMA needs a build with cgo.
@@ -107,7 +111,7 @@ var (
 	// ErrHandshake: the peer broke the handshake off, or broke its rules.
 	ErrHandshake error = link.ErrHandshake
 
-	// ErrUnknownConn: the connection is not a TCP connection from this
-	// package, or a wrapper with no NetConn method hides it.
+	// ErrUnknownConn: the connection is not from this package, or a wrapper
+	// with no NetConn method hides it.
 	ErrUnknownConn error = link.ErrUnknownConn
 )

@@ -23,7 +23,13 @@ const (
 	closed
 )
 
-func (l *listener) Close() error {
+// Close waits for no callback of the application's, which may be its caller.
+func (l *listener) Close() (err error) {
+	l.run(func() { err = l.close() })
+	return err
+}
+
+func (l *listener) close() error {
 	l.mu.Lock()
 	if l.phase != open {
 		l.mu.Unlock()
@@ -32,15 +38,17 @@ func (l *listener) Close() error {
 	l.phase = closing
 	l.stopTimer()
 	l.queue.discourage()
+	l.fetch.closeWatch()
 	l.mu.Unlock()
 
 	// The socket goes first, so that a dialer whose knock is declined finds its
 	// connection reset already, and the last fetch still finds its knock.
 	err := l.inner.Close()
 	l.mu.Lock()
-	for l.tcp != nil && l.fetch.running {
+	for l.tcp != nil && l.fetch.running && !l.fetch.settling {
 		l.changed.Wait()
 	}
+	l.dropPlaceholder()
 	drain := !l.drained()
 	l.mu.Unlock()
 	if l.door != nil {

@@ -27,6 +27,21 @@ type fetchState struct {
 	running     bool
 	inAccept    bool // an Accept's own goroutine runs it
 	interrupted bool
+	settling    bool  // it is done with the socket, and may be in a callback
+	watch       watch // nil unless the socket is in blocking mode
+}
+
+// A watch waits for a connection where an accept could not be interrupted.
+// Passing a socket to a child process puts it in blocking mode for everyone.
+type watch interface {
+	Wait() (came bool)
+	Close()
+}
+
+func (f *fetchState) closeWatch() {
+	if f.watch != nil {
+		f.watch.Close()
+	}
 }
 
 // steer starts or stops a fetch as the state now requires, and wakes Accept.
@@ -40,6 +55,7 @@ func (l *listener) steer() {
 	if l.phase != open || l.door == nil && !l.expired() {
 		return
 	}
+	l.steerPlaceholder()
 	knocked := l.door != nil && l.door.Pending()
 	if knocked && len(l.queue) >= backlog {
 		l.door.TurnAway(errBacklog)
@@ -53,15 +69,29 @@ func (l *listener) steer() {
 			l.fetchAside()
 		}
 	case l.fetch.interrupted:
-	case l.fetch.inAccept && (l.expired() || l.queue.next() >= 0), l.waiting == 0 && !knocked:
+	case l.fetch.inAccept && l.expired(), l.waiting == 0 && !knocked:
 		l.fetch.interrupted = true
+		l.fetch.closeWatch()
 		_ = l.tcp.SetDeadline(time.Unix(1, 0))
 	}
 }
 
-// shared reports whether another process may be accepting from the socket. This
-// one might never call Accept, so it then takes nothing ahead of a call.
-func (l *listener) shared() bool { return l.filed || l.foreign && l.door.MayShareSocket() }
+// shared reports whether others may be accepting from the socket. Accept might
+// never be called, so nothing is then taken ahead of a call.
+//
+// So may a caller that has had the descriptor, though most only set an option or
+// poll. Until it has called Accept, one connection is risked on it. With
+// siblings none is, since no placeholder could announce it.
+func (l *listener) shared() bool {
+	return l.filed || l.foreign && l.door.MayShareSocket() ||
+		l.polled && (!l.asked && len(l.queue) > 0 || l.door.HasSiblings())
+}
+
+func (l *listener) fetchInAccept() {
+	l.fetch = fetchState{running: true, inAccept: true}
+	l.fetchOne()
+	l.changed.Broadcast()
+}
 
 func (l *listener) fetchAside() {
 	l.fetch = fetchState{running: true}
@@ -76,10 +106,19 @@ func (l *listener) fetchAside() {
 // fetchOne runs the fetch that l.fetch describes. It releases l.mu meanwhile.
 func (l *listener) fetchOne() {
 	hosted := l.hosting > 0
+	if l.tcp != nil && (l.foreign || l.filed || l.polled) && l.phase == open && !l.fetch.interrupted {
+		l.fetch.watch = watchIfBlocking(l.tcp)
+	}
+	watch := l.fetch.watch
 	l.mu.Unlock()
-	e, err := l.arrive()
+	var e *entry
+	var err error
+	if watch == nil || watch.Wait() {
+		e, err = l.arrive()
+	}
 	l.mu.Lock()
 
+	l.fetch.closeWatch()
 	if l.fetch.interrupted {
 		_ = l.tcp.SetDeadline(time.Time{})
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -102,11 +141,12 @@ func (l *listener) fetchOne() {
 		}
 		if l.phase == closed {
 			e.visit.Cancel()
-			go l.host(e) // Close may be waiting for visits already
+			go l.host(e, func() {}) // Close may be waiting for visits already
 			break
 		}
 		l.queue = append(l.queue, e)
-		l.visits.Go(func() { l.host(e) })
+		l.visits.Add(1)
+		go l.host(e, l.visits.Done)
 	case l.phase == closed:
 		stream.Reset(e.conn)
 	default:
@@ -120,6 +160,9 @@ func (l *listener) arrive() (*entry, error) {
 	if err != nil {
 		return nil, l.excuse(err)
 	}
+	if l.discardPlaceholder(c) {
+		return nil, nil
+	}
 	reason := l.noDoor
 	if l.door != nil {
 		var visit setup.Visit
@@ -127,6 +170,10 @@ func (l *listener) arrive() (*entry, error) {
 			return &entry{visit: visit}, nil
 		}
 	}
+	l.mu.Lock()
+	l.fetch.settling = true
+	l.changed.Broadcast()
+	l.mu.Unlock()
 	if c, _ = l.plan.Settle("accept", setup.Outcome{Conn: c, Reason: reason}); c == nil {
 		return nil, nil
 	}
@@ -157,9 +204,11 @@ func outOfDescriptors(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
-// host runs e's handshake.
-func (l *listener) host(e *entry) {
-	c, _ := l.plan.Settle("accept", e.visit.Upgrade())
+// host runs e's handshake, and calls done before the application's callbacks.
+func (l *listener) host(e *entry, done func()) {
+	outcome := e.visit.Upgrade()
+	done()
+	c, _ := l.plan.Settle("accept", outcome)
 	l.mu.Lock()
 	l.hosting--
 	l.starved = false

@@ -5,13 +5,12 @@ package listener
 
 import (
 	"context"
-	"errors"
 	"net"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/negotiate"
 )
@@ -62,8 +61,9 @@ type listener struct {
 	tcp     *net.TCPListener // inner, if it is a bare one; else nil
 	network string
 	plan    setup.Plan
+	bubbled bool // see run
 
-	visits sync.WaitGroup
+	visits sync.WaitGroup // handshakes, without the application's callbacks
 
 	mu       sync.Mutex
 	changed  sync.Cond  // anything below has
@@ -79,19 +79,38 @@ type listener struct {
 	deadline time.Time
 	timer    *time.Timer // for the deadline, and then for draining
 	phase    phase
-	foreign  bool // the socket came from the caller, or the caller has seen it
+	foreign  bool // the socket came from the caller
 	filed    bool // the caller has a copy of the socket
+	asked    bool // the caller has called Accept
+	polled   bool // the caller has had its descriptor, through SyscallConn
+
+	placeholder net.Conn // our own dial, while it waits in the kernel's queue
+	placing     bool     // a timer is about to make one
 }
 
 func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *listener {
 	l := &listener{inner: inner, plan: plan, network: network, foreign: foreign}
 	l.tcp, _ = inner.(*net.TCPListener)
 	l.changed.L = &l.mu
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.door, l.noDoor = plan.OpenDoor(inner, network, l.notify)
-	l.steer()
+	l.bubbled = mono.InBubble() && (l.tcp == nil || plan.CallsBack())
+	l.run(func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.door, l.noDoor = plan.OpenDoor(inner, network, l.notify)
+		l.steer()
+	})
 	return l
+}
+
+// run does a call's work outside any bubble of testing/synctest, where the
+// listener's goroutines and timers are. A listener that runs code from a bubble
+// has to stay in it, and takes no knocks.
+func (l *listener) run(work func()) {
+	if l.bubbled {
+		work()
+	} else {
+		mono.Outside(work)
+	}
 }
 
 func (l *listener) notify() {
@@ -101,11 +120,16 @@ func (l *listener) notify() {
 	l.steer()
 }
 
-func (l *listener) Accept() (net.Conn, error) {
+func (l *listener) Accept() (c net.Conn, err error) {
+	l.run(func() { c, err = l.accept() })
+	return c, err
+}
+
+func (l *listener) accept() (net.Conn, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting++
-	l.failing = false
+	l.asked, l.failing = true, false
 	defer func() {
 		l.waiting--
 		l.steer()
@@ -114,30 +138,27 @@ func (l *listener) Accept() (net.Conn, error) {
 		switch {
 		case l.phase == closed, l.phase == draining && l.drained():
 			return nil, l.opError("accept", net.ErrClosed)
-		case l.phase != open:
-			if l.phase == draining && l.queue.next() >= 0 {
-				return l.queue.take(), nil
-			}
+		case l.phase == closing:
 			l.changed.Wait()
 			continue
-		case l.expired():
+		case l.phase == open && l.expired():
 			return nil, l.opError("accept", os.ErrDeadlineExceeded)
 		}
 		if c := l.queue.take(); c != nil {
+			l.retractPlaceholder()
 			return c, nil
 		}
-		if err := l.failure; err != nil {
+		if err := l.failure; err != nil && l.phase == open {
 			l.failure = nil
 			return nil, err
 		}
 		switch {
-		case l.fetch.running, l.starved:
+		case l.fetch.running, l.starved, l.phase != open:
 			l.changed.Wait()
-		case l.tcp != nil:
-			// Fetching here spares a plain connection a change of goroutine.
-			l.fetch = fetchState{running: true, inAccept: true}
-			l.fetchOne()
-			l.changed.Broadcast() // Close waits for the fetch
+		case l.tcp != nil && len(l.queue) == 0:
+			// Fetching here spares a plain connection a change of goroutine. But
+			// it may block in the kernel, so no handshake must finish meanwhile.
+			l.fetchInAccept()
 		default:
 			l.fetchAside()
 		}
@@ -149,45 +170,22 @@ func (l *listener) expired() bool { return !l.deadline.IsZero() && time.Until(l.
 func (l *listener) Addr() net.Addr { return l.inner.Addr() }
 
 // SetDeadline is as on a *net.TCPListener.
-func (l *listener) SetDeadline(t time.Time) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.phase != open {
-		return l.opError("set", net.ErrClosed)
-	}
-	l.stopTimer()
-	// The timer and Accept must go by one clock, whichever t has.
-	if l.deadline = t; !t.IsZero() {
-		now := time.Now()
-		l.deadline = now.Add(t.Sub(now))
-		l.timer = time.AfterFunc(t.Sub(now), l.notify)
-	}
-	return nil
-}
-
-// File is as on a *net.TCPListener, if the wrapped listener has it.
-func (l *listener) File() (*os.File, error) {
-	if f, ok := l.inner.(interface{ File() (*os.File, error) }); ok {
-		l.mark(&l.filed)
-		return f.File()
-	}
-	return nil, l.opError("file", errors.ErrUnsupported)
-}
-
-// SyscallConn is as on a *net.TCPListener, if the wrapped listener has it.
-func (l *listener) SyscallConn() (syscall.RawConn, error) {
-	if c, ok := l.inner.(syscall.Conn); ok {
-		l.mark(&l.foreign)
-		return c.SyscallConn()
-	}
-	return nil, l.opError("raw-control", errors.ErrUnsupported)
-}
-
-func (l *listener) mark(flag *bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	*flag = true
-	l.steer()
+func (l *listener) SetDeadline(t time.Time) (err error) {
+	left := time.Until(t) // by the caller's clock, whichever t has
+	l.run(func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.phase != open {
+			err = l.opError("set", net.ErrClosed)
+			return
+		}
+		l.stopTimer()
+		if l.deadline = t; !t.IsZero() {
+			l.deadline = time.Now().Add(left)
+			l.timer = time.AfterFunc(left, l.notify)
+		}
+	})
+	return err
 }
 
 func (l *listener) opError(op string, err error) error {

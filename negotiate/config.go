@@ -64,13 +64,16 @@ type Config struct {
 	Spin time.Duration
 
 	// Logger gets one record, at debug level, for each connection's outcome.
+	// It gets a warning if the application uses the descriptor of an upgraded
+	// connection for data; with no Logger, slog's default gets that.
 	//
 	// The default is standard error if L5NET_DEBUG is on, or else no log.
 	Logger *slog.Logger
 
 	// OnOutcome, if set, is called once for each TCP connection, before Dial
 	// or Accept returns it. Calls can overlap, and a slow one delays its
-	// listener's other connections.
+	// listener's other connections. It may close the listener, and so Close
+	// does not wait for it.
 	OnOutcome func(Outcome)
 }
 

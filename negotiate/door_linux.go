@@ -1,7 +1,6 @@
 package negotiate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/netlink"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sock"
@@ -26,6 +26,8 @@ var (
 	errLate      = link.ErrNoAnswer.With("the listener did not get the connection in time")
 	errClosed    = link.ErrNoAnswer.With("the listener closed")
 	errNameTaken = link.ErrLimit.With("other processes hold all of this address's names")
+	errBypassed  = link.ErrUnsupported.With("the listener's application uses its connections' descriptors for data, as an event loop does")
+	errBubble    = link.ErrUnsupported.With("in a bubble of testing/synctest, a listener cannot have a wrapper inside, a Logger or OnOutcome")
 )
 
 // door implements setup.Door.
@@ -40,6 +42,13 @@ type door struct {
 	ownPort bool // the socket has SO_REUSEPORT
 	changed func()
 	noName  error // why it takes no knocks, if it never will
+
+	// refusal is why every knock and hello is declined, if they are. Connections
+	// point to it, and must not keep the application's values through the door.
+	refusal *atomic.Pointer[error]
+
+	deferral atomic.Int64 // how long TCP_DEFER_ACCEPT asked to withhold a connection
+	deferred atomic.Int32 // connections withheld now
 
 	pending atomic.Bool // knocks wait, or declared peers may
 	ctx     context.Context
@@ -58,6 +67,7 @@ type door struct {
 	relaying  int   // knocks that it passes on
 	watchers  []*caller
 	sentAway  dismissals
+	hellosDue map[wire.Knock]int // see Match
 	reaper    *time.Timer
 	reapIn    time.Duration // what the reaper was set to, or 0 if it is not
 	closed    bool
@@ -76,15 +86,16 @@ func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.
 	}
 	d := &door{plan: p, name: doorName(ln), address: setup.AddrPort(ln.Addr()), network: network, changed: changed, slot: maxSiblings}
 	d.ctx, d.quit = context.WithCancel(context.Background())
-	if c, ok := ln.(syscall.Conn); ok {
-		d.ownPort = sock.ReusesPort(c)
-	}
+	d.refusal, d.hellosDue = new(atomic.Pointer[error]), map[wire.Knock]int{}
 	if p.dir != "" {
 		sock.Dir(p.dir).Sweep()
 	}
 	d.pending.Store(len(p.peers) > 0)
 	if d.name == "" {
 		d.noName = link.ErrUnsupported.With("the listener has no TCP address")
+	} else if mono.InBubble() { // the door's goroutines would have to run there
+		d.noName = errBubble
+		d.refusal.Store(&errBubble)
 	} else if d.noName = p.obstacle; d.noName == nil {
 		if err := d.open(); err != nil {
 			d.noName = link.ErrSystem.Because(err)
@@ -93,6 +104,10 @@ func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.
 	if d.noName != nil && len(p.peers) == 0 {
 		d.quit()
 		return nil, d.noName
+	}
+	if c, ok := ln.(syscall.Conn); ok {
+		d.ownPort = sock.ReusesPort(c)
+		d.TakeOverDeferral(c)
 	}
 	return d, nil
 }
@@ -192,6 +207,10 @@ func (d *door) read(c *caller) (gone bool) {
 			d.turnAway(c, versionReason(f.Version))
 			return true
 		}
+		if refusal := d.refusal.Load(); err == nil && refusal != nil {
+			d.turnAway(c, *refusal)
+			return true
+		}
 	}
 	if err != nil {
 		c.dismiss(failure(err))
@@ -246,35 +265,6 @@ func (d *door) reap() {
 }
 
 func (d *door) Pending() bool { return d.pending.Load() }
-
-func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
-	want := wire.Knock{Source: setup.AddrPort(tcp.RemoteAddr()), Target: setup.AddrPort(tcp.LocalAddr())}
-	d.mu.Lock()
-	defer d.unlock()
-	err := d.admit()
-	// The newest comes first: an older knock for this port has lost its socket.
-	for i, c := range slices.Backward(d.knocks) {
-		if c.knock == want && !c.unread() {
-			d.knocks = slices.Delete(d.knocks, i, i+1)
-			return d.newVisit(c, tcp, want), nil
-		}
-	}
-	source := want.Source.Addr()
-	switch {
-	case d.plan.declares(source) && !isLayer(tcp):
-		return d.newVisit(nil, tcp, want), nil
-	case d.noName != nil:
-		return nil, d.noName
-	case d.slot == maxSiblings:
-		return nil, errNameTaken
-	case err != nil:
-		return nil, link.ErrSystem.Because(err)
-	case !source.IsLoopback() && source != want.Target.Addr():
-		err = d.noRemote
-		d.missedRemote()
-	}
-	return nil, cmp.Or(d.sentAway.take(want), err, errNoKnock)
-}
 
 func (d *door) TurnAway(reason error) bool {
 	d.mu.Lock()

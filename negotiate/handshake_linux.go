@@ -2,6 +2,7 @@ package negotiate
 
 import (
 	"cmp"
+	"log/slog"
 	"net"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 // sure to agree.
 type handshake struct {
 	plan     *plan
+	door     *door // nil at the dialer
 	tcp      net.Conn
 	network  string
 	deadline time.Time
@@ -64,6 +66,7 @@ func (h *handshake) end(v verdict, err error) setup.Outcome {
 		}
 		c := stream.New(l, v.transport, h.tcp, h.network)
 		stream.SetSpin(c, h.plan.spin)
+		stream.OnBypass(c, h.plan.bypassReporter(h.door, h.tcp))
 		o.Conn = c
 		return o
 	}
@@ -75,6 +78,26 @@ func (h *handshake) end(v verdict, err error) setup.Outcome {
 		side.close()
 	}
 	return o
+}
+
+// bypassReporter returns what an upgraded connection calls if the application
+// has used its descriptor for data. One that does so to an accepted connection
+// will do it to the next, so d, unless it is nil, keeps those on TCP.
+func (p *plan) bypassReporter(d *door, tcp net.Conn) func(cause error) {
+	logger := p.logger
+	var refusal *atomic.Pointer[error]
+	if d != nil {
+		refusal = d.refusal
+	}
+	return func(cause error) {
+		text := "l5net: connection reset; dial it with package net"
+		if refusal != nil {
+			refusal.Store(&errBypassed)
+			text = "l5net: connection reset; its listener keeps later ones on TCP"
+		}
+		// This is an outage, so it is logged with no Logger too.
+		cmp.Or(logger, slog.Default()).Warn(text, "local", tcp.LocalAddr().String(), "remote", tcp.RemoteAddr().String(), "reason", cause.Error())
+	}
 }
 
 // side returns the channel beside the TCP connection, or nil.

@@ -10,12 +10,20 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
+var errNotTCP = link.ErrUnsupported.With("only TCP connections are upgraded, and this is package net's own of another network")
+
 // Inspect is l5net.Inspect.
 func Inspect(c net.Conn) Info {
 	const maxWrappers = 32 // a wrapper may return itself
 	for range maxWrappers {
 		if info := recall(c); info.story != nil {
 			return info
+		}
+		switch c.(type) {
+		case *net.UnixConn:
+			return Info{Transport: link.Unix, Reason: errNotTCP}
+		case *net.UDPConn, *net.IPConn:
+			return Info{Transport: link.None, Reason: errNotTCP}
 		}
 		wrapper, ok := c.(interface{ NetConn() net.Conn })
 		if !ok {

@@ -46,6 +46,12 @@ const (
 	maxKnocks = 1024
 	maxUnread = 64
 
+	// maxHellosDue bounds the addresses at which a door expects a hello.
+	maxHellosDue = 4 * maxKnocks
+
+	// maxDeferred bounds the silent plain connections that a door withholds.
+	maxDeferred = 256
+
 	// maxRelays bounds the knocks from other hosts that a door is passing on.
 	maxRelays = 64
 

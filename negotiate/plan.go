@@ -65,3 +65,5 @@ type plan struct {
 }
 
 func (p *plan) Obstacle() error { return p.obstacle }
+
+func (p *plan) CallsBack() bool { return p.logger != nil || p.onOutcome != nil }

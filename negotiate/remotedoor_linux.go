@@ -20,7 +20,7 @@ func (d *door) openRemote() error {
 	if d.remote == nil && !d.closed {
 		d.remote = knocker.NewDoor(func(a netip.Addr) bool {
 			return slices.Contains(doorNames(netip.AddrPortFrom(a, d.address.Port())), d.name)
-		}, d.address.Port(), d.hasSiblings, d.admitRemote)
+		}, d.address.Port(), d.HasSiblings, d.admitRemote)
 	}
 	remote := d.remote
 	d.refreshed = time.Now()

@@ -20,6 +20,9 @@ func (h *handshake) serve(ctx context.Context, hello wire.Hello) (verdict, error
 	if h.discouraged.Load() {
 		return verdict{}, errClosed
 	}
+	if refusal := h.door.refusal.Load(); refusal != nil {
+		return h.decline(*refusal)
+	}
 	source, target := setup.AddrPort(h.tcp.RemoteAddr()), setup.AddrPort(h.tcp.LocalAddr())
 	if hello.Source != source || hello.Target != target {
 		return h.decline(link.ErrRelayed.With(fmt.Sprintf(

@@ -152,7 +152,7 @@ func (d *door) dropWatchers(drop func(*caller) bool) {
 	})
 }
 
-func (d *door) hasSiblings() bool {
+func (d *door) HasSiblings() bool {
 	d.mu.Lock()
 	defer d.unlock()
 	_ = d.admit() // a watch may have just come
@@ -160,4 +160,4 @@ func (d *door) hasSiblings() bool {
 	return d.noName == nil && d.slot > 0 || len(d.entrances) > 1 || len(d.watchers) > 0
 }
 
-func (d *door) MayShareSocket() bool { return !d.ownPort && d.hasSiblings() }
+func (d *door) MayShareSocket() bool { return !d.ownPort && d.HasSiblings() }

@@ -22,9 +22,10 @@ var errWithdrawn = link.ErrNoAnswer.With("the dialer withdrew its knock")
 // implements setup.Visit.
 type visit struct {
 	*handshake
-	door  string
-	knock wire.Knock
-	relay *caller // the sibling that passed the knock on, if one did
+	name     string // at which the dialer knocked
+	knock    wire.Knock
+	relay    *caller // the sibling that passed the knock on, if one did
+	helloDue bool    // the dialer may have sent a hello that has not been read
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -39,10 +40,11 @@ func (d *door) newVisit(c *caller, tcp net.Conn, knock wire.Knock) *visit {
 	case c.relayed:
 		v.relay = c
 	default:
-		knocked, v.door = c.ch, c.name
+		knocked, v.name = c.ch, c.name
 		knocked.onStall, knocked.eager = d.changed, d.plan.spin >= 0 && !c.remote()
 	}
 	v.handshake = d.plan.newHandshake(knocked, tcp, d.network)
+	v.door = d
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.inband.onStall = d.changed
 	return v
@@ -66,10 +68,15 @@ func (v *visit) Cancel() {
 
 func (v *visit) Upgrade() setup.Outcome {
 	defer v.cancel()
+	defer func() {
+		if (v.knocked != nil || v.relay != nil) && !v.helloDue {
+			v.door.forgetHello(v.knock)
+		}
+	}()
 	v.deadline = time.Now().Add(listenerTimeout)
 	if v.relay != nil {
 		err := v.admissible(v.relay.ch)
-		if err == nil {
+		if v.helloDue = err == nil; v.helloDue {
 			_ = v.relay.ch.send(wire.Claim{Token: newSecret()}.Frame())
 		}
 		if v.relay.dismiss(err); err != nil {
@@ -86,7 +93,8 @@ func (v *visit) Upgrade() setup.Outcome {
 		return v.end(verdict{reason: err}, nil)
 	}
 	token := newSecret()
-	if proceed, err := v.claim(token); !proceed {
+	proceed, err := v.claim(token)
+	if v.helloDue = proceed || err != nil; !proceed {
 		if err == nil && sock.Waiting(v.tcp, len(wire.Magic)) == wire.Magic {
 			err = link.ErrUntrusted.With("the dialer believed another process's claim")
 		}
@@ -99,7 +107,7 @@ func (v *visit) Upgrade() setup.Outcome {
 		return v.end(verdict{reason: link.ErrUntrusted.Because(err)}, nil)
 	case err != nil:
 		return v.end(verdict{}, err)
-	case hello.Token != token || hello.Door != v.door:
+	case hello.Token != token || hello.Door != v.name:
 		return v.end(verdict{}, link.ErrUntrusted.With("the hello does not belong to the knock"))
 	}
 	return v.end(v.serve(v.ctx, hello))
@@ -146,8 +154,6 @@ func (v *visit) claim(token wire.Secret) (proceed bool, err error) {
 	return err == nil, err
 }
 
-var errNotHello = errors.New("the connection does not start with a hello")
-
 func (v *visit) readHello() (wire.Hello, error) {
 	_ = v.tcp.SetReadDeadline(v.deadline)
 	err := v.ctx.Err()
@@ -161,21 +167,9 @@ func (v *visit) readHello() (wire.Hello, error) {
 	if err != nil {
 		return wire.Hello{}, err
 	}
+	v.helloDue = false
 	// The dialer's clock started at its hello, however late that was. Starting
 	// this one again keeps the listener from giving up first.
 	v.deadline = time.Now().Add(listenerTimeout)
 	return wire.ParseHello(f)
-}
-
-// peekMagic waits until tcp is seen to start as a message does, or not to.
-func peekMagic(tcp *net.TCPConn) error {
-	matches := false
-	err := sock.Peek(tcp, make([]byte, len(wire.Magic)), func(b []byte) bool {
-		matches = string(b) == wire.Magic[:len(b)]
-		return !matches || len(b) == len(wire.Magic)
-	})
-	if err == nil && !matches {
-		return errNotHello
-	}
-	return err
 }

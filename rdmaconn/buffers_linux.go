@@ -198,4 +198,5 @@ func (c *conn) acknowledged(send uint64) {
 	for t.acked = send; t.loans.count > 0 && t.loans.loans[t.loans.first].send <= send; {
 		c.hub.Load().sends.put(t.loans.pop().buffer)
 	}
+	c.reassure()
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/sizing"
 )
@@ -51,7 +52,7 @@ type conn struct {
 	awaited chan struct{} // set-up and Close sleep on it; nil if neither does
 	armed   bool          // the completion queue will make an event
 	polled  bool          // a caller has polled since the last tend
-	tender  *time.Timer
+	tender  *mono.Timer
 }
 
 // work posts what is queued, and handles completions until there is nothing
@@ -123,10 +124,11 @@ func (c *conn) complete(done rdma.Completion, shared []byte) {
 	}
 }
 
-// maintain queues what is due apart from data.
+// maintain queues what is due without a caller.
 func (c *conn) maintain() {
 	if c.end.down == nil {
 		c.spill()
+		c.queuePushed()
 		c.queueControl()
 	}
 }
@@ -154,7 +156,7 @@ func (c *conn) ready(d link.Dir) bool {
 	case c.tx.confirming:
 		return c.tx.confirmed()
 	}
-	return c.canSend()
+	return c.canWrite()
 }
 
 func (c *conn) Ready(d link.Dir) bool {
@@ -236,7 +238,7 @@ func (c *conn) tendLater() {
 		c.tender.Reset(tendEvery)
 		return
 	}
-	c.tender = time.AfterFunc(tendEvery, func() {
+	c.tender = mono.AfterFunc(tendEvery, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.tend()
@@ -246,7 +248,8 @@ func (c *conn) tendLater() {
 // await waits until cond holds, the link is down or ctx ends. The caller holds
 // c.mu, which is released meanwhile. One goroutine at a time may await.
 func (c *conn) await(ctx context.Context, cond func() bool) error {
-	changed := make(chan struct{}, 1)
+	var changed chan struct{}
+	mono.Outside(func() { changed = make(chan struct{}, 1) })
 	c.work(true)
 	c.awaited = changed
 	defer func() { c.awaited = nil }()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -42,7 +43,8 @@ type ending struct {
 	spent bool // the one write that succeeds after a clean end is over
 
 	tcp     net.Conn // the bootstrap connection, from the commit on
-	verdict *time.Timer
+	doubted bool     // closing it would reset it
+	verdict *mono.Timer
 }
 
 func (e *ending) peerGone() bool { return e.closed || e.lost != nil }
@@ -116,7 +118,7 @@ func (c *conn) awaitVerdict() {
 		return
 	}
 	c.doubt()
-	e.verdict = time.AfterFunc(verdictTimeout, func() { c.hungUp(false) })
+	e.verdict = mono.AfterFunc(verdictTimeout, func() { c.hungUp(false) })
 }
 
 // hungUp gives the verdict on a link that has not ended in band. clean says
@@ -157,8 +159,22 @@ type lingerer interface{ SetLinger(sec int) error }
 // doubt makes this process's end show as a reset of the TCP socket, so that the
 // peer cannot take it for a whole stream.
 func (c *conn) doubt() {
-	if l, ok := c.end.tcp.(lingerer); ok {
+	if l, ok := c.end.tcp.(lingerer); ok && !c.end.doubted {
+		c.end.doubted = true
 		_ = l.SetLinger(0)
+	}
+}
+
+// reassure undoes doubt, once no Write is under way and the peer's device has
+// every byte.
+func (c *conn) reassure() {
+	e, t := &c.end, &c.tx
+	if !e.doubted || e.down != nil || t.partial || t.pushed != nil || !t.confirmed() {
+		return
+	}
+	if l, ok := e.tcp.(lingerer); ok {
+		e.doubted = false
+		_ = l.SetLinger(-1)
 	}
 }
 
@@ -169,6 +185,7 @@ func (c *conn) Abandon() {
 	if !c.tx.confirmed() {
 		c.doubt()
 	}
+	c.reassure()
 }
 
 func (c *conn) CloseWrite() {
@@ -178,13 +195,18 @@ func (c *conn) CloseWrite() {
 	c.flush()
 }
 
-func (c *conn) Close(abort bool) {
+func (c *conn) Close(abort bool) { mono.Outside(func() { c.close(abort) }) }
+
+func (c *conn) close(abort bool) {
 	c.catchUp(fully)
 	c.mu.Lock()
 	if c.stage == rdma.Established && c.queue != nil {
 		c.work(false)
 		t := &c.tx
 		t.close, t.abort = due, abort || c.rx.waiting()
+		if t.abort && t.pushed != nil { // a reset drops what TCP has yet to send
+			t.pushed, t.finish = nil, notDue
+		}
 		c.maintain()
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		// After an error the peer sees a reset, which is the truth.
@@ -192,7 +214,7 @@ func (c *conn) Close(abort bool) {
 		cancel()
 		// A stopped peer whose shared receives are used up cannot take the
 		// close. A FIN then tells it that nothing is missing, as after an exit.
-		stuck := errors.Is(err, context.DeadlineExceeded) && t.confirmed() && !t.abort
+		stuck := errors.Is(err, context.DeadlineExceeded) && t.confirmed() && t.pushed == nil && !t.abort
 		if (err == nil && c.dialer || stuck) && !c.end.peerGone() {
 			c.leaveCommit()
 		}
@@ -223,7 +245,7 @@ func (c *conn) destroy() {
 	free := c.takeQueue()
 	c.id, c.rx.count = nil, 0
 	c.rx.backlog.discard()
-	for _, timer := range [...]*time.Timer{c.tender, c.end.verdict} {
+	for _, timer := range [...]*mono.Timer{c.tender, c.end.verdict} {
 		if timer != nil {
 			timer.Stop()
 		}

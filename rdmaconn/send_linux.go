@@ -39,10 +39,12 @@ type sender struct {
 	slotUser [sizing.MaxSendSlots]uint64 // the send that last used each slot
 	loans    fifo
 
+	pushed []byte // what Push took and could not post; it goes before all else
+
 	vouch      bool // a doubt can be signalled, so FlagWhole may be sent
 	unproven   bool // only the peer's word says that its queue pair is at the other end
 	confirming bool // a Write has only its acknowledgement left to wait for
-	partial    bool // a Write has more bytes to hand over
+	partial    bool // a Write has handed over some bytes, and has more
 
 	probe, finish, close duty
 	abort                bool
@@ -66,22 +68,62 @@ func (c *conn) canSend() bool {
 	return t.granted != t.used && c.slotFree() && c.room() > controlRoom && c.end.down == nil && !t.unproven
 }
 
+// canWrite reports whether new bytes can be posted.
+func (c *conn) canWrite() bool { return len(c.tx.pushed) == 0 && c.canSend() }
+
 func (c *conn) TryWrite(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	t := &c.tx
 	if !c.ready(link.Write) {
 		c.look()
 	}
 	if c.end.fault != nil || c.end.peerGone() {
 		return c.writeAfterEnd(p)
 	}
-	n := c.send(p, t.wholeFlag())
-	t.partial = n < len(p)
-	if t.confirming = !t.partial && !t.confirmed(); t.confirming {
-		return n, link.ErrInFlight
+	begun := c.tx.partial
+	c.tx.partial = true // as far as the completions that send polls can know
+	n := c.send(p, c.tx.wholeFlag())
+	return n, c.wrote(n < len(p) && (begun || n > 0), n == len(p))
+}
+
+// wrote ends a try, after which a Write has handed over some of its bytes, all
+// of them, or neither.
+func (c *conn) wrote(some, all bool) error {
+	t := &c.tx
+	t.partial, t.confirming = some, all && !t.confirmed()
+	if c.reassure(); t.confirming {
+		return link.ErrInFlight
 	}
-	return n, nil
+	return nil
+}
+
+// Room counts on no buffer from a hub's pool. So Push has to wait for credits
+// only if that leaves less than link.MinRoom, as a window of small receives does.
+func (c *conn) Room() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := &c.tx
+	t.confirming = false // the caller may now wait for room
+	if c.end.fault == nil && !c.end.peerGone() && !c.canWrite() {
+		return 0
+	}
+	return max(int(t.granted-t.used)*int(min(t.slot, c.shape.SendSlot)-wire.PacketHeaderSize), link.MinRoom)
+}
+
+func (c *conn) Push(p []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.end.fault != nil || c.end.peerGone() {
+		_, err := c.writeAfterEnd(p)
+		return err
+	}
+	t := &c.tx
+	t.partial = true // as in TryWrite
+	if n := c.send(p, t.wholeFlag()); n < len(p) {
+		t.pushed = append(t.pushed, p[n:]...)
+		c.doubt()
+	}
+	return c.wrote(false, true)
 }
 
 func (t *sender) wholeFlag() uint8 {
@@ -91,34 +133,60 @@ func (t *sender) wholeFlag() uint8 {
 	return 0
 }
 
-// send posts as much of p as credits and slots allow. The message with p's last
-// byte gets lastFlags.
+// send posts as much of p as credits and slots allow.
 func (c *conn) send(p []byte, lastFlags uint8) (n int) {
-	t := &c.tx
-	for n < len(p) && c.canSend() {
-		before := t.queued
-		for i := 0; i < batchSlots && n < len(p) && c.canSend(); i++ {
-			b, size := c.takeSlot(uint32(min(uint64(wire.PacketHeaderSize+len(p)-n), uint64(t.slot))), false)
-			if size == 0 { // another link has just had the pool's last
-				break
-			}
-			piece := copy(c.mem[b.offset+wire.PacketHeaderSize:b.offset+size], p[n:])
-			var flags uint8
-			if n += piece; n == len(p) {
-				flags = lastFlags
-			}
-			t.used++
-			t.bytes += uint64(piece)
-			c.queueSend(wire.PacketData, flags, b, size)
-		}
-		if t.queued == before {
+	for n < len(p) && c.canWrite() {
+		queued := c.queueData(p[n:], lastFlags)
+		if queued == 0 {
 			break
 		}
-		c.signal()
-		t.lastData = t.queued
+		n += queued
 		c.work(false)
 	}
 	return n
+}
+
+// queueData queues one batch from the start of p, and returns how many bytes.
+//
+// The message with p's last byte gets lastFlags. So does the last before a wait,
+// since the Write may time out there and the stream is then whole. Until that
+// Write is over, the TCP socket says otherwise.
+func (c *conn) queueData(p []byte, lastFlags uint8) (n int) {
+	t := &c.tx
+	var last buffer
+	for i := 0; i < batchSlots && n < len(p) && c.canSend(); i++ {
+		b, size := c.takeSlot(uint32(min(uint64(wire.PacketHeaderSize+len(p)-n), uint64(t.slot))), false)
+		if size == 0 { // another link has just had the pool's last
+			break
+		}
+		piece := copy(c.mem[b.offset+wire.PacketHeaderSize:b.offset+size], p[n:])
+		n, last = n+piece, b
+		t.used++
+		t.bytes += uint64(piece)
+		c.queueSend(wire.PacketData, 0, b, size)
+	}
+	if n == 0 {
+		return 0
+	}
+	c.signal()
+	t.lastData = t.queued
+	waits := n < len(p) && !c.canSend()
+	if waits {
+		c.doubt()
+	}
+	if waits || n == len(p) {
+		wire.Packet{Kind: wire.PacketData, Flags: lastFlags, Granted: c.rx.granted}.Put(c.mem[last.offset:])
+	}
+	return n
+}
+
+// queuePushed queues the next batch of what Push left.
+func (c *conn) queuePushed() {
+	if t := &c.tx; len(t.pushed) > 0 && !c.end.closed {
+		if t.pushed = t.pushed[c.queueData(t.pushed, t.wholeFlag()):]; len(t.pushed) == 0 {
+			t.pushed = nil
+		}
+	}
 }
 
 // cell returns the buffer for the next send, if it has no payload.
@@ -157,10 +225,10 @@ func (c *conn) queueControl() {
 		switch {
 		case t.probe == due && c.queueProbe():
 			t.probe = sent
-		case t.finish == due:
+		case t.finish == due && t.pushed == nil:
 			t.finish = sent
 			c.queueEnd(wire.PacketFinish, 0)
-		case t.close == due:
+		case t.close == due && t.pushed == nil:
 			t.close = sent
 			var flags uint8
 			if t.abort {

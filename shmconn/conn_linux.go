@@ -106,6 +106,15 @@ func (c *conn) TryFill(fill func([]byte) int) (int, error) {
 	return c.wrote(c.tx.Fill(fill))
 }
 
+func (c *conn) Room() int {
+	if free := c.tx.Free(); free >= link.MinRoom {
+		return free
+	}
+	return 0
+}
+
+func (c *conn) Push(p []byte) error { return link.PushByWrite(c, p) }
+
 func (c *conn) wrote(n int, err error) (int, error) {
 	if n > 0 {
 		c.bell.moved()
@@ -146,7 +155,7 @@ func (c *conn) Ready(d link.Dir) bool {
 		return c.rx.Poll() || c.rx.End() != 0 || c.bell.dead.Load()
 	}
 	gone, _ := c.peerGone()
-	return gone || c.tx.Room()
+	return gone || c.Room() > 0
 }
 
 func (c *conn) Arm(d link.Dir) {

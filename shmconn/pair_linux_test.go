@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sock"
 	"github.com/l5net/l5/internal/stream"
@@ -45,7 +46,7 @@ type end struct {
 func commit(t *testing.T, p link.Pending) end {
 	c, ok := p.Commit().(*conn)
 	require.True(t, ok)
-	c.trim.timer = time.AfterFunc(time.Hour, func() {}) // the tests say when a period ends
+	c.trim.timer = mono.AfterFunc(time.Hour, func() {}) // the tests say when a period ends
 	l := &watched{conn: c, doze: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
 	tcp, _ := net.Pipe()
 	e := end{Conn: stream.New(l, link.SHM, tcp, "tcp"), link: l}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/shm"
 )
 
@@ -24,7 +25,7 @@ const (
 type trimmer struct {
 	above   int // the spread at which a write must call noteSpread
 	counted int // this ring's part of budget.RingBytes
-	timer   *time.Timer
+	timer   *mono.Timer
 	running bool
 	stalled bool   // see the variable stalled
 	data    []byte // the ring that this end writes
@@ -55,7 +56,7 @@ func (c *conn) startPeriod() {
 	t.running = true
 	c.tx.Mark()
 	if t.timer == nil {
-		t.timer = time.AfterFunc(quietPeriod, c.endPeriod)
+		t.timer = mono.AfterFunc(quietPeriod, c.endPeriod)
 	} else {
 		t.timer.Reset(quietPeriod)
 	}

@@ -2,8 +2,8 @@ package shmconn
 
 import (
 	"sync"
-	"time"
 
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/shm"
 )
@@ -15,7 +15,7 @@ type sweeper struct {
 	mu    sync.Mutex
 	rx    *ring.Reader
 	data  []byte // nil once closed
-	timer *time.Timer
+	timer *mono.Timer
 }
 
 func (s *sweeper) watch(rx *ring.Reader, data []byte) {
@@ -27,7 +27,7 @@ func (s *sweeper) strayed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.timer == nil {
-		s.timer = time.AfterFunc(quietPeriod, s.endPeriod)
+		s.timer = mono.AfterFunc(quietPeriod, s.endPeriod)
 	} else {
 		s.timer.Reset(quietPeriod)
 	}

@@ -52,26 +52,35 @@ func (c *conn) peerEnd(err error) byte {
 	if pending, _ := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_ERROR); pending != 0 || errors.Is(err, unix.ECONNRESET) {
 		c.end |= aborted
 	}
-	c.end |= c.mark() & (finished | aborted)
+	c.end |= c.mark()
 	if err == nil && c.end == 0 { // a read has seen EOF
 		c.end = finished
 	}
 	return c.end
 }
 
-// mark returns the byte that the peer has sent on the TCP connection, or 0.
+// mark returns the bits that the peer has sent on the TCP connection, or 0.
+// Anything else there is data that has bypassed the link, which is a reset.
 func (c *conn) mark() byte {
-	var b [1]byte
+	var sent string
 	if _, bare := c.tcp.(*net.TCPConn); bare {
-		copy(b[:], sock.Waiting(c.tcp, 1))
+		sent = sock.Waiting(c.tcp, 2)
 	} else if !c.asked && sock.Ready(c.fd, unix.POLLHUP) {
 		// A wrapper can only be read. The TCP socket closes right after the Unix
 		// one, so this waits only if both ends have merely finished writing.
 		c.asked = true
 		_ = c.tcp.SetReadDeadline(time.Now().Add(20 * time.Millisecond))
-		_, _ = c.tcp.Read(b[:])
+		var b [2]byte
+		n, _ := c.tcp.Read(b[:])
+		sent = string(b[:n])
 	}
-	return b[0]
+	switch {
+	case sent == "":
+		return 0
+	case len(sent) > 1 || sent[0] == 0 || sent[0] > finished|aborted:
+		return aborted
+	}
+	return sent[0]
 }
 
 func (c *conn) TryRead(p []byte) (int, error) {
@@ -107,6 +116,18 @@ func (c *conn) TryWrite(p []byte) (int, error) {
 	c.spent = len(p) > 0 // as on TCP, the first write after a clean end succeeds
 	return min(len(p), wantBuffer), nil
 }
+
+// Room leaves half of what is free for the kernel's bookkeeping.
+func (c *conn) Room() int {
+	if !c.Ready(link.Write) {
+		return 0
+	}
+	size, _ := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_SNDBUF)
+	used, _ := unix.IoctlGetInt(c.fd, unix.SIOCOUTQ)
+	return max((size-used)/2, link.MinRoom)
+}
+
+func (c *conn) Push(p []byte) error { return link.PushByWrite(c, p) }
 
 func (c *conn) Ready(d link.Dir) bool {
 	if d == link.Read {

@@ -5,6 +5,7 @@ package link
 
 import (
 	"errors"
+	"io"
 	"syscall"
 	"time"
 )
@@ -35,8 +36,16 @@ type Link interface {
 	// yet outlive this process. The caller then waits, and tries an empty p.
 	TryWrite(p []byte) (int, error)
 
-	// Ready reports whether a try in direction d would move bytes or fail.
-	// Spinning calls it in a loop, so it makes no system call.
+	// Room returns how many bytes Push can take now: 0, or MinRoom at least.
+	Room() int
+
+	// Push is TryWrite for bytes that cannot be given back. It takes all of p,
+	// or fails. After ErrInFlight, the wait is only ever for the device.
+	Push(p []byte) error
+
+	// Ready reports whether a try in direction d would move bytes or fail, and
+	// for Write also that there is Room. Spinning calls it in a loop, so it
+	// makes no system call.
 	Ready(d Dir) bool
 
 	// Arm asks for one ring of the bell when d becomes ready. The caller
@@ -58,6 +67,19 @@ type Link interface {
 	// but never for its application. The peer can still read what was written. It
 	// then sees a reset if abort is set or incoming bytes were left unread.
 	Close(abort bool)
+}
+
+// MinRoom is the least room that a link reports. No socket can be made to take
+// much less, and one stands in for the link in a raw write.
+const MinRoom = 8 << 10
+
+// PushByWrite is Push for a link whose TryWrite takes all that fits its Room.
+func PushByWrite(l Link, p []byte) error {
+	n, err := l.TryWrite(p)
+	if err == nil && n < len(p) {
+		return io.ErrShortWrite
+	}
+	return err
 }
 
 // A Lender is a Link that can show its own memory, which spares a copy. The peer

@@ -20,10 +20,17 @@ const (
 	Transports = iota
 )
 
+// None stands for a socket that carries no stream, such as UDP's. No handshake
+// or setting has it.
+const None Transport = 255
+
 var transportNames = [...]string{TCP: "tcp", Unix: "unix", SHM: "shm", RDMA: "rdma"}
 
-// String returns "tcp", "unix", "shm" or "rdma".
+// String returns "tcp", "unix", "shm", "rdma" or "none".
 func (t Transport) String() string {
+	if t == None {
+		return "none"
+	}
 	if int(t) < len(transportNames) {
 		return transportNames[t]
 	}

@@ -1,24 +1,54 @@
-// Package mono is a monotonic clock whose readings fit an atomic integer.
+// Package mono is real, monotonic time: a clock whose readings fit an atomic
+// integer, and timers that follow it.
+//
+// Inside a bubble of testing/synctest, package time is fake, and a new timer,
+// channel or goroutine belongs to that bubble for good. A connection waits for
+// another process and can outlive the bubble, so it takes those from here.
 package mono
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // The epoch lies in the past so that every reading is positive.
-var epoch = time.Now().Add(-time.Second)
+var (
+	epoch      = time.Now().Add(-time.Second)
+	epochNanos = calibrate()
+)
 
-// Now returns the time since the epoch. It reads one clock where time.Now
-// reads two.
-func Now() time.Duration { return time.Since(epoch) }
+// calibrate returns nanotime's reading at the epoch. It errs early, by the time
+// between two readings, so that a deadline of time.Now has always passed.
+func calibrate() int64 {
+	closest := int64(math.MinInt64)
+	for range 8 {
+		closest = max(closest, nanotime()-int64(time.Since(epoch)))
+	}
+	return closest
+}
+
+// Now returns the time since the epoch.
+func Now() time.Duration { return time.Duration(nanotime() - epochNanos) }
 
 // At returns the reading that the clock has, or had, at t. It saturates.
 func At(t time.Time) time.Duration {
-	if t == t.Round(0) { //nolint:staticcheck // == tells whether Round stripped a monotonic reading
-		// The wall clock may have been set since the epoch.
-		now := time.Now()
-		t = now.Add(t.Sub(now))
+	if isMonotonic(t) {
+		return t.Sub(epoch)
 	}
-	return t.Sub(epoch)
+	// The wall clock may have been set since the epoch, or be a bubble's. As in
+	// package net, what counts is how far off t is.
+	left, now := time.Until(t), Now()
+	return now + min(left, math.MaxInt64-now)
 }
 
 // Time is the inverse of At.
-func Time(reading time.Duration) time.Time { return epoch.Add(reading) }
+func Time(reading time.Duration) time.Time {
+	if InBubble() {
+		return time.Now().Add(reading - Now())
+	}
+	return epoch.Add(reading)
+}
+
+func isMonotonic(t time.Time) bool {
+	return t != t.Round(0) //nolint:staticcheck // != tells whether Round stripped a monotonic reading
+}

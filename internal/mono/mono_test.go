@@ -11,7 +11,7 @@ import (
 func TestNowIsPositiveAndAgreesWithAt(t *testing.T) {
 	before, at, after := Now(), At(time.Now()), Now()
 	require.Positive(t, before)
-	require.LessOrEqual(t, before, at)
+	require.LessOrEqual(t, before-time.Millisecond, at, "Now leads by the error of its calibration")
 	require.LessOrEqual(t, at, after)
 }
 

@@ -12,22 +12,34 @@ import (
 // own address is local and whose peer is remote. With no such connection, its
 // error wraps ENOENT.
 func Owner(local, remote netip.AddrPort) (uid uint32, err error) {
-	uid, listens, err := lookUp(local, remote)
-	if listens { // anyone can listen on the port of a client that is on another host
+	s, err := lookUp(local, remote)
+	if s.listens { // anyone can listen on the port of a client that is on another host
 		return 0, os.NewSyscallError("netlink", unix.ENOENT)
 	}
-	return uid, err
+	return s.uid, err
+}
+
+// AwaitsAccept reports whether the connection with those addresses is known to
+// be in its listener's queue.
+func AwaitsAccept(local, remote netip.AddrPort) bool {
+	s, err := lookUp(local, remote)
+	return err == nil && !s.listens && s.inode == 0
 }
 
 // Listening returns nil if some socket takes TCP connections to a. If none
 // does, its error wraps ENOENT.
 func Listening(a netip.AddrPort) error {
-	_, _, err := lookUp(a, netip.AddrPortFrom(a.Addr(), 0))
+	_, err := lookUp(a, netip.AddrPortFrom(a.Addr(), 0))
 	return err
 }
 
+type socket struct {
+	uid, inode uint32 // the inode is 0 until a descriptor refers to it
+	listens    bool
+}
+
 // lookUp finds a connection or, failing that, the listener that would get it.
-func lookUp(local, remote netip.AddrPort) (uid uint32, listens bool, err error) {
+func lookUp(local, remote netip.AddrPort) (socket, error) {
 	var req [56]byte // struct inet_diag_req_v2
 	req[0], req[1] = family(local.Addr()), unix.IPPROTO_TCP
 	host.PutUint32(req[4:], ^uint32(0)) // any state
@@ -37,10 +49,10 @@ func lookUp(local, remote netip.AddrPort) (uid uint32, listens bool, err error) 
 	copy(req[28:], remote.Addr().AsSlice())
 	host.PutUint64(req[48:], ^uint64(0)) // any cookie
 
-	const size, stateAt, uidAt = 72, 1, 64 // struct inet_diag_msg
+	const size, stateAt, uidAt, inodeAt = 72, 1, 64, 68 // struct inet_diag_msg
 	reply, err := ask(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, req[:], size)
 	if err != nil {
-		return 0, false, err
+		return socket{}, err
 	}
-	return host.Uint32(reply[uidAt:]), reply[stateAt] == unix.BPF_TCP_LISTEN, nil
+	return socket{host.Uint32(reply[uidAt:]), host.Uint32(reply[inodeAt:]), reply[stateAt] == unix.BPF_TCP_LISTEN}, nil
 }

@@ -1,7 +1,7 @@
 package ring
 
 // A Writer is the producing end. One goroutine at a time may use it, except
-// that Room and WantRoom are safe beside Trim.
+// that Room, Free and WantRoom are safe beside Trim.
 type Writer struct {
 	c    *Control
 	data []byte
@@ -109,6 +109,16 @@ func (w *Writer) rewind() error {
 
 // Room reports whether Write would take bytes or return an error.
 func (w *Writer) Room() bool { return w.tail-w.c.head.Load() != uint64(len(w.data))-Slack }
+
+// Free returns how many bytes Write would take. It is the whole ring if Write
+// would return an error for the reader's index.
+func (w *Writer) Free() int {
+	capacity := uint64(len(w.data)) - Slack
+	if unread := w.tail - w.c.head.Load(); unread <= capacity {
+		return int(capacity - unread)
+	}
+	return int(capacity)
+}
 
 // Unread reports whether the reader has yet to take some of what was written.
 func (w *Writer) Unread() bool { return w.tail != w.c.head.Load() }

@@ -16,6 +16,9 @@ type Plan interface {
 	// Obstacle returns the reason why no connection can upgrade, or nil.
 	Obstacle() error
 
+	// CallsBack reports whether Settle runs the application's code.
+	CallsBack() bool
+
 	// Bind binds a socket that is about to connect.
 	Bind(socket syscall.RawConn, local *net.TCPAddr) error
 
@@ -74,15 +77,21 @@ type Door interface {
 	Pending() bool
 
 	// Match returns the visit for a connection just accepted, or the reason
-	// why it is plain. It does not wait.
+	// why it is plain and due at once. It does not wait.
 	Match(tcp net.Conn) (Visit, error)
 
 	// TurnAway declines each pending knock, and reports whether there was one.
 	TurnAway(reason error) bool
 
-	// MayShareSocket reports whether another listener has the same address,
-	// and is not known to have a socket of its own.
+	// HasSiblings reports whether another listener has the same address.
+	HasSiblings() bool
+
+	// MayShareSocket reports whether a sibling is not known to have a socket of
+	// its own.
 	MayShareSocket() bool
+
+	// TakeOverDeferral moves TCP_DEFER_ACCEPT, if it is set, from ln to the door.
+	TakeOverDeferral(ln syscall.Conn)
 
 	// Outlived reports whether the address still takes connections, after the
 	// listener's socket has been closed.
@@ -91,7 +100,7 @@ type Door interface {
 	Close()
 }
 
-// A Visit is the listener's side of one handshake.
+// A Visit is the listener's side of one handshake, or another wait for a client.
 type Visit interface {
 	// Upgrade runs the handshake. It is called once.
 	Upgrade() Outcome

@@ -1,6 +1,7 @@
 package sock
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -93,49 +94,48 @@ func WasReset(c *net.TCPConn) (reset bool) {
 	return reset
 }
 
-// Waiting returns up to n of the bytes that wait in c, and consumes nothing. It
-// finds none in anything but a bare TCP connection.
-func Waiting(c net.Conn, n int) (waiting string) {
-	tcp, ok := c.(*net.TCPConn)
-	if !ok {
-		return ""
-	}
-	_ = control(tcp, func(fd int) error {
-		// A peek at an empty socket would use up its error.
-		if count, _ := unix.IoctlGetInt(fd, unix.SIOCINQ); count > 0 {
-			buf := make([]byte, n)
-			n, _, _ = unix.Recvfrom(fd, buf, unix.MSG_PEEK|unix.MSG_DONTWAIT)
-			waiting = string(buf[:max(n, 0)])
-		}
+// Ended reports whether c's peer has finished writing, or has reset it.
+func Ended(c *net.TCPConn) (ended bool) {
+	_ = control(c, func(fd int) error {
+		ended = HungUp(fd)
 		return nil
 	})
+	return ended
+}
+
+// Waiting is Peek for a connection. It finds no bytes in anything but a bare
+// TCP one.
+func Waiting(c net.Conn, n int) (waiting string) {
+	if tcp, ok := c.(*net.TCPConn); ok {
+		_ = control(tcp, func(fd int) error {
+			waiting = Peek(fd, n)
+			return nil
+		})
+	}
 	return waiting
 }
 
-// Peek shows the bytes that wait in c to enough, and again when more arrive,
-// until it returns true. It consumes none, and obeys c's read deadline.
-func Peek(c *net.TCPConn, buf []byte, enough func(waiting []byte) bool) error {
-	raw, err := c.SyscallConn()
-	if err != nil {
-		return err
+// Peek returns up to n of the bytes that wait in socket fd, and consumes nothing.
+func Peek(fd, n int) string {
+	// A peek at an empty socket would use up its error.
+	if count, _ := unix.IoctlGetInt(fd, unix.SIOCINQ); count == 0 {
+		return ""
 	}
-	var ended error
-	err = raw.Read(func(fd uintptr) bool {
-		// Asked first, so that the peek sees all that came before the end.
-		hungUp := HungUp(int(fd))
-		n, _, _ := unix.Recvfrom(int(fd), buf, unix.MSG_PEEK|unix.MSG_DONTWAIT)
-		if n > 0 && enough(buf[:n]) {
-			return true
+	buf := make([]byte, n)
+	n, _, _ = unix.Recvfrom(fd, buf, unix.MSG_PEEK|unix.MSG_DONTWAIT)
+	return string(buf[:max(n, 0)])
+}
+
+// Sent returns how many bytes have been written to a TCP socket. Before Linux
+// 4.19 it counts only those that are yet to leave.
+func Sent(socket syscall.RawConn) (sent uint64, err error) {
+	cerr := socket.Control(func(fd uintptr) {
+		var info *unix.TCPInfo
+		if info, err = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+			sent = info.Bytes_sent - info.Bytes_retrans + uint64(info.Notsent_bytes)
 		}
-		if hungUp {
-			ended = io.ErrUnexpectedEOF
-		}
-		return hungUp
 	})
-	if err != nil {
-		return err
-	}
-	return ended
+	return sent, cmp.Or(cerr, err)
 }
 
 func control(c syscall.Conn, f func(fd int) error) error {
@@ -176,8 +176,8 @@ func TryRead(c *net.TCPConn, p []byte) (n int, err error) {
 	return n, err
 }
 
-// Readable reports whether TryRead would return bytes or an error.
-func Readable(c *net.TCPConn) bool {
+// Readable reports whether a read or an accept on c would not wait.
+func Readable(c syscall.Conn) bool {
 	readable := true
 	_ = control(c, func(fd int) error {
 		readable = poll(fd, unix.POLLIN) != 0

@@ -93,6 +93,16 @@ func Pair() (a, b *Unix, err error) {
 	return a, b, nil
 }
 
+// Idle returns a socket on which a read always gives EAGAIN, and a write fails.
+func Idle() (fd int, err error) {
+	// It has no name, so nobody can send to it.
+	fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return NoFD, os.NewSyscallError("socket", err)
+	}
+	return fd, nil
+}
+
 // call runs f, which does not block, unless the socket is closed.
 func (u *Unix) call(name string, f func(fd int) error) (err error) {
 	if u.raw.Control(func(fd uintptr) { err = f(int(fd)) }) != nil {

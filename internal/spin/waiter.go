@@ -70,7 +70,8 @@ const (
 
 // Init prepares w to wait for c on h.
 func (w *Waiter) Init(h *Hub, c Condition) {
-	*w = Waiter{cond: c, hub: h, budget: defaultBudget, verdict: make(chan verdict, 1)}
+	*w = Waiter{cond: c, hub: h, budget: defaultBudget}
+	mono.Outside(func() { w.verdict = make(chan verdict, 1) })
 }
 
 // SetBudget sets how long each wait may poll. 0 keeps the default, and a

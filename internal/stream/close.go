@@ -35,6 +35,11 @@ func (s *state) close() bool {
 	s.rd.mu.Unlock()
 	s.setLiving(false)
 
+	if cause := s.bypass(); cause != nil {
+		if abort = true; s.onBypass != nil {
+			s.onBypass(cause) // before the peer can dial again
+		}
+	}
 	s.link.Close(abort)
 	Reset(s.tcp)
 	return true
@@ -77,6 +82,9 @@ func (c *Conn) CloseWrite() error {
 	defer s.wr.mu.Unlock()
 	if err := s.open(); err != nil {
 		return s.opError("close", err)
+	}
+	if s.audit(); s.exposed.Load() != nil && s.fault.Load() != nil {
+		return s.opError("close", *s.fault.Load()) // the stream must not seem whole
 	}
 	s.link.CloseWrite()
 	return nil

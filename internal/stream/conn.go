@@ -46,6 +46,9 @@ type state struct {
 	abort     atomic.Bool           // SetLinger(0)
 	closing   atomic.Bool
 
+	exposed  atomic.Pointer[exposure] // nil until Control has handed out tcp's socket
+	onBypass func(cause error)        // may be nil
+
 	sleepers sleepers
 }
 
@@ -94,6 +97,10 @@ func SetSpin(c *Conn, budget time.Duration) {
 	c.s.wr.spin.SetBudget(budget)
 }
 
+// OnBypass has a new connection call report as it closes, if the application
+// has used its descriptor for data. The peer then sees a reset.
+func OnBypass(c *Conn, report func(cause error)) { c.s.onBypass = report }
+
 // TransportOf returns what carries c's bytes.
 func TransportOf(c *Conn) link.Transport { return c.s.transport }
 
@@ -121,7 +128,7 @@ func (s *state) read(p []byte) (int, error) {
 		}
 		if len(s.held) > 0 {
 			n := copy(p, s.held)
-			s.held = s.held[n:]
+			s.release(n)
 			return n, nil
 		}
 		n, err := s.tryRead(p)
@@ -135,11 +142,21 @@ func (s *state) read(p []byte) (int, error) {
 	}
 }
 
+// release drops the first n bytes of s.held, and its memory with the last.
+func (s *state) release(n int) {
+	if s.held = s.held[n:]; len(s.held) == 0 {
+		s.held = nil
+	}
+}
+
 func (s *state) tryRead(p []byte) (int, error) {
 	wasShut := s.rd.stop.Load()&shut != 0
 	n, err := s.link.TryRead(p)
 	s.rd.count(n)
-	if n == 0 && err == nil && wasShut {
+	switch {
+	case err == io.EOF: //nolint:errorlint // it is never wrapped
+		err = s.endOfStream(err)
+	case n == 0 && err == nil && wasShut:
 		err = io.EOF
 	}
 	return n, err
@@ -182,6 +199,7 @@ func (s *state) write(p []byte) (int, error) {
 
 // writable returns the error that stops a write before it reaches the link.
 func (s *state) writable() error {
+	s.audit()
 	err := s.wr.check()
 	if err == nil && s.wr.stop.Load()&shut != 0 {
 		return errPipe

@@ -12,15 +12,20 @@ var copyBuffers = sync.Pool{New: func() any { return new([copySize]byte) }}
 // ReadFrom implements io.ReaderFrom.
 func (c *Conn) ReadFrom(r io.Reader) (n int64, err error) {
 	handled := false
+	var start bookmark
 	if from, ok := r.(*Conn); ok {
 		n, handled, err = from.drainTo(c)
 	} else {
+		start = bookmarkOf(r)
 		n, handled, err = c.fillFrom(r)
 	}
 	if !handled {
 		var more int64
 		more, err = buffered(struct{ io.Writer }{c}, r)
 		n += more
+	}
+	if err != nil {
+		start.resumeAfter(n)
 	}
 	return n, c.copyError("readfrom", err)
 }

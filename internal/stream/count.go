@@ -27,6 +27,9 @@ func (s *state) setLiving(alive bool) {
 	} else {
 		delete(living.states, s)
 	}
+	if len(living.states) == 0 {
+		closeIdle()
+	}
 }
 
 // count and publish need d.mu.

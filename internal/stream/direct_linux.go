@@ -77,7 +77,7 @@ func (c *Conn) fillFrom(r io.Reader) (n int64, handled bool, err error) {
 	transfer := k.transfer
 	move := func() (blocked bool) {
 		if k.tried = false; lender != nil && (whole || s.wr.mu.TryLock()) {
-			if !s.wr.halted() {
+			if s.audit(); !s.wr.halted() {
 				n, _ := lender.TryFill(transfer) // a link repeats its errors
 				s.wr.count(n)
 			}
@@ -108,7 +108,7 @@ func (c *Conn) fillFrom(r io.Reader) (n int64, handled bool, err error) {
 			s.wr.mu.Unlock()
 		}
 		if err != nil {
-			k.total -= int64(len(excess) - written)
+			k.total -= int64(len(excess) - written) // ReadFrom gives a file the rest back
 			return k.total, true, s.opError("write", err)
 		}
 	}

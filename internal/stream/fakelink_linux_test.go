@@ -82,6 +82,17 @@ func (l *fakeLink) TryWrite(p []byte) (int, error) {
 	return l.out.Write(p)
 }
 
+func (l *fakeLink) Room() (room int) {
+	l.quietly(func() {
+		if !l.full {
+			room = 64 << 10
+		}
+	})
+	return room
+}
+
+func (l *fakeLink) Push(p []byte) error { return link.PushByWrite(l, p) }
+
 func (l *fakeLink) Ready(d link.Dir) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -1,17 +1,22 @@
 package stream
 
 import (
+	"errors"
+	"io"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/racesync"
-	"github.com/l5net/l5/internal/sock"
 )
 
 const (
-	// standInSize is how many waiting bytes a raw read can see at once.
-	standInSize = 4 << 10
+	// A raw read shows up to firstView of the waiting bytes, twice TCP's first
+	// receive buffer. That doubles up to maxView while the callback takes none.
+	firstView, maxView = 256 << 10, 4 << 20
 
 	// retryAfter paces a callback that asks to wait although the stream is
 	// ready, for which no wake-up would come.
@@ -44,77 +49,72 @@ func (r rawConn) Control(f func(fd uintptr)) error {
 	}
 	tcp, ok := s.tcp.(syscall.Conn)
 	if !ok { // a wrapped listener hides the socket
-		return r.wrap("raw-control", standIn(func(near, _ *sock.Unix) error {
-			f(uintptr(near.FD()))
-			return nil
-		}))
+		_, err := showOutgoing(0, true, f)
+		return r.wrap("raw-control", err)
 	}
 	raw, err := tcp.SyscallConn()
 	if err != nil {
 		return err
 	}
 	defer runtime.KeepAlive(r.c)
+	defer s.audit()
+	s.expose(raw)
 	return raw.Control(f)
-}
-
-func standIn(use func(near, far *sock.Unix) error) error {
-	near, far, err := sock.Pair()
-	if err != nil {
-		return err
-	}
-	defer near.Close()
-	defer far.Close()
-	return use(near, far)
 }
 
 func (r rawConn) Read(f func(fd uintptr) bool) error {
 	s := r.c.s
 	s.rd.mu.Lock()
 	defer s.rd.mu.Unlock()
-	for {
+	done := false
+	call := func(fd uintptr) { done = f(fd) }
+	for view := firstView; ; {
 		if err := s.rd.check(); err != nil {
 			return r.wrap("raw-read", err)
 		}
-		idle, done, err := r.show(f)
+		end := s.hold(view)
+		taken, err := s.rawRead(end, call)
 		switch {
 		case done || err != nil:
 			return r.wrap("raw-read", err)
-		case idle:
+		case taken > 0:
+		case end == nil && len(s.held) < view:
 			s.rd.wait()
+		case end == nil && view < maxView:
+			view *= 2
 		default:
-			time.Sleep(retryAfter)
+			mono.Sleep(retryAfter)
 		}
 	}
 }
 
-// show calls f with a descriptor in the state of the incoming stream.
-func (r rawConn) show(f func(fd uintptr) bool) (idle, done bool, err error) {
-	s := r.c.s
+// hold moves waiting bytes from the link to s.held, until that has most. It
+// returns the link's error if the stream ends behind them.
+func (s *state) hold(most int) (end error) {
+	defer racesync.AfterReceive()
 	s.rd.checkBell()
-	var end error
-	if room := standInSize - len(s.held); room > 0 && s.rd.Met(0) {
-		buf := make([]byte, room)
-		var n int
-		n, end = s.tryRead(buf)
-		s.held = append(s.held, buf[:n]...)
-		racesync.AfterReceive()
+	for n := 1; n > 0 && len(s.held) < most && s.rd.Met(0); {
+		s.held = slices.Grow(s.held, 512)
+		n, end = s.tryRead(s.held[len(s.held):min(cap(s.held), most)])
+		s.held = s.held[:len(s.held)+n]
 	}
+	return end
+}
+
+// rawRead shows s.held and end to f. What f takes counts as read.
+func (s *state) rawRead(end error, f func(fd uintptr)) (taken int, err error) {
 	if len(s.held) == 0 && end == nil {
-		// The bootstrap socket is idle too, and costs nothing to make.
-		err = r.Control(func(fd uintptr) { done = f(fd) })
-		return true, done, err
+		return 0, showIdle(f)
 	}
-	err = standIn(func(near, far *sock.Unix) error {
-		if len(s.held) == 0 {
-			far.Close()
-		} else if err := far.Send(s.held, sock.NoFD); err != nil {
-			return err
-		}
-		done = f(uintptr(near.FD()))
-		s.held = s.held[len(s.held)-len(drain(near)):] // what f took is read
-		return nil
-	})
-	return false, done, err
+	reset := errors.Is(end, link.ErrReset)
+	if reset && s.resetSeen.Load() {
+		end = io.EOF
+	}
+	taken, reported, err := showIncoming(s.held, end, f)
+	if s.release(taken); reset && reported {
+		s.resetSeen.Store(true)
+	}
+	return taken, err
 }
 
 func (r rawConn) Write(f func(fd uintptr) bool) error {
@@ -122,39 +122,55 @@ func (r rawConn) Write(f func(fd uintptr) bool) error {
 	racesync.BeforeSend()
 	s.wr.mu.Lock()
 	defer s.wr.mu.Unlock()
-	for done := false; !done; {
-		var written []byte
-		_, err := s.write(nil)
-		if err == nil {
-			err = standIn(func(near, far *sock.Unix) error {
-				done = f(uintptr(near.FD()))
-				written = drain(far)
-				return nil
-			})
-		}
-		if err == nil {
-			_, err = s.write(written)
-		}
-		if err != nil {
+	done := false
+	call := func(fd uintptr) { done = f(fd) }
+	for {
+		s.audit()
+		if err := s.wr.check(); err != nil {
 			return r.wrap("raw-write", err)
 		}
-		if !done && len(written) == 0 {
-			time.Sleep(retryAfter)
+		room, ended := s.room()
+		written, err := showOutgoing(room, ended, call)
+		if err == nil && len(written) > 0 {
+			err = s.push(written)
+		}
+		switch {
+		case done || err != nil:
+			return r.wrap("raw-write", err)
+		case len(written) > 0:
+		case room == 0 && !ended:
+			s.wr.wait()
+		default:
+			mono.Sleep(retryAfter)
 		}
 	}
-	return r.wrap("raw-write", nil)
 }
 
-// drain returns the bytes that wait in u.
-func drain(u *sock.Unix) []byte {
-	var all []byte
-	buf := make([]byte, standInSize)
-	for {
-		n, passed, _ := u.TryReceive(buf)
-		sock.CloseFD(passed)
-		all = append(all, buf[:n]...)
-		if n == 0 {
-			return all
-		}
+// room returns how many bytes push can take now, and whether it ever will again.
+func (s *state) room() (room int, ended bool) {
+	if s.wr.stop.Load()&shut != 0 {
+		return 0, true
 	}
+	if _, err := s.link.TryWrite(nil); err != nil && !errors.Is(err, link.ErrInFlight) {
+		return 0, true
+	}
+	return s.link.Room(), false
+}
+
+// push writes bytes that a callback has been told are written. So neither a
+// deadline nor Close may keep them from the link, only end the wait for the device.
+func (s *state) push(p []byte) error {
+	err := s.link.Push(p)
+	s.wr.count(len(p))
+	for ; errors.Is(err, link.ErrInFlight); _, err = s.link.TryWrite(nil) {
+		if s.wr.halted() {
+			s.link.Abandon()
+			return nil
+		}
+		s.wr.wait()
+	}
+	if err != nil {
+		return s.translate(err, "write", errPipe)
+	}
+	return nil
 }

@@ -20,6 +20,7 @@ import (
 const (
 	idle  = "(idle)"
 	ended = "(ended)"
+	reset = "connection reset by peer"
 )
 
 func raw(t *testing.T, c *Conn) syscall.RawConn {
@@ -69,26 +70,78 @@ func TestRawReadShowsTheStreamAndLosesNothing(t *testing.T) {
 func TestRawReadShowsEveryEnd(t *testing.T) {
 	for name, c := range map[string]struct {
 		end  func(*Conn, *fakeLink)
+		seen string
 		read error
 	}{
-		"death":     {func(_ *Conn, l *fakeLink) { l.die() }, io.EOF},
-		"reset":     {func(_ *Conn, l *fakeLink) { l.end = link.ErrReset }, syscall.ECONNRESET},
-		"fault":     {func(_ *Conn, l *fakeLink) { l.end = link.ErrCorrupt }, link.ErrCorrupt},
-		"CloseRead": {func(c *Conn, _ *fakeLink) { _ = c.CloseRead() }, io.EOF},
+		"death":     {func(_ *Conn, l *fakeLink) { l.die() }, ended, io.EOF},
+		"reset":     {func(_ *Conn, l *fakeLink) { l.end = link.ErrReset }, reset, io.EOF}, // reported once, as on TCP
+		"loss":      {func(_ *Conn, l *fakeLink) { l.end = link.ErrLost }, reset, syscall.ECONNRESET},
+		"fault":     {func(_ *Conn, l *fakeLink) { l.end = link.ErrCorrupt }, reset, link.ErrCorrupt},
+		"CloseRead": {func(c *Conn, _ *fakeLink) { _ = c.CloseRead() }, ended, io.EOF},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conn, l := newConn(t)
 			c.end(conn, l)
-			require.Equal(t, ended, peek(t, conn))
+			require.Equal(t, c.seen, peek(t, conn))
 			_, err := conn.Read(make([]byte, 1))
-			require.ErrorIs(t, err, c.read, "the peek must leave the error for Read")
+			require.ErrorIs(t, err, c.read)
 		})
 	}
 }
 
+func TestARawReadThatDoesNotLookLeavesAReset(t *testing.T) {
+	c, l := newConn(t)
+	l.end = link.ErrReset
+	require.NoError(t, raw(t, c).Read(func(uintptr) bool { return true }))
+	_, err := c.Read(make([]byte, 1))
+	require.ErrorIs(t, err, syscall.ECONNRESET)
+}
+
+func TestARawPeekSeesMoreThanTheFirstView(t *testing.T) {
+	c, l := newConn(t)
+	buf := make([]byte, firstView+1)
+	l.in.Write(buf)
+	require.NoError(t, raw(t, c).Read(func(fd uintptr) bool {
+		n, _, _ := unix.Recvfrom(int(fd), buf, unix.MSG_PEEK)
+		return n == len(buf)
+	}))
+}
+
+func TestAStandInTakesNoMoreThanTheRoom(t *testing.T) {
+	for _, room := range []int{0, link.MinRoom, link.MinRoom + 1, 13_000, 100_000, 4 << 20} {
+		for _, size := range []int{1, 700, 2240, 5000, 64 << 10, 8 << 20} {
+			p, total := make([]byte, size), 0
+			written, err := showOutgoing(room, false, func(fd uintptr) {
+				for {
+					n, err := unix.Write(int(fd), p)
+					if err != nil {
+						require.ErrorIs(t, err, unix.EAGAIN)
+						return
+					}
+					total += n
+				}
+			})
+			require.NoError(t, err)
+			require.Equal(t, total, len(written))
+			require.LessOrEqual(t, total, room, "writes of %d bytes", size)
+			require.Equal(t, room > 0, total > 0)
+		}
+	}
+}
+
+func TestRawBytesOutlastADeadlineThatPassesInTheCallback(t *testing.T) {
+	c, l := newConn(t)
+	require.NoError(t, raw(t, c).Write(func(fd uintptr) bool {
+		_, err := unix.Write(int(fd), []byte("accepted"))
+		require.NoError(t, errors.Join(err, c.SetWriteDeadline(time.Now())))
+		return true
+	}))
+	require.Equal(t, "accepted", l.out.String())
+}
+
 func TestRawReadWaitsAndTakesMoreThanOneStandIn(t *testing.T) {
 	c, l := newConn(t)
-	want, r := bytes.Repeat([]byte("0123456"), standInSize), raw(t, c)
+	want, r := bytes.Repeat([]byte("0123456"), firstView/4), raw(t, c)
 	var got []byte
 	read := start(func() error {
 		return r.Read(func(fd uintptr) bool {
@@ -127,10 +180,11 @@ func TestRawWriteReachesTheLink(t *testing.T) {
 func TestRawWriteAfterCloseWrite(t *testing.T) {
 	c, _ := newConn(t)
 	require.NoError(t, c.CloseWrite())
-	require.ErrorIs(t, raw(t, c).Write(func(uintptr) bool {
-		t.Error("the callback ran")
+	require.NoError(t, raw(t, c).Write(func(fd uintptr) bool {
+		_, err := unix.Write(int(fd), []byte("x"))
+		require.ErrorIs(t, err, syscall.EPIPE)
 		return true
-	}), syscall.EPIPE)
+	}))
 }
 
 func TestRawCallsThatNeverFinishCanBeEnded(t *testing.T) {
@@ -164,7 +218,7 @@ func TestRawCallsThatNeverFinishCanBeEnded(t *testing.T) {
 	}
 }
 
-func TestOnlyControlAndAnIdleReadGetTheBootstrapSocket(t *testing.T) {
+func TestOnlyControlGetsTheBootstrapSocket(t *testing.T) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer ln.Close()
@@ -183,5 +237,5 @@ func TestOnlyControlAndAnIdleReadGetTheBootstrapSocket(t *testing.T) {
 	l.in.WriteString("x")
 	require.NoError(t, raw(t, c).Read(note))
 	require.NoError(t, raw(t, c).Write(note))
-	require.Equal(t, []int{unix.AF_INET, unix.AF_INET, unix.AF_UNIX, unix.AF_UNIX}, domains)
+	require.Equal(t, []int{unix.AF_INET, unix.AF_UNIX, unix.AF_UNIX, unix.AF_UNIX}, domains)
 }

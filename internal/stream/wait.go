@@ -34,7 +34,7 @@ type sleep struct {
 	listen func(uintptr) bool
 
 	// These are guarded by side.mu.
-	timer *time.Timer
+	timer *mono.Timer
 	slept bool
 }
 
@@ -58,6 +58,7 @@ func (s *state) wake(d link.Dir) {
 func (d *side) wait() {
 	if d.s.sleepers.duplex != nil || !d.spin.Wait() {
 		d.publish()
+		d.s.audit()
 		d.park()
 	}
 }
@@ -74,8 +75,8 @@ func (d *side) Met(now time.Duration) bool {
 func (d *side) park() {
 	z := &d.s.sleepers
 	if d.sleep.nudge == nil {
-		d.sleep.nudge, d.sleep.listen = make(chan struct{}, 1), d.listen
-		if z.duplex != nil {
+		mono.Outside(func() { d.sleep.nudge = make(chan struct{}, 1) })
+		if d.sleep.listen = d.listen; z.duplex != nil {
 			d.sleep.listen = d.listenAtDuplex
 		}
 	}
@@ -87,23 +88,20 @@ func (d *side) park() {
 		z.mu.Unlock()
 		return
 	}
-	var until time.Time
-	if at := d.deadline.Load(); at != 0 {
-		until = mono.Time(time.Duration(at))
-	}
+	deadline := time.Duration(d.deadline.Load())
 	if z.duplex != nil {
-		d.setDuplexDeadline(until)
+		d.setDuplexDeadline(expiry(deadline))
 		z.mu.Unlock()
 		d.parkAtDuplex()
 		return
 	}
 	if z.atBell != nil || z.bell == nil {
 		z.mu.Unlock()
-		d.parkBehind(until)
+		d.parkBehind(deadline)
 		return
 	}
 	z.atBell = d
-	_ = z.bell.SetReadDeadline(until)
+	_ = z.bell.SetReadDeadline(expiry(deadline))
 	z.mu.Unlock()
 
 	_ = z.raw.Read(d.sleep.listen) // an error is a time-out: the caller looks again
@@ -137,24 +135,20 @@ func (d *side) checkBell() {
 }
 
 // parkBehind sleeps until something else nudges the side.
-func (d *side) parkBehind(until time.Time) {
+func (d *side) parkBehind(deadline time.Duration) {
 	l := d.s.link
 	if l.Arm(d.dir); l.Ready(d.dir) {
 		return
 	}
-	if until.IsZero() {
-		<-d.sleep.nudge
-		return
+	if deadline != 0 {
+		if left := deadline - mono.Now(); d.sleep.timer == nil {
+			d.sleep.timer = mono.AfterFunc(left, d.nudge)
+		} else {
+			d.sleep.timer.Reset(left)
+		}
+		defer d.sleep.timer.Stop()
 	}
-	if d.sleep.timer == nil {
-		d.sleep.timer = time.NewTimer(time.Hour)
-	}
-	d.sleep.timer.Reset(time.Until(until))
-	select {
-	case <-d.sleep.nudge:
-	case <-d.sleep.timer.C:
-	}
-	d.sleep.timer.Stop()
+	<-d.sleep.nudge
 }
 
 func (d *side) other() *side {
@@ -189,9 +183,9 @@ func (d *side) rouse() {
 	z.mu.Lock()
 	switch {
 	case z.duplex != nil:
-		d.setDuplexDeadline(mono.Time(0))
+		d.setDuplexDeadline(expiry(longAgo))
 	case z.atBell == d:
-		_ = z.bell.SetReadDeadline(mono.Time(0))
+		_ = z.bell.SetReadDeadline(expiry(longAgo))
 	default:
 		d.nudge()
 	}

@@ -1,0 +1,94 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/sock"
+)
+
+// Control hands out the bootstrap socket for its options. A caller may instead
+// write to it, or keep a duplicate and close the connection, as event loops do.
+// Those bytes bypass the link, so the stream must not seem whole.
+//
+// The end that was exposed looks before each write, sleep and close, and resets
+// the connection. Its peer looks before it reports EOF, which covers an exit.
+
+var (
+	errWritten    = errors.New("l5net: the application wrote to the descriptor of an upgraded connection, which carries no data")
+	errDuplicated = errors.New("l5net: the application closed an upgraded connection and kept a duplicate of its descriptor, which carries no data")
+	errStray      = fmt.Errorf("%w: the peer wrote to the descriptor of its upgraded connection", link.ErrLost)
+)
+
+// An exposure is a bootstrap socket that the application has seen.
+type exposure struct {
+	socket syscall.RawConn
+	sent   uint64 // by the handshake
+}
+
+func (e *exposure) written() bool {
+	sent, err := sock.Sent(e.socket)
+	return err == nil && sent > e.sent
+}
+
+func (s *state) expose(socket syscall.RawConn) {
+	if s.exposed.Load() != nil {
+		return
+	}
+	sent, err := sock.Sent(socket)
+	if err != nil {
+		sent = ^uint64(0) // only the peer can tell
+	}
+	s.exposed.CompareAndSwap(nil, &exposure{socket, sent})
+}
+
+// audit breaks the connection if bytes have bypassed it. It costs a system call
+// once the socket is exposed, and only a load before that.
+func (s *state) audit() {
+	if e := s.exposed.Load(); e != nil {
+		s.auditExposed(e)
+	}
+}
+
+func (s *state) auditExposed(e *exposure) {
+	if s.fault.Load() == nil && e.written() {
+		s.fail(errWritten)
+		go s.close() // the peer is waiting for those bytes
+	}
+}
+
+// bypass returns how the connection has been bypassed, or nil. It runs once, as
+// the connection closes, and may close the bootstrap socket.
+func (s *state) bypass() error {
+	e := s.exposed.Load()
+	if e == nil {
+		return nil
+	}
+	if e.written() {
+		return errWritten
+	}
+	// The cheap way to find a duplicate is to close the socket and see whether
+	// it lives on. Other links need that socket to end their streams.
+	var duplicated bool
+	if tcp, bare := s.tcp.(*net.TCPConn); bare && s.transport == link.SHM {
+		duplicated = sock.Outlives(e.socket, func() { Reset(tcp) })
+	} else {
+		duplicated = sock.Duplicated(e.socket)
+	}
+	if duplicated {
+		return errDuplicated
+	}
+	return nil
+}
+
+// endOfStream returns eof, unless the peer's bytes have bypassed the link. On
+// the unix transport the link itself reads the bootstrap socket, and tells.
+func (s *state) endOfStream(eof error) error {
+	if s.transport != link.Unix && sock.Waiting(s.tcp, 1) != "" {
+		return errStray
+	}
+	return eof
+}

@@ -1,0 +1,24 @@
+//go:build !linux
+
+package stream
+
+import "io"
+
+// No link exists here, so these only let the package build.
+
+type (
+	bookmark struct{}
+	exposure struct{}
+)
+
+func bookmarkOf(io.Reader) bookmark { return bookmark{} }
+func (bookmark) resumeAfter(int64)  {}
+
+func (*Conn) fillFrom(io.Reader) (n int64, handled bool, err error) { return 0, false, nil }
+func (*Conn) drainTo(io.Writer) (n int64, handled bool, err error)  { return 0, false, nil }
+
+func (s *state) audit()                    { s.exposed.Load() }
+func (*state) bypass() error               { return nil }
+func (*state) endOfStream(eof error) error { return eof }
+
+func closeIdle() {}

@@ -75,6 +75,7 @@ func (cfg config) pairChecks() []pairCheck {
 		{"Methods", testMethods},
 		{"Setters", testSetters},
 		{"CopyFromFile", cfg.testCopyFromFile},
+		{"ResumedCopy", testResumedCopy},
 		{"CopyToFile", cfg.testCopyToFile},
 		{"CopyBetweenConns", cfg.testCopyBetweenConns},
 		{"NetBuffers", testNetBuffers},
@@ -82,6 +83,19 @@ func (cfg config) pairChecks() []pairCheck {
 		{"RawRead", testRawRead},
 		{"RawReadData", testRawReadData},
 		{"RawControl", testRawControl},
+		{"RawPeekLong", cfg.testRawPeekLong},
+		{"RawReadStream", cfg.testRawReadStream},
+		{"RawReadReset", testRawReadReset},
+		{"RawWriteFills", testRawWriteFills},
+		{"RawWriteWaits", cfg.testRawWriteWaits},
+
+		{"WriteInControl", testWriteInControl},
+		{"WriteToDuplicate", testWriteToDuplicate},
+		{"DuplicateThenCloseWrite", testDuplicateThenCloseWrite},
+		{"DuplicateOutlivesClose", testDuplicateOutlivesClose},
+		{"DuplicateUnused", testDuplicateUnused},
+
+		{"Bubbles", cfg.testBubbles},
 	}
 }
 

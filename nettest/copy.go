@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // The standard library has short cuts (sendfile, splice, writev) that go
@@ -41,6 +42,44 @@ func (cfg config) testCopyFromFile(t *testing.T, a, b net.Conn) {
 	copying = startCopy(a, f)
 	receive(t, b, data[head:])
 	wantCount(t, "io.Copy of the rest", copying.succeeds(t), len(data)-head)
+	exchange(t, a, b)
+}
+
+// testResumedCopy repeats a copy after each time-out, as a program does that
+// reports its progress. The reader pauses, so that the copy is blocked by then.
+func testResumedCopy(t *testing.T, a, b net.Conn) {
+	// The embedded file is a source that package net still sends with sendfile.
+	type ownType struct{ *os.File }
+	data := pattern(patternPeriod)
+	f := tempFile(t, nil)
+	const size = 1 << 30 // more than any buffer, and mostly a hole
+	must(t, "sizing the file", f.Truncate(size))
+	limited := &io.LimitedReader{R: f}
+
+	offset := 0
+	for _, source := range []io.Reader{f, limited, ownType{f}} {
+		// What a resumed copy sends first is what a hole would lack.
+		_, err := f.WriteAt(data, int64(offset))
+		must(t, "writing the file", err)
+		limited.N = size
+		must(t, "SetWriteDeadline", a.SetWriteDeadline(time.Time{}))
+		copying := startCopy(a, source)
+		receive(t, b, data[:1])
+		copying.blocked(t)
+		must(t, "SetWriteDeadline", a.SetWriteDeadline(longAgo))
+		n, err := copying.wait(t)
+		wantCause(t, "io.Copy", err, os.ErrDeadlineExceeded)
+
+		at, err := f.Seek(0, io.SeekCurrent)
+		must(t, "Seek", err)
+		offset += n
+		wantCount(t, "the file's offset", int(at), offset)
+		if source == limited {
+			wantCount(t, "the LimitedReader", int(size-limited.N), n)
+		}
+		receive(t, b, append(data[1:len(data):len(data)], make([]byte, n)...)[:n-1])
+	}
+	must(t, "SetWriteDeadline", a.SetWriteDeadline(time.Time{}))
 	exchange(t, a, b)
 }
 

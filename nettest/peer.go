@@ -3,6 +3,8 @@ package nettest
 import (
 	"errors"
 	"net"
+	"os"
+	"strconv"
 	"syscall"
 	"testing"
 )
@@ -35,6 +37,31 @@ func (nw network) testPeerClosedAndExited(t *testing.T, s side) {
 	c, peer := nw.reachChild(t, s, writeCloseExit)
 	peer.exits(t)
 	nw.wantLastWords(t, c)
+}
+
+// testPeerExitedAfterTimeOut wants a clean end though the last Write was cut short.
+func (nw network) testPeerExitedAfterTimeOut(t *testing.T, s side) {
+	c, peer := nw.reachChild(t, s, timeOutAndExit)
+	written, err := strconv.Atoi(peer.nextReport(t))
+	must(t, "the child's count", err)
+	receive(t, c, pattern(written))
+	send(t, c, note)
+	peer.exits(t)
+	wantEOF(t, c)
+}
+
+func playTimeOut(t *testing.T, c net.Conn) {
+	flood := startFlood(c).blocked(t)
+	must(t, "SetWriteDeadline", c.SetWriteDeadline(longAgo))
+	report(strconv.Itoa(flood.fails(t, "write", os.ErrDeadlineExceeded)))
+	receive(t, c, note)
+}
+
+func (nw network) testPeerExitedAfterDuplicate(t *testing.T, s side) {
+	requireLinux(t)
+	c, peer := nw.reachChild(t, s, duplicateAndExit)
+	peer.exits(t)
+	wantAllOrError(t, c, note)
 }
 
 func (nw network) testPeerExitedBeforeAccept(t *testing.T) {

@@ -3,6 +3,7 @@ package nettest
 import (
 	"errors"
 	"net"
+	"os"
 	"syscall"
 	"testing"
 
@@ -35,10 +36,8 @@ func readProbe(fd int, p []byte) (int, error) {
 
 func (try probe) look(t *testing.T, c net.Conn) liveness {
 	t.Helper()
-	raw, err := extended(t, c).SyscallConn()
-	must(t, "SyscallConn", err)
 	var seen liveness
-	must(t, "RawConn.Read", raw.Read(func(fd uintptr) bool {
+	must(t, "RawConn.Read", rawConn(t, c).Read(func(fd uintptr) bool {
 		switch n, err := try(int(fd), make([]byte, 1)); {
 		case errors.Is(err, unix.EAGAIN):
 			seen = looksIdle
@@ -110,16 +109,49 @@ func testRawReadData(t *testing.T, a, b net.Conn) {
 	probe(readProbe).await(t, a, looksReadable)
 }
 
-func socketOption(t *testing.T, c syscall.Conn, option int) int {
+func rawConn(t *testing.T, c net.Conn) syscall.RawConn {
+	t.Helper()
+	raw, err := extended(t, c).SyscallConn()
+	must(t, "SyscallConn", err)
+	return raw
+}
+
+// control runs f, which is named by what, on c's descriptor.
+func control(t *testing.T, c syscall.Conn, what string, f func(fd int) error) {
 	t.Helper()
 	raw, err := c.SyscallConn()
 	must(t, "SyscallConn", err)
-	var value int
-	must(t, "RawConn.Control", raw.Control(func(fd uintptr) {
-		value, err = unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, option)
-	}))
-	must(t, "getsockopt", err)
+	must(t, "RawConn.Control", raw.Control(func(fd uintptr) { err = f(int(fd)) }))
+	must(t, what, err)
+}
+
+func socketOption(t *testing.T, c syscall.Conn, option int) (value int) {
+	t.Helper()
+	control(t, c, "getsockopt", func(fd int) (err error) {
+		value, err = unix.GetsockoptInt(fd, unix.SOL_SOCKET, option)
+		return err
+	})
 	return value
+}
+
+// duplicate returns a second descriptor of c's socket.
+func duplicate(t *testing.T, c net.Conn) (f *os.File) {
+	t.Helper()
+	control(t, extended(t, c), "dup", func(fd int) (err error) {
+		fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		f = os.NewFile(uintptr(fd), "duplicate")
+		return err
+	})
+	own(t, f)
+	return f
+}
+
+func writeInControl(t *testing.T, c net.Conn, p []byte) {
+	t.Helper()
+	control(t, extended(t, c), "write", func(fd int) error {
+		_, err := unix.Write(fd, p)
+		return err
+	})
 }
 
 func testRawControl(t *testing.T, a, b net.Conn) {

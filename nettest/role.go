@@ -13,6 +13,8 @@ type role string
 const (
 	writeAndExit     role = "write-and-exit"
 	writeCloseExit   role = "write-close-exit"
+	timeOutAndExit   role = "time-out-and-exit"
+	duplicateAndExit role = "write-to-duplicate-and-exit"
 	awaitKill        role = "await-kill"
 	echoUnchecked    role = "echo"
 	echoWithOneSpare role = "echo-with-one-spare-descriptor"
@@ -39,6 +41,10 @@ func (nw network) playAndExit(t *testing.T, r role) {
 		c := nw.reachParent(t, func() {})
 		send(t, c, pattern(nw.buffering))
 		must(t, "Close", c.Close())
+	case timeOutAndExit:
+		playTimeOut(t, nw.reachParent(t, func() {}))
+	case duplicateAndExit:
+		send(t, duplicate(t, nw.reachParent(t, func() {})), note)
 	case awaitKill:
 		c := nw.reachParent(t, func() {})
 		receive(t, c, note)

@@ -2,6 +2,7 @@ package nettest
 
 import (
 	"bytes"
+	"io"
 	"math/rand/v2"
 	"net"
 	"sync"
@@ -26,7 +27,7 @@ func pattern(n int) []byte {
 	return bytes.Repeat(patternBlock(), n/patternPeriod+1)[:n]
 }
 
-func send(t *testing.T, c net.Conn, p []byte) {
+func send(t *testing.T, c io.Writer, p []byte) {
 	t.Helper()
 	n, err := c.Write(p)
 	if n != len(p) || err != nil {

@@ -27,6 +27,8 @@ var seeds = flag.Uint64("seeds", 200, "how many scripts TestDifferential runs")
 type conn interface {
 	net.Conn
 	syscall.Conn
+	io.ReaderFrom
+	io.WriterTo
 	CloseRead() error
 	CloseWrite() error
 	SetLinger(sec int) error
@@ -135,7 +137,7 @@ func (s subject) run(t *testing.T, ends [2]conn, seed uint64) (log []string) {
 			started[step.end] = goRead(c, step.size)
 			continue
 		}
-		log = append(log, fmt.Sprintf("%v: %s", step, perform(c, peer, step, noise[i*997:][:step.size])))
+		log = append(log, fmt.Sprintf("%v: %s", step, perform(t, c, peer, step, noise[i*997:][:step.size])))
 		for end, v := range step.after {
 			if step.wakes[end] {
 				log = append(log, fmt.Sprintf("%c: the started read: %s", 'a'+end, testenv.Await(t, started[end])))
@@ -149,7 +151,7 @@ func (s subject) run(t *testing.T, ends [2]conn, seed uint64) (log []string) {
 	return log
 }
 
-func perform(c, peer conn, s step, data []byte) string {
+func perform(t *testing.T, c, peer conn, s step, data []byte) string {
 	patient := time.Now().Add(testenv.Patience)
 	deadline := patient
 	if s.size == 1 {
@@ -157,18 +159,20 @@ func perform(c, peer conn, s step, data []byte) string {
 	}
 	switch s.verb {
 	case read:
-		return readAll(c, s.size)
+		return readAll(readerOf(c, s.way), s.size)
 	case readInVain:
 		_ = c.SetReadDeadline(time.Now().Add(50 * time.Microsecond))
 		defer c.SetReadDeadline(patient) //nolint:errcheck // c is open
-		return readAll(c, s.size)
+		return readAll(readerOf(c, s.way), s.size)
 	case write:
-		n, err := c.Write(data)
-		return fmt.Sprint(n, " ", describe(err))
+		return send(t, c, s, data)
 	case transfer:
 		got := goRead(peer, s.size)
-		n, err := c.Write(data)
-		return fmt.Sprint(n, " ", describe(err), "; read ", <-got)
+		return send(t, c, s, data) + "; read " + <-got
+	case drain:
+		return drainAll(t, c, s)
+	case fill:
+		return fillAndEmpty(t, c, peer, s.way)
 	case readDeadline:
 		return describe(c.SetReadDeadline(deadline))
 	case writeDeadline:
@@ -184,7 +188,7 @@ func perform(c, peer conn, s step, data []byte) string {
 }
 
 // readAll hides how a stream is cut into reads, which TCP does not promise.
-func readAll(c conn, size int) string {
+func readAll(c io.Reader, size int) string {
 	p := make([]byte, size)
 	done, err := c.Read(p)
 	for n := 0; err == nil && done < size; done += n {

@@ -13,6 +13,8 @@ const (
 	startRead     verb = "start to read"  // one byte, which has not come
 	write         verb = "write"          // one that does not wait
 	transfer      verb = "transfer"       // a long write, beside the peer's read
+	drain         verb = "drain"          // WriteTo, until the end or a deadline; size is what waits
+	fill          verb = "fill"           // write until stopped, and then the peer reads it all
 	readDeadline  verb = "read deadline"  // size 0 lifts it, and 1 expires it
 	writeDeadline verb = "write deadline" // likewise
 	linger        verb = "linger"         // SetLinger(-size)
@@ -21,17 +23,33 @@ const (
 	closeBoth     verb = "close"
 )
 
+// A way is the method through which a step moves its bytes.
+type way string
+
+const (
+	plainly way = "plainly"  // Read and Write; a drain's writer is of the test's own type
+	byFile  way = "by file"  // ReadFrom and WriteTo
+	byLimit way = "by limit" // ReadFrom, with a LimitedReader
+	rawly   way = "rawly"    // RawConn
+)
+
+var ways = map[verb][]way{
+	read: {plainly, plainly, rawly}, readInVain: {plainly, rawly}, drain: {plainly, byFile},
+	write: {plainly, plainly, plainly, byFile, byLimit, rawly}, transfer: {plainly, byFile, byLimit, rawly}, fill: {byFile, byLimit, rawly},
+}
+
 // A step is one call on one end of a connection.
 type step struct {
 	end  int
 	verb verb
+	way  way
 	size int
 
 	wakes [2]bool // the step ends that end's started read
 	after [2]view
 }
 
-func (s step) String() string { return fmt.Sprintf("%c: %s %d", 'a'+s.end, s.verb, s.size) }
+func (s step) String() string { return fmt.Sprintf("%c: %s %d %s", 'a'+s.end, s.verb, s.size, s.way) }
 
 // A view is enough of an end's state to tell whether a call would wait. It
 // predicts no result: those come from TCP.
@@ -54,7 +72,7 @@ func (v *view) waits(peer *view) bool {
 	return v.reads() && v.unread == 0 && !v.readShut && !peer.writeShut && !peer.closed
 }
 
-// known lists what docs/architecture.md gives under "Differences". Scripts stay
+// known lists what docs/migrating.md gives under "Differences". Scripts stay
 // clear of these.
 var known = map[string]func(s step, v, peer *view) bool{
 	"a half-close of a connection that is over succeeds, where TCP gives ENOTCONN": func(s step, v, peer *view) bool {
@@ -62,7 +80,10 @@ var known = map[string]func(s step, v, peer *view) bool{
 		return (s.verb == closeRead || s.verb == closeWrite) && !v.closed && over
 	},
 	"bytes for an end that has shut both ways are kept, where TCP resets": func(s step, v, peer *view) bool {
-		return (s.verb == write || s.verb == transfer) && v.writes() && peer.readShut && peer.writeShut && !peer.closed
+		return (s.verb == write || s.verb == transfer || s.verb == fill) && v.writes() && peer.readShut && peer.writeShut && !peer.closed
+	},
+	"a raw write after a reset gives EPIPE, where TCP first gives ECONNRESET": func(s step, v, _ *view) bool {
+		return s.verb == write && s.way == rawly && v.reset
 	},
 }
 
@@ -75,6 +96,9 @@ next:
 		v, peer := &views[s.end], &views[1-s.end]
 		if v.closed && r.IntN(4) > 0 || !s.choose(r, v, peer) {
 			continue
+		}
+		if all := ways[s.verb]; s.size > 0 && all != nil || s.verb == drain || s.verb == fill {
+			s.way = all[r.IntN(len(all))]
 		}
 		for _, differs := range known {
 			if differs(s, v, peer) {
@@ -94,7 +118,7 @@ next:
 }
 
 var verbs = []verb{
-	read, read, read, read, read, read, write, write, write, write, write, write, transfer,
+	read, read, read, read, read, read, write, write, write, write, write, write, transfer, drain, fill,
 	readDeadline, readDeadline, writeDeadline, writeDeadline, linger, closeRead, closeWrite, closeBoth, closeBoth,
 }
 
@@ -114,8 +138,13 @@ func (s *step) choose(r *rand.Rand, v, peer *view) bool {
 		if s.size = min(size, maxUnread-peer.unread); peer.closed {
 			s.size %= 1000 // the peer's answer could overtake a second packet
 		}
-	case transfer:
-		s.size = r.IntN(1 << 20)
+	case drain:
+		s.size = v.unread
+		return !v.reading
+	case transfer, fill:
+		if s.verb == transfer {
+			s.size = r.IntN(1 << 20)
+		}
 		return v.writes() && peer.waits(v) && !peer.reading
 	case readDeadline, writeDeadline, linger:
 		s.size = r.IntN(3) / 2
@@ -128,7 +157,7 @@ func (s *step) apply(v, peer *view) {
 		return
 	}
 	switch s.verb {
-	case read:
+	case read, drain:
 		if v.reads() {
 			v.unread = max(v.unread-s.size, 0)
 		}

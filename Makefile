@@ -42,7 +42,7 @@ test-stdlib:
 dist:
 	$(GO) run ./internal/dist dist $(VERSION)
 
-# Follows docs/installing.md, outside the checkout.
+# Follows the README and docs/installing.md, outside the checkout.
 test-install:
 	PATH="$$($(GO) env GOROOT)/bin:$$PATH" internal/dist/test-install
 

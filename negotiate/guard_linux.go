@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -126,12 +125,14 @@ func peekMagic(tcp *net.TCPConn) (verdict error) {
 	return cmp.Or(err, verdict)
 }
 
+func mayBeMagic(first string) bool { return first == wire.Magic[:len(first)] }
+
 func peekMagicNow(fd int) error {
 	ended := sock.HungUp(fd) // asked first, so that the peek sees all that came before the end
 	switch waiting := sock.Peek(fd, len(wire.Magic)); {
 	case waiting == wire.Magic:
 		return nil
-	case !strings.HasPrefix(wire.Magic, waiting):
+	case !mayBeMagic(waiting):
 		return errNotHello
 	case ended:
 		return io.ErrUnexpectedEOF
@@ -164,7 +165,7 @@ func (s *start) sniff(c net.Conn) (isHello bool, err error) {
 		buf := make([]byte, len(wire.Magic)-len(s.seen))
 		n, err := c.Read(buf)
 		s.seen = append(s.seen, buf[:n]...)
-		s.cleared = !strings.HasPrefix(wire.Magic, string(s.seen)) || err != nil && !errors.Is(err, os.ErrDeadlineExceeded)
+		s.cleared = !mayBeMagic(string(s.seen)) || err != nil && !errors.Is(err, os.ErrDeadlineExceeded)
 		if !s.cleared && err != nil {
 			return false, err
 		} else if !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -1,6 +1,7 @@
 package nettest
 
 import (
+	"errors"
 	"net"
 	"os"
 	"testing"
@@ -14,7 +15,7 @@ import (
 func polls(t *testing.T, ln extendedListener) (readable bool) {
 	t.Helper()
 	control(t, ln, "poll", func(fd int) (err error) {
-		for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // it is a bare errno
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 			var n int
 			n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
 			readable = n > 0

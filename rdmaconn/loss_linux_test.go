@@ -1,10 +1,14 @@
 package rdmaconn_test
 
 import (
+	"errors"
 	"io"
 	"net"
+	"os"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -110,4 +114,57 @@ func TestCloseOutlivesALostCommit(t *testing.T) {
 	onRDMA(t, a, b)
 	testenv.Hear(t, b, "a last word")
 	testenv.HearEOF(t, b)
+}
+
+// resetsOnExit reports whether the end of the process would reset c's TCP socket.
+func resetsOnExit(t *testing.T, c net.Conn) (resets bool) {
+	raw, err := c.(syscall.Conn).SyscallConn()
+	require.NoError(t, err)
+	require.NoError(t, raw.Control(func(fd uintptr) {
+		linger, err := unix.GetsockoptLinger(int(fd), unix.SOL_SOCKET, unix.SO_LINGER)
+		require.NoError(t, err)
+		resets = linger.Onoff != 0
+	}))
+	return resets
+}
+
+func TestATimedOutWriteIsInDoubtOnlyUntilItArrives(t *testing.T) {
+	test := func(t *testing.T, o strictdev.Options) {
+		fabric := install(t, o)
+		a, b := pair(t)
+		for _, size := range []int{10, 1 << 20} { // it waits for the device, or for room
+			release := fabric.Hold()
+			n, err := 0, error(nil)
+			for n == 0 { // the deadline may pass before the Write begins
+				require.NoError(t, a.SetWriteDeadline(time.Now().Add(time.Millisecond)))
+				n, err = a.Write(make([]byte, size))
+				require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+			}
+			require.True(t, resetsOnExit(t, a))
+			release()
+			testenv.Hear(t, b, string(make([]byte, n)))
+			require.Eventually(t, func() bool { return !resetsOnExit(t, a) }, testenv.Patience, time.Millisecond)
+		}
+	}
+	inEachMode(t, test)
+	inEachHub(t, test)
+}
+
+func TestAConnectionFromABubbleServesOutsideIt(t *testing.T) {
+	install(t, roce)
+	var ln net.Listener
+	var a, b net.Conn
+	synctest.Test(t, func(t *testing.T) {
+		var err error
+		ln, err = (&l5net.ListenConfig{Config: onlyRDMA}).Listen(t.Context(), "tcp", anyPort)
+		require.NoError(t, err)
+		a, err = (&l5net.Dialer{Config: onlyRDMA, Timeout: testenv.Patience}).Dial("tcp", ln.Addr().String())
+		require.NoError(t, err)
+		b, err = ln.Accept()
+		require.NoError(t, err)
+		testenv.Talk(t, a, b)
+	})
+	onRDMA(t, a, b)
+	testenv.Talk(t, a, b)
+	require.NoError(t, errors.Join(a.Close(), b.Close(), ln.Close()))
 }

@@ -9,8 +9,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/valyala/fasthttp"
+	"github.com/valyala/fasthttp/reuseport"
 
 	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/l5net"
 )
 
 func startFastHTTP(t *testing.T, server *fasthttp.Server) (*hop, *fasthttp.HostClient) {
@@ -61,4 +63,30 @@ func TestFastHTTPSendsAFile(t *testing.T) {
 	require.NoError(t, err)
 	same(t, content, body)
 	h.onSHM(t, 1)
+}
+
+// Package reuseport sets TCP_DEFER_ACCEPT.
+func TestFastHTTPOnReusePort(t *testing.T) {
+	ln := l5net.Wrap(testenv.Listen(t, func(_, address string) (net.Listener, error) {
+		return reuseport.Listen("tcp4", address)
+	}, "127.0.0.1:0"))
+	server := &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) {
+		ctx.SetBodyString(l5net.Inspect(ctx.Conn()).Transport.String())
+		ctx.SetConnectionClose()
+	}}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(ln) }()
+	for transport, dial := range map[string]testenv.DialFunc{"shm": l5net.Dial, "tcp": net.Dial} {
+		client := &fasthttp.HostClient{
+			Addr: ln.Addr().String(), ReadTimeout: testenv.Patience,
+			Dial: func(address string) (net.Conn, error) { return dial("tcp", address) },
+		}
+		for range 4 {
+			_, body, err := client.Get(nil, "http://"+client.Addr)
+			require.NoError(t, err)
+			require.Equal(t, transport, string(body))
+		}
+	}
+	require.NoError(t, server.Shutdown())
+	require.NoError(t, testenv.Await(t, served))
 }

@@ -50,5 +50,5 @@ func Time(reading time.Duration) time.Time {
 }
 
 func isMonotonic(t time.Time) bool {
-	return t != t.Round(0) //nolint:staticcheck // != tells whether Round stripped a monotonic reading
+	return t != t.Round(0) // Round strips a monotonic reading
 }

@@ -47,7 +47,9 @@ func TestADeadConnectionTakesNoKnock(t *testing.T) {
 			}
 			d := l5net.Dialer{LocalAddr: plain.LocalAddr, Control: reuseAddress, Config: l5net.Config{Transports: []l5net.Transport{l5net.SHM}}}
 			dial := testenv.GoDial(t, d.Dial, ln.Addr().String())
-			if name == "wrapped" {
+			if name == "bare" { // it takes connections ahead of Accept
+				dial.Conn()
+			} else {
 				eventually(t, "the dial to connect", func() bool {
 					return netlink.AwaitsAccept(setup.AddrPort(ln.Addr()), setup.AddrPort(plain.LocalAddr))
 				})

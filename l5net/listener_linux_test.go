@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -133,6 +134,14 @@ func TestAPollerGetsEveryDialOfABurst(t *testing.T) {
 	}
 }
 
+func TestSettingAListenersOptionMakesNoDialWait(t *testing.T) {
+	ln := testenv.Listen(t, l5net.Listen, anyPort)
+	control(t, ln.(syscall.Conn), func(fd int) { require.NoError(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1)) })
+	for range 3 {
+		testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, ln.Addr().String()))
+	}
+}
+
 func listenDeferring(t *testing.T, seconds int) net.Listener {
 	lc := l5net.ListenConfig{Control: func(_, _ string, socket syscall.RawConn) error {
 		return socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, seconds) })
@@ -156,6 +165,11 @@ func TestDeferAccept(t *testing.T) {
 		require.NoError(t, ln.Close())
 		_, err := mute.Read(make([]byte, 1))
 		require.ErrorIs(t, err, syscall.ECONNRESET)
+	})
+	t.Run("a poller's Accept does not wait for it", func(t *testing.T) {
+		ln := listenDeferring(t, 600)
+		control(t, ln.(syscall.Conn), func(int) {})
+		connect(t, net.Dial, ln)
 	})
 	t.Run("it is accepted when the time is up", func(t *testing.T) {
 		ln := listenDeferring(t, 1)
@@ -181,4 +195,18 @@ func TestAListenerWithCodeFromABubbleStaysOnTCP(t *testing.T) {
 			assert.ErrorIs(t, (<-outcomes).Reason, l5net.ErrUnsupported)
 		})
 	}
+}
+
+func TestAListenerInABubbleHasARealDeadline(t *testing.T) {
+	var ln net.Listener
+	synctest.Test(t, func(t *testing.T) {
+		var err error
+		lc := l5net.ListenConfig{Config: l5net.Config{OnOutcome: func(l5net.Outcome) {}}}
+		ln, err = lc.Listen(t.Context(), "tcp", anyPort)
+		require.NoError(t, err)
+		require.NoError(t, ln.(interface{ SetDeadline(time.Time) error }).SetDeadline(time.Now().Add(time.Millisecond)))
+		_, err = ln.Accept()
+		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	})
+	require.NoError(t, ln.Close())
 }

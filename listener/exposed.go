@@ -55,7 +55,9 @@ type rawListener struct {
 func (r rawListener) Control(f func(fd uintptr)) error {
 	r.l.mark(&r.l.polled)
 	if r.l.door != nil {
-		defer r.l.door.TakeOverDeferral(r.inner) // f may have set it
+		// Unless f sets the option, it may be a poller's, whose Accept must not
+		// wait for a silent client. So this also ends the deferral.
+		defer r.l.door.TakeOverDeferral(r.inner)
 	}
 	return r.RawConn.Control(f)
 }

@@ -78,13 +78,9 @@ func (l *listener) steer() {
 
 // shared reports whether others may be accepting from the socket. Accept might
 // never be called, so nothing is then taken ahead of a call.
-//
-// So may a caller that has had the descriptor, though most only set an option or
-// poll. Until it has called Accept, one connection is risked on it. With
-// siblings none is, since no placeholder could announce it.
+// Nor is it for a poller that no placeholder could tell.
 func (l *listener) shared() bool {
-	return l.filed || l.foreign && l.door.MayShareSocket() ||
-		l.polled && (!l.asked && len(l.queue) > 0 || l.door.HasSiblings())
+	return l.filed || l.foreign && l.door.MayShareSocket() || l.polled && l.door.HasSiblings()
 }
 
 func (l *listener) fetchInAccept() {
@@ -106,14 +102,16 @@ func (l *listener) fetchAside() {
 // fetchOne runs the fetch that l.fetch describes. It releases l.mu meanwhile.
 func (l *listener) fetchOne() {
 	hosted := l.hosting > 0
-	if l.tcp != nil && (l.foreign || l.filed || l.polled) && l.phase == open && !l.fetch.interrupted {
+	// Close would wait for an accept that began now, on a blocking socket.
+	late := l.tcp != nil && l.phase != open
+	if l.tcp != nil && (l.foreign || l.filed || l.polled) && !late && !l.fetch.interrupted {
 		l.fetch.watch = watchIfBlocking(l.tcp)
 	}
 	watch := l.fetch.watch
 	l.mu.Unlock()
 	var e *entry
 	var err error
-	if watch == nil || watch.Wait() {
+	if !late && (watch == nil || watch.Wait()) {
 		e, err = l.arrive()
 	}
 	l.mu.Lock()

@@ -5,6 +5,7 @@ package listener
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"sync"
@@ -81,7 +82,6 @@ type listener struct {
 	phase    phase
 	foreign  bool // the socket came from the caller
 	filed    bool // the caller has a copy of the socket
-	asked    bool // the caller has called Accept
 	polled   bool // the caller has had its descriptor, through SyscallConn
 
 	placeholder net.Conn // our own dial, while it waits in the kernel's queue
@@ -129,7 +129,7 @@ func (l *listener) accept() (net.Conn, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting++
-	l.asked, l.failing = true, false
+	l.failing = false
 	defer func() {
 		l.waiting--
 		l.steer()
@@ -171,8 +171,14 @@ func (l *listener) Addr() net.Addr { return l.inner.Addr() }
 
 // SetDeadline is as on a *net.TCPListener.
 func (l *listener) SetDeadline(t time.Time) (err error) {
+	if l.bubbled { // a timer there would never fire, since Accept waits for the network
+		if inner, ok := l.inner.(interface{ SetDeadline(time.Time) error }); ok {
+			return inner.SetDeadline(t)
+		}
+		return l.opError("set", errors.ErrUnsupported)
+	}
 	left := time.Until(t) // by the caller's clock, whichever t has
-	l.run(func() {
+	mono.Outside(func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.phase != open {

@@ -16,11 +16,8 @@ import (
 // the socket, and withholds silent plain connections itself.
 
 func (d *door) TakeOverDeferral(ln syscall.Conn) {
-	if d.noName != nil {
-		return
-	}
-	if wait := sock.TakeDeferAccept(ln); wait > 0 {
-		d.deferral.Store(int64(wait))
+	if d.noName == nil {
+		d.deferral.Store(int64(sock.TakeDeferAccept(ln)))
 	}
 }
 

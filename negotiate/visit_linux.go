@@ -104,6 +104,7 @@ func (v *visit) Upgrade() setup.Outcome {
 	switch {
 	case errors.Is(err, errNotHello):
 		// Someone knocked in a plain client's name. That client is unharmed.
+		v.helloDue = isDead(v.tcp, v.knock)
 		return v.end(verdict{reason: link.ErrUntrusted.Because(err)}, nil)
 	case err != nil:
 		return v.end(verdict{}, err)

@@ -87,6 +87,7 @@ func (cfg config) pairChecks() []pairCheck {
 		{"RawReadStream", cfg.testRawReadStream},
 		{"RawReadReset", testRawReadReset},
 		{"RawWriteFills", testRawWriteFills},
+		{"RawSendfileFills", testRawSendfileFills},
 		{"RawWriteWaits", cfg.testRawWriteWaits},
 
 		{"WriteInControl", testWriteInControl},

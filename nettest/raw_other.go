@@ -19,6 +19,7 @@ func (config) testRawPeekLong(t *testing.T, _, _ net.Conn)   { requireLinux(t) }
 func (config) testRawReadStream(t *testing.T, _, _ net.Conn) { requireLinux(t) }
 func testRawReadReset(t *testing.T, _, _ net.Conn)           { requireLinux(t) }
 func testRawWriteFills(t *testing.T, _, _ net.Conn)          { requireLinux(t) }
+func testRawSendfileFills(t *testing.T, _, _ net.Conn)       { requireLinux(t) }
 func (config) testRawWriteWaits(t *testing.T, _, _ net.Conn) { requireLinux(t) }
 
 func (network) testListenerPolled(t *testing.T)       { requireLinux(t) }

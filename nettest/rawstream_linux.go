@@ -74,10 +74,23 @@ func testRawReadReset(t *testing.T, a, b net.Conn) {
 // testRawWriteFills does as pgx does, which writes so as never to block.
 func testRawWriteFills(t *testing.T, a, b net.Conn) {
 	const size = 64 << 10
-	data, raw, total := pattern(patternPeriod+size), rawConn(t, a), 0
+	data := pattern(patternPeriod + size)
+	wantFills(t, a, b, func(fd, offset int) (int, error) { return unix.Write(fd, data[offset:][:size]) })
+}
+
+// testRawSendfileFills puts whole pages into the socket, which its limit lets pass.
+func testRawSendfileFills(t *testing.T, a, b net.Conn) {
+	const size = 1 << 20
+	f := tempFile(t, pattern(patternPeriod+size))
+	wantFills(t, a, b, func(fd, offset int) (int, error) { return unix.Sendfile(fd, int(f.Fd()), new(int64(offset)), size) })
+}
+
+// wantFills has put write the pattern from offset, until a is full.
+func wantFills(t *testing.T, a, b net.Conn, put func(fd, offset int) (int, error)) {
+	raw, total := rawConn(t, a), 0
 	write := func(wait bool) (n int, err error) {
 		rawErr := raw.Write(func(fd uintptr) bool {
-			n, err = unix.Write(int(fd), data[total%patternPeriod:][:size])
+			n, err = put(int(fd), total%patternPeriod)
 			total += max(n, 0)
 			return !wait
 		})

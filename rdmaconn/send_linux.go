@@ -97,8 +97,8 @@ func (c *conn) wrote(some, all bool) error {
 	return nil
 }
 
-// Room counts on no buffer from a hub's pool. So Push has to wait for credits
-// only if that leaves less than link.MinRoom, as a window of small receives does.
+// Room counts on no buffer from a hub's pool. Push keeps what lacks credits all
+// the same: the rest of link.MinRoom in a small window, or an overshoot.
 func (c *conn) Room() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -110,12 +110,11 @@ func (c *conn) Room() int {
 	return max(int(t.granted-t.used)*int(min(t.slot, c.shape.SendSlot)-wire.PacketHeaderSize), link.MinRoom)
 }
 
-func (c *conn) Push(p []byte) error {
+func (c *conn) Push(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.end.fault != nil || c.end.peerGone() {
-		_, err := c.writeAfterEnd(p)
-		return err
+		return c.writeAfterEnd(p)
 	}
 	t := &c.tx
 	t.partial = true // as in TryWrite
@@ -123,7 +122,7 @@ func (c *conn) Push(p []byte) error {
 		t.pushed = append(t.pushed, p[n:]...)
 		c.doubt()
 	}
-	return c.wrote(false, true)
+	return len(p), c.wrote(false, true)
 }
 
 func (t *sender) wholeFlag() uint8 {

@@ -107,13 +107,14 @@ func (c *conn) TryFill(fill func([]byte) int) (int, error) {
 }
 
 func (c *conn) Room() int {
-	if free := c.tx.Free(); free >= link.MinRoom {
-		return free
+	// The least ring that a listener may offer is smaller than Overshoot.
+	if room := c.tx.Free() - link.Overshoot; room >= link.MinRoom || !c.tx.Unread() {
+		return max(room, link.MinRoom)
 	}
 	return 0
 }
 
-func (c *conn) Push(p []byte) error { return link.PushByWrite(c, p) }
+func (c *conn) Push(p []byte) (int, error) { return c.TryWrite(p) }
 
 func (c *conn) wrote(n int, err error) (int, error) {
 	if n > 0 {
@@ -155,7 +156,7 @@ func (c *conn) Ready(d link.Dir) bool {
 		return c.rx.Poll() || c.rx.End() != 0 || c.bell.dead.Load()
 	}
 	gone, _ := c.peerGone()
-	return gone || c.Room() > 0
+	return gone || c.tx.Room()
 }
 
 func (c *conn) Arm(d link.Dir) {

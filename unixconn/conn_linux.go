@@ -124,10 +124,10 @@ func (c *conn) Room() int {
 	}
 	size, _ := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_SNDBUF)
 	used, _ := unix.IoctlGetInt(c.fd, unix.SIOCOUTQ)
-	return max((size-used)/2, link.MinRoom)
+	return max((size-used)/2-link.Overshoot, link.MinRoom)
 }
 
-func (c *conn) Push(p []byte) error { return link.PushByWrite(c, p) }
+func (c *conn) Push(p []byte) (int, error) { return c.TryWrite(p) }
 
 func (c *conn) Ready(d link.Dir) bool {
 	if d == link.Read {

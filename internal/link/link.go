@@ -5,7 +5,7 @@ package link
 
 import (
 	"errors"
-	"io"
+	"os"
 	"syscall"
 	"time"
 )
@@ -36,16 +36,16 @@ type Link interface {
 	// yet outlive this process. The caller then waits, and tries an empty p.
 	TryWrite(p []byte) (int, error)
 
-	// Room returns how many bytes Push can take now: 0, or MinRoom at least.
+	// Room returns how many bytes a raw write can be offered now: 0, or MinRoom
+	// at least. It may be 0 though the link is Ready.
 	Room() int
 
-	// Push is TryWrite for bytes that cannot be given back. It takes all of p,
-	// or fails. After ErrInFlight, the wait is only ever for the device.
-	Push(p []byte) error
+	// Push is TryWrite for bytes that cannot be given back. It takes Room and
+	// Overshoot together. After ErrInFlight, the wait is only for the device.
+	Push(p []byte) (int, error)
 
-	// Ready reports whether a try in direction d would move bytes or fail, and
-	// for Write also that there is Room. Spinning calls it in a loop, so it
-	// makes no system call.
+	// Ready reports whether a try in direction d would move bytes or fail.
+	// Spinning calls it in a loop, so it makes no system call.
 	Ready(d Dir) bool
 
 	// Arm asks for one ring of the bell when d becomes ready. The caller
@@ -69,18 +69,13 @@ type Link interface {
 	Close(abort bool)
 }
 
-// MinRoom is the least room that a link reports. No socket can be made to take
-// much less, and one stands in for the link in a raw write.
+// MinRoom is about the least that a socket can be made to take, and one stands in
+// for the link in a raw write.
 const MinRoom = 8 << 10
 
-// PushByWrite is Push for a link whose TryWrite takes all that fits its Room.
-func PushByWrite(l Link, p []byte) error {
-	n, err := l.TryWrite(p)
-	if err == nil && n < len(p) {
-		return io.ErrShortWrite
-	}
-	return err
-}
+// Overshoot is how much more than it allows one sendfile can put into that socket:
+// all the pages that one of the kernel's buffers can refer to.
+var Overshoot = 17 * os.Getpagesize()
 
 // A Lender is a Link that can show its own memory, which spares a copy. The peer
 // can see and change that memory, so it is lent only to the kernel and to other

@@ -92,6 +92,3 @@ func (t *Timer) Reset(d time.Duration) {
 
 // Stop is as on a time.Timer.
 func (t *Timer) Stop() { t.timer.Stop() }
-
-// Sleep is time.Sleep in real time.
-func Sleep(d time.Duration) { Outside(func() { time.Sleep(d) }) }

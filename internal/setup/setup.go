@@ -90,7 +90,8 @@ type Door interface {
 	// its own.
 	MayShareSocket() bool
 
-	// TakeOverDeferral moves TCP_DEFER_ACCEPT, if it is set, from ln to the door.
+	// TakeOverDeferral gives the door ln's TCP_DEFER_ACCEPT, in place of the
+	// value that it had, and leaves ln with none.
 	TakeOverDeferral(ln syscall.Conn)
 
 	// Outlived reports whether the address still takes connections, after the

@@ -3,6 +3,7 @@ package sock
 import (
 	"os"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -13,10 +14,25 @@ import (
 // a duplicate. A child holds all of its parent's until it has called exec.
 const forkTime = time.Second
 
+// Looking through more than cheapTable descriptors gets a twentieth of the time
+// at most, or closing all of a server's connections would be quadratic.
+const cheapTable, restFactor = 256, 20
+
+var nextLook atomic.Pointer[time.Time]
+
 // Duplicated reports whether this process has socket under a second descriptor.
-// Its cost grows with the number of the process's descriptors.
+// With many descriptors, it does not look each time.
 func Duplicated(socket syscall.RawConn) (duplicated bool) {
-	_ = socket.Control(func(fd uintptr) { duplicated = holders(cookie(int(fd))) > 1 })
+	began := time.Now()
+	if next := nextLook.Load(); next != nil && began.Before(*next) {
+		return false
+	}
+	_ = socket.Control(func(fd uintptr) {
+		count, all := holders(cookie(int(fd)))
+		if duplicated = count > 1; all > cheapTable {
+			nextLook.Store(new(time.Now().Add(restFactor * time.Since(began))))
+		}
+	})
 	return duplicated
 }
 
@@ -39,7 +55,7 @@ func Outlives(socket syscall.RawConn, closeSocket func()) bool {
 	if !open() {
 		return false
 	}
-	if holders(id) > 0 {
+	if count, _ := holders(id); count > 0 {
 		return true
 	}
 	for pause, waited := 50*time.Microsecond, time.Duration(0); open(); pause, waited = min(2*pause, forkTime/100), waited+pause {
@@ -58,11 +74,12 @@ func cookie(fd int) uint64 {
 	return id
 }
 
-// holders counts this process's descriptors of the socket with that cookie.
-func holders(id uint64) (count int) {
+// holders counts this process's descriptors of the socket with that cookie,
+// and all of them.
+func holders(id uint64) (count, all int) {
 	table, err := os.Open("/proc/self/fd")
 	if err != nil {
-		return 0
+		return 0, 0
 	}
 	defer table.Close()
 	names, _ := table.Readdirnames(0)
@@ -71,5 +88,5 @@ func holders(id uint64) (count int) {
 			count++
 		}
 	}
-	return count
+	return count, len(names)
 }

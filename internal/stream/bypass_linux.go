@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/sock"
 )
 
@@ -76,7 +77,7 @@ func (s *state) bypass() error {
 	if tcp, bare := s.tcp.(*net.TCPConn); bare && s.transport == link.SHM {
 		duplicated = sock.Outlives(e.socket, func() { Reset(tcp) })
 	} else {
-		duplicated = sock.Duplicated(e.socket)
+		mono.Outside(func() { duplicated = sock.Duplicated(e.socket) }) // it reads the clock
 	}
 	if duplicated {
 		return errDuplicated

@@ -83,7 +83,7 @@ func (c *Conn) CloseWrite() error {
 	if err := s.open(); err != nil {
 		return s.opError("close", err)
 	}
-	if s.audit(); s.exposed.Load() != nil && s.fault.Load() != nil {
+	if s.audit(); s.fault.Load() != nil {
 		return s.opError("close", *s.fault.Load()) // the stream must not seem whole
 	}
 	s.link.CloseWrite()

@@ -91,7 +91,7 @@ func (l *fakeLink) Room() (room int) {
 	return room
 }
 
-func (l *fakeLink) Push(p []byte) error { return link.PushByWrite(l, p) }
+func (l *fakeLink) Push(p []byte) (int, error) { return l.TryWrite(p) }
 
 func (l *fakeLink) Ready(d link.Dir) bool {
 	l.mu.Lock()

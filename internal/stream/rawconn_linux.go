@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"runtime"
@@ -9,18 +10,18 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/racesync"
 )
 
 const (
 	// A raw read shows up to firstView of the waiting bytes, twice TCP's first
-	// receive buffer. That doubles up to maxView while the callback takes none.
-	firstView, maxView = 256 << 10, 4 << 20
+	// receive buffer. They are copied for each call, so that figure then follows
+	// what the callbacks take, or wait for.
+	minView, firstView, maxView = 4 << 10, 256 << 10, 4 << 20
 
-	// retryAfter paces a callback that asks to wait although the stream is
-	// ready, for which no wake-up would come.
-	retryAfter = time.Millisecond
+	// A callback may ask to wait although the link is ready, and then no wake-up
+	// would come. It is called again after a pause, which doubles each time.
+	minPause, maxPause = 50 * time.Microsecond, 100 * time.Millisecond
 )
 
 // SyscallConn returns raw access to the connection.
@@ -68,22 +69,28 @@ func (r rawConn) Read(f func(fd uintptr) bool) error {
 	defer s.rd.mu.Unlock()
 	done := false
 	call := func(fd uintptr) { done = f(fd) }
-	for view := firstView; ; {
+	for pause := minPause; ; {
 		if err := s.rd.check(); err != nil {
 			return r.wrap("raw-read", err)
 		}
+		view := cmp.Or(s.view, firstView)
 		end := s.hold(view)
-		taken, err := s.rawRead(end, call)
+		taken, err := s.rawRead(view, end, call)
+		more := len(s.held) >= view
+		if taken > 0 {
+			s.view = min(max(4*taken, minView), maxView)
+		} else if more && (!done || view < firstView) {
+			s.view = min(max(2*view, firstView), maxView)
+		}
 		switch {
 		case done || err != nil:
 			return r.wrap("raw-read", err)
-		case taken > 0:
-		case end == nil && len(s.held) < view:
+		case taken > 0, more && view < maxView:
+		case !more && end == nil:
 			s.rd.wait()
-		case end == nil && view < maxView:
-			view *= 2
 		default:
-			mono.Sleep(retryAfter)
+			s.rd.pause(pause)
+			pause = min(2*pause, maxPause)
 		}
 	}
 }
@@ -101,8 +108,9 @@ func (s *state) hold(most int) (end error) {
 	return end
 }
 
-// rawRead shows s.held and end to f. What f takes counts as read.
-func (s *state) rawRead(end error, f func(fd uintptr)) (taken int, err error) {
+// rawRead shows f up to view bytes of s.held, and end if it follows them. What f
+// takes counts as read.
+func (s *state) rawRead(view int, end error, f func(fd uintptr)) (taken int, err error) {
 	if len(s.held) == 0 && end == nil {
 		return 0, showIdle(f)
 	}
@@ -110,7 +118,7 @@ func (s *state) rawRead(end error, f func(fd uintptr)) (taken int, err error) {
 	if reset && s.resetSeen.Load() {
 		end = io.EOF
 	}
-	taken, reported, err := showIncoming(s.held, end, f)
+	taken, reported, err := showIncoming(s.held[:min(len(s.held), view)], end, f)
 	if s.release(taken); reset && reported {
 		s.resetSeen.Store(true)
 	}
@@ -124,7 +132,7 @@ func (r rawConn) Write(f func(fd uintptr) bool) error {
 	defer s.wr.mu.Unlock()
 	done := false
 	call := func(fd uintptr) { done = f(fd) }
-	for {
+	for pause := minPause; ; {
 		s.audit()
 		if err := s.wr.check(); err != nil {
 			return r.wrap("raw-write", err)
@@ -138,10 +146,12 @@ func (r rawConn) Write(f func(fd uintptr) bool) error {
 		case done || err != nil:
 			return r.wrap("raw-write", err)
 		case len(written) > 0:
-		case room == 0 && !ended:
+			pause = minPause
+		case !ended && !s.link.Ready(link.Write):
 			s.wr.wait()
 		default:
-			mono.Sleep(retryAfter)
+			s.wr.pause(pause)
+			pause = min(2*pause, maxPause)
 		}
 	}
 }
@@ -157,11 +167,19 @@ func (s *state) room() (room int, ended bool) {
 	return s.link.Room(), false
 }
 
+var errCutShort = errors.New("l5net: bytes that a raw write had accepted were never sent")
+
 // push writes bytes that a callback has been told are written. So neither a
 // deadline nor Close may keep them from the link, only end the wait for the device.
 func (s *state) push(p []byte) error {
-	err := s.link.Push(p)
-	s.wr.count(len(p))
+	n, err := s.link.Push(p)
+	s.wr.count(n)
+	if err == nil && n < len(p) { // the callback has got past the stand-in's limit
+		if _, err = s.write(p[n:]); err != nil && s.wr.halted() {
+			s.fail(errCutShort)
+		}
+		return err
+	}
 	for ; errors.Is(err, link.ErrInFlight); _, err = s.link.TryWrite(nil) {
 		if s.wr.halted() {
 			s.link.Abandon()

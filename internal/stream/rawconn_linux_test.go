@@ -129,6 +129,32 @@ func TestAStandInTakesNoMoreThanTheRoom(t *testing.T) {
 	}
 }
 
+func TestRawBytesPastTheRoomAreSentOrBreakTheConnection(t *testing.T) {
+	for _, interrupted := range []bool{false, true} {
+		c, l := newConn(t)
+		r := raw(t, c)
+		write := start(func() error {
+			return r.Write(func(fd uintptr) bool {
+				_, _ = unix.Write(int(fd), []byte("accepted"))
+				l.quietly(func() { l.full = true })
+				return true
+			})
+		})
+		await(t, l.doze)
+		if !interrupted {
+			l.change(func() { l.full = false })
+			require.NoError(t, await(t, write))
+			require.Equal(t, "accepted", l.out.String())
+			continue
+		}
+		require.NoError(t, c.SetWriteDeadline(time.Now()))
+		require.ErrorIs(t, await(t, write), os.ErrDeadlineExceeded)
+		require.ErrorIs(t, c.CloseWrite(), errCutShort)
+		require.NoError(t, c.Close())
+		require.True(t, l.aborted)
+	}
+}
+
 func TestRawBytesOutlastADeadlineThatPassesInTheCallback(t *testing.T) {
 	c, l := newConn(t)
 	require.NoError(t, raw(t, c).Write(func(fd uintptr) bool {

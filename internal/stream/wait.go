@@ -72,15 +72,33 @@ func (d *side) Met(now time.Duration) bool {
 	return d.stop.Load() != 0 || at != 0 && at <= int64(now)
 }
 
-func (d *side) park() {
-	z := &d.s.sleepers
+// fallAsleep has rouse and nudge reach the side, until asleep is cleared.
+func (d *side) fallAsleep() {
 	if d.sleep.nudge == nil {
 		mono.Outside(func() { d.sleep.nudge = make(chan struct{}, 1) })
-		if d.sleep.listen = d.listen; z.duplex != nil {
+		if d.sleep.listen = d.listen; d.s.sleepers.duplex != nil {
 			d.sleep.listen = d.listenAtDuplex
 		}
 	}
 	d.sleep.asleep.Store(true)
+}
+
+// pause sleeps for a time whatever the link does, or until the side is roused.
+func (d *side) pause(length time.Duration) {
+	d.fallAsleep()
+	defer d.sleep.asleep.Store(false)
+	until := mono.Now() + length
+	if deadline := time.Duration(d.deadline.Load()); deadline != 0 {
+		until = min(until, deadline)
+	}
+	if d.stop.Load()&(closed|broken) == 0 {
+		d.awaitNudge(until)
+	}
+}
+
+func (d *side) park() {
+	z := &d.s.sleepers
+	d.fallAsleep()
 	defer d.sleep.asleep.Store(false)
 
 	z.mu.Lock()
@@ -137,9 +155,13 @@ func (d *side) checkBell() {
 // parkBehind sleeps until something else nudges the side.
 func (d *side) parkBehind(deadline time.Duration) {
 	l := d.s.link
-	if l.Arm(d.dir); l.Ready(d.dir) {
-		return
+	if l.Arm(d.dir); !l.Ready(d.dir) {
+		d.awaitNudge(deadline)
 	}
+}
+
+// awaitNudge also returns at deadline, unless that is 0.
+func (d *side) awaitNudge(deadline time.Duration) {
 	if deadline != 0 {
 		if left := deadline - mono.Now(); d.sleep.timer == nil {
 			d.sleep.timer = mono.AfterFunc(left, d.nudge)
@@ -184,6 +206,7 @@ func (d *side) rouse() {
 	switch {
 	case z.duplex != nil:
 		d.setDuplexDeadline(expiry(longAgo))
+		d.nudge() // it may only pause
 	case z.atBell == d:
 		_ = z.bell.SetReadDeadline(expiry(longAgo))
 	default:

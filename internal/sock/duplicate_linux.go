@@ -2,7 +2,9 @@ package sock
 
 import (
 	"os"
+	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -14,26 +16,40 @@ import (
 // a duplicate. A child holds all of its parent's until it has called exec.
 const forkTime = time.Second
 
-// Looking through more than cheapTable descriptors gets a twentieth of the time
-// at most, or closing all of a server's connections would be quadratic.
-const cheapTable, restFactor = 256, 20
+// A census of this process's descriptors costs a system call for each. So one of
+// more than cheapCensus also answers for every socket that was duplicated before
+// it began, or closing all of a server's connections would be quadratic.
+const cheapCensus = 256
 
-var nextLook atomic.Pointer[time.Time]
+var census struct {
+	sync.Mutex
+	begun      atomic.Uint64
+	size       int
+	duplicated []uint64 // cookies
+}
+
+// Censuses returns how many Duplicated has begun.
+func Censuses() uint64 { return census.begun.Load() }
 
 // Duplicated reports whether this process has socket under a second descriptor.
-// With many descriptors, it does not look each time.
-func Duplicated(socket syscall.RawConn) (duplicated bool) {
-	began := time.Now()
-	if next := nextLook.Load(); next != nil && began.Before(*next) {
+// It may miss one that was made after Censuses had returned since.
+func Duplicated(socket syscall.RawConn, since uint64) bool {
+	var id uint64
+	_ = socket.Control(func(fd uintptr) { id = cookie(int(fd)) })
+	census.Lock()
+	defer census.Unlock()
+	if Censuses() > since && census.size > cheapCensus && !slices.Contains(census.duplicated, id) {
 		return false
 	}
-	_ = socket.Control(func(fd uintptr) {
-		count, all := holders(cookie(int(fd)))
-		if duplicated = count > 1; all > cheapTable {
-			nextLook.Store(new(time.Now().Add(restFactor * time.Since(began))))
+	census.begun.Add(1)
+	held := cookies()
+	census.size, census.duplicated = len(held), nil
+	for i := 1; i < len(held); i++ {
+		if held[i] != 0 && held[i] == held[i-1] {
+			census.duplicated = append(census.duplicated, held[i])
 		}
-	})
-	return duplicated
+	}
+	return slices.Contains(census.duplicated, id)
 }
 
 // Outlives calls closeSocket, and reports whether a duplicate in any process has
@@ -55,7 +71,7 @@ func Outlives(socket syscall.RawConn, closeSocket func()) bool {
 	if !open() {
 		return false
 	}
-	if count, _ := holders(id); count > 0 {
+	if id != 0 && slices.Contains(cookies(), id) {
 		return true
 	}
 	for pause, waited := 50*time.Microsecond, time.Duration(0); open(); pause, waited = min(2*pause, forkTime/100), waited+pause {
@@ -74,19 +90,18 @@ func cookie(fd int) uint64 {
 	return id
 }
 
-// holders counts this process's descriptors of the socket with that cookie,
-// and all of them.
-func holders(id uint64) (count, all int) {
+// cookies returns the cookie of each of this process's descriptors, sorted.
+func cookies() (ids []uint64) {
 	table, err := os.Open("/proc/self/fd")
 	if err != nil {
-		return 0, 0
+		return nil
 	}
 	defer table.Close()
 	names, _ := table.Readdirnames(0)
 	for _, name := range names {
-		if fd, _ := strconv.Atoi(name); id != 0 && cookie(fd) == id {
-			count++
-		}
+		fd, _ := strconv.Atoi(name)
+		ids = append(ids, cookie(fd))
 	}
-	return count, len(names)
+	slices.Sort(ids)
+	return ids
 }

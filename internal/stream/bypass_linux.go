@@ -3,11 +3,12 @@ package stream
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/sock"
 )
 
@@ -26,8 +27,9 @@ var (
 
 // An exposure is a bootstrap socket that the application has seen.
 type exposure struct {
-	socket syscall.RawConn
-	sent   uint64 // by the handshake
+	socket   syscall.RawConn
+	sent     uint64        // by the handshake
+	censuses atomic.Uint64 // sock.Censuses, when the application last let go of socket
 }
 
 func (e *exposure) written() bool {
@@ -35,15 +37,21 @@ func (e *exposure) written() bool {
 	return err == nil && sent > e.sent
 }
 
-func (s *state) expose(socket syscall.RawConn) {
-	if s.exposed.Load() != nil {
-		return
+// expose is socket.Control, for the application.
+func (s *state) expose(socket syscall.RawConn, f func(fd uintptr)) error {
+	if s.exposed.Load() == nil {
+		sent, err := sock.Sent(socket)
+		if err != nil {
+			sent = math.MaxUint64 // only the peer can tell
+		}
+		s.exposed.CompareAndSwap(nil, &exposure{socket: socket, sent: sent})
 	}
-	sent, err := sock.Sent(socket)
-	if err != nil {
-		sent = ^uint64(0) // only the peer can tell
-	}
-	s.exposed.CompareAndSwap(nil, &exposure{socket, sent})
+	e := s.exposed.Load()
+	e.censuses.Store(math.MaxUint64)
+	err := socket.Control(f)
+	e.censuses.Store(sock.Censuses())
+	s.audit()
+	return err
 }
 
 // audit breaks the connection if bytes have bypassed it. It costs a system call
@@ -77,7 +85,7 @@ func (s *state) bypass() error {
 	if tcp, bare := s.tcp.(*net.TCPConn); bare && s.transport == link.SHM {
 		duplicated = sock.Outlives(e.socket, func() { Reset(tcp) })
 	} else {
-		mono.Outside(func() { duplicated = sock.Duplicated(e.socket) }) // it reads the clock
+		duplicated = sock.Duplicated(e.socket, e.censuses.Load())
 	}
 	if duplicated {
 		return errDuplicated

@@ -58,9 +58,7 @@ func (r rawConn) Control(f func(fd uintptr)) error {
 		return err
 	}
 	defer runtime.KeepAlive(r.c)
-	defer s.audit()
-	s.expose(raw)
-	return raw.Control(f)
+	return s.expose(raw, f)
 }
 
 func (r rawConn) Read(f func(fd uintptr) bool) error {

@@ -40,7 +40,7 @@ type state struct {
 
 	rd, wr side
 	held   []byte // read from the link but not by the application; guarded by rd.mu
-	view   int    // how many of those a raw read shows, or 0 at first; likewise
+	view   int    //nolint:unused // on Linux: how many of those a raw read shows, or 0 at first; likewise
 
 	fault     atomic.Pointer[error] // what broke the link; stored before the broken bit
 	resetSeen atomic.Bool           // a call has reported ECONNRESET

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/racesync"
 )
 
@@ -90,6 +91,19 @@ func (r rawConn) Read(f func(fd uintptr) bool) error {
 			s.rd.pause(pause)
 			pause = min(2*pause, maxPause)
 		}
+	}
+}
+
+// pause sleeps for a time whatever the link does, or until the side is roused.
+func (d *side) pause(length time.Duration) {
+	d.fallAsleep()
+	defer d.sleep.asleep.Store(false)
+	until := mono.Now() + length
+	if deadline := time.Duration(d.deadline.Load()); deadline != 0 {
+		until = min(until, deadline)
+	}
+	if d.stop.Load()&(closed|broken) == 0 {
+		d.awaitNudge(until)
 	}
 }
 

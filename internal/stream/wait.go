@@ -83,19 +83,6 @@ func (d *side) fallAsleep() {
 	d.sleep.asleep.Store(true)
 }
 
-// pause sleeps for a time whatever the link does, or until the side is roused.
-func (d *side) pause(length time.Duration) {
-	d.fallAsleep()
-	defer d.sleep.asleep.Store(false)
-	until := mono.Now() + length
-	if deadline := time.Duration(d.deadline.Load()); deadline != 0 {
-		until = min(until, deadline)
-	}
-	if d.stop.Load()&(closed|broken) == 0 {
-		d.awaitNudge(until)
-	}
-}
-
 func (d *side) park() {
 	z := &d.s.sleepers
 	d.fallAsleep()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"sync"
@@ -103,27 +104,53 @@ func TestCloseDoesNotWaitForACallback(t *testing.T) {
 	require.NoError(t, ln.Close())
 }
 
+func readable(t *testing.T, ln net.Listener, wait time.Duration) (ready bool) {
+	control(t, ln.(syscall.Conn), func(fd int) {
+		n, err := 0, error(unix.EINTR)
+		for err != nil {
+			n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(wait.Milliseconds()))
+		}
+		ready = n > 0
+	})
+	return ready
+}
+
+// With declared peers, a listener is always trying to accept ahead.
+func TestAPolledListenerStaysReadableUntilAccept(t *testing.T) {
+	for name, config := range map[string]l5net.Config{
+		"by default":          {},
+		"with declared peers": {Peers: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ln := listenWith(t, config)
+			for range 20 {
+				require.False(t, readable(t, ln, 0))
+				testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, ln.Addr().String()))
+				require.True(t, readable(t, ln, testenv.Patience))
+				for range 1000 {
+					require.True(t, readable(t, ln, 0))
+				}
+				testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, ln.Addr().String()))
+				for range 2 {
+					require.True(t, readable(t, ln, testenv.Patience))
+					testenv.OnSHM(t, testenv.Accept(t, ln))
+				}
+			}
+		})
+	}
+}
+
 func TestAPollerGetsEveryDialOfABurst(t *testing.T) {
 	ln := testenv.Listen(t, l5net.Listen, ":0")
 	address := "127.0.0.1:" + portOf(ln.Addr())
-	readable := func(wait int) (ready bool) {
-		control(t, ln.(syscall.Conn), func(fd int) {
-			n, err := 0, error(unix.EINTR)
-			for err != nil {
-				n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, wait)
-			}
-			ready = n > 0
-		})
-		return ready
-	}
 	for range 10 {
-		require.False(t, readable(0))
+		require.False(t, readable(t, ln, 0))
 		dials := make([]*testenv.Call, 16)
 		for i := range dials {
 			dials[i] = testenv.GoDial(t, l5net.Dial, address)
 		}
 		for range dials {
-			require.True(t, readable(int(testenv.Patience.Milliseconds())))
+			require.True(t, readable(t, ln, testenv.Patience))
 			server := testenv.Accept(t, ln)
 			testenv.OnSHM(t, server)
 			testenv.Say(t, server, "served")

@@ -2,26 +2,8 @@ package listener
 
 import (
 	"errors"
-	"net"
 	"os"
 	"syscall"
-	"time"
-
-	"github.com/l5net/l5/internal/setup"
-	"github.com/l5net/l5/internal/stream"
-)
-
-// A caller that has the listening socket may poll it, to learn when to call
-// Accept. But a connection that has moved to our queue no longer makes it
-// readable, and only a connection can. So the listener then dials itself.
-// Accept never returns that placeholder.
-
-const (
-	// placeholderDelay spares a loop that is about to call Accept anyway.
-	placeholderDelay = time.Millisecond
-
-	// placeholderTimeout matters only if a firewall drops the dial.
-	placeholderTimeout = 10 * time.Millisecond
 )
 
 // File is as on a *net.TCPListener, if the wrapped listener has it.
@@ -69,57 +51,4 @@ func (l *listener) mark(flag *bool) {
 		*flag = true
 		l.steer()
 	})
-}
-
-// stranded reports whether Accept has a connection, and a poller may not know.
-func (l *listener) stranded() bool {
-	return l.polled && !l.filed && l.tcp != nil && l.door != nil && l.phase == open &&
-		l.waiting == 0 && l.placeholder == nil && l.queue.next() >= 0
-}
-
-// steerPlaceholder is the part of steer that serves pollers.
-func (l *listener) steerPlaceholder() {
-	if l.placing || !l.stranded() {
-		return
-	}
-	l.placing = true
-	time.AfterFunc(placeholderDelay, func() {
-		l.mu.Lock() // held through the dial, so that a fetch knows the placeholder
-		defer l.mu.Unlock()
-		// A sibling could get the placeholder, and would take it for a client.
-		if l.placing = false; l.stranded() && !readable(l.tcp) && !l.door.HasSiblings() {
-			l.placeholder, _ = net.DialTimeout("tcp", l.tcp.Addr().String(), placeholderTimeout)
-		}
-	})
-}
-
-// retractPlaceholder runs as Accept returns a connection. If that was the last,
-// the socket must not stay readable, or the next Accept would block a poller.
-func (l *listener) retractPlaceholder() {
-	switch {
-	case l.placeholder == nil || l.fetch.running || l.queue.next() >= 0:
-	case readable(l.tcp):
-		l.fetchInAccept()
-	default: // another process has taken it
-		l.dropPlaceholder()
-	}
-}
-
-// discardPlaceholder closes c if it is the placeholder, and reports that.
-func (l *listener) discardPlaceholder(c net.Conn) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.placeholder == nil || setup.AddrPort(c.RemoteAddr()) != setup.AddrPort(l.placeholder.LocalAddr()) {
-		return false
-	}
-	l.dropPlaceholder()
-	_ = c.Close()
-	return true
-}
-
-func (l *listener) dropPlaceholder() {
-	if l.placeholder != nil {
-		stream.Reset(l.placeholder)
-		l.placeholder = nil
-	}
 }

@@ -55,13 +55,12 @@ func (l *listener) steer() {
 	if l.phase != open || l.door == nil && !l.expired() {
 		return
 	}
-	l.steerPlaceholder()
 	knocked := l.door != nil && l.door.Pending()
 	if knocked && len(l.queue) >= backlog {
 		l.door.TurnAway(errBacklog)
 		knocked = false
 	}
-	knocked = knocked && l.waiting == 0 && !l.shared()
+	knocked = l.steerPlaceholder(knocked && l.waiting == 0 && !l.shared())
 	switch {
 	case l.tcp == nil: // a fetch from another kind of listener cannot be stopped
 	case !l.fetch.running:

@@ -84,8 +84,8 @@ type listener struct {
 	filed    bool // the caller has a copy of the socket
 	polled   bool // the caller has had its descriptor, through SyscallConn
 
-	placeholder net.Conn // our own dial, while it waits in the kernel's queue
-	placing     bool     // a timer is about to make one
+	placeholder placeholder // nil unless one is in the kernel's queue, or on its way
+	tending     bool        // a timer is about to call tendPlaceholder
 }
 
 func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *listener {

@@ -14,4 +14,11 @@ func watchIfBlocking(ln *net.TCPListener) watch {
 	return nil
 }
 
-func readable(ln *net.TCPListener) bool { return sock.Readable(ln) }
+func dialSelf(ln *net.TCPListener) placeholder {
+	if d := sock.DialSelf(ln); d != nil {
+		return d
+	}
+	return nil
+}
+
+func queued(ln *net.TCPListener) int { return sock.Queued(ln) }

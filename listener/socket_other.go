@@ -4,8 +4,10 @@ package listener
 
 import "net"
 
-// With no door, nothing is taken ahead of Accept, so neither matters.
+// With no door, nothing is taken ahead of Accept, so none of these matters.
 
 func watchIfBlocking(*net.TCPListener) watch { return nil }
 
-func readable(*net.TCPListener) bool { return true }
+func dialSelf(*net.TCPListener) placeholder { return nil }
+
+func queued(*net.TCPListener) int { return 0 }

@@ -1,6 +1,7 @@
 package sock
 
 import (
+	"net/netip"
 	"syscall"
 	"time"
 
@@ -17,6 +18,61 @@ func TakeDeferAccept(ln syscall.Conn) (was time.Duration) {
 		return nil
 	})
 	return was
+}
+
+// Queued returns how many connections the kernel has for an accept on ln.
+func Queued(ln syscall.Conn) (count int) {
+	_ = control(ln, func(fd int) error {
+		info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+		if err == nil {
+			count = int(info.Unacked) // what that field means for a listener
+		}
+		return err
+	})
+	return count
+}
+
+// A SelfDial is a connection to a listener from its own process.
+type SelfDial struct{ fd int }
+
+// DialSelf starts to connect to ln, and does not wait. It returns nil if it cannot.
+func DialSelf(ln syscall.Conn) (d *SelfDial) {
+	only6 := IPv6Only(ln)
+	_ = control(ln, func(listening int) error {
+		to, err := unix.Getsockname(listening)
+		if err != nil {
+			return err
+		}
+		family := unix.AF_INET
+		if six, ok := to.(*unix.SockaddrInet6); ok && (only6 || six.Addr != [16]byte{}) {
+			family = unix.AF_INET6
+		} else if ok { // many containers have no ::1
+			to = &unix.SockaddrInet4{Port: six.Port}
+		}
+		fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		_ = unix.Connect(fd, to) // a failure shows as Ended
+		d = &SelfDial{fd}
+		return nil
+	})
+	return d
+}
+
+// Source returns the address that the listener sees it come from.
+func (d *SelfDial) Source() netip.AddrPort {
+	source, _, _ := localAddr(d.fd)
+	return source
+}
+
+// Ended reports whether the dial has failed, or the other end has closed.
+func (d *SelfDial) Ended() bool { return HungUp(d.fd) }
+
+// Close resets the connection, which leaves no port in TIME_WAIT.
+func (d *SelfDial) Close() {
+	_ = unix.SetsockoptLinger(d.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	_ = unix.Close(d.fd)
 }
 
 // A Watch waits for a listening socket to have a connection, and takes none.

@@ -40,7 +40,7 @@ type state struct {
 
 	rd, wr side
 	held   []byte // read from the link but not by the application; guarded by rd.mu
-	view   int    //nolint:unused // on Linux: how many of those a raw read shows, or 0 at first; likewise
+	view   int    // how many of those a raw read shows; likewise
 
 	fault     atomic.Pointer[error] // what broke the link; stored before the broken bit
 	resetSeen atomic.Bool           // a call has reported ECONNRESET
@@ -79,7 +79,7 @@ const (
 // New returns the connection whose bytes go through l. It takes over l and tcp.
 // network is the name that errors carry.
 func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
-	s := &state{link: l, transport: t, tcp: tcp, network: network}
+	s := &state{link: l, transport: t, tcp: tcp, network: network, view: firstView}
 	s.sleepers.init(l.Bell(s.wake))
 	hub := spin.PickHub()
 	for dir, d := range [...]*side{link.Read: &s.rd, link.Write: &s.wr} {

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"runtime"
@@ -72,7 +71,7 @@ func (r rawConn) Read(f func(fd uintptr) bool) error {
 		if err := s.rd.check(); err != nil {
 			return r.wrap("raw-read", err)
 		}
-		view := cmp.Or(s.view, firstView)
+		view := s.view
 		end := s.hold(view)
 		taken, err := s.rawRead(view, end, call)
 		more := len(s.held) >= view

@@ -6,6 +6,8 @@ import "io"
 
 // No link exists here, so these only let the package build.
 
+const firstView = 0
+
 type (
 	bookmark struct{}
 	exposure struct{}

@@ -140,6 +140,27 @@ func TestAPolledListenerStaysReadableUntilAccept(t *testing.T) {
 	}
 }
 
+func TestAnHeirGetsOnlyClients(t *testing.T) {
+	ln := testenv.Listen(t, l5net.Listen, anyPort)
+	testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, ln.Addr().String()))
+	require.True(t, readable(t, ln, testenv.Patience))
+	heir := inherit(t, ln)
+	defer heir.Close()
+	require.False(t, readable(t, heir, 0))
+	testenv.OnSHM(t, testenv.Accept(t, ln))
+}
+
+func TestDialsUpgradeAfterAnotherHolderHasAcceptedThePlaceholder(t *testing.T) {
+	inner := testenv.Listen(t, net.Listen, anyPort)
+	other := inherit(t, inner)
+	defer other.Close()
+	ln := wrap(t, inner)
+	require.False(t, readable(t, ln, 0))
+	testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, ln.Addr().String()))
+	testenv.Accept(t, other)
+	testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, ln.Addr().String()))
+}
+
 func TestAPollerGetsEveryDialOfABurst(t *testing.T) {
 	ln := testenv.Listen(t, l5net.Listen, ":0")
 	address := "127.0.0.1:" + portOf(ln.Addr())

@@ -55,12 +55,17 @@ func (l *listener) steer() {
 	if l.phase != open || l.door == nil && !l.expired() {
 		return
 	}
+	stranded := l.stranded() // asked first, since it may take in a knock
 	knocked := l.door != nil && l.door.Pending()
 	if knocked && len(l.queue) >= backlog {
 		l.door.TurnAway(errBacklog)
 		knocked = false
 	}
-	knocked = l.steerPlaceholder(knocked && l.waiting == 0 && !l.shared())
+	knocked = knocked && l.waiting == 0 && !l.shared()
+	if stranded {
+		l.planPlaceholder()
+		knocked = knocked && l.othersQueued() // a fetch that waited would take the placeholder
+	}
 	switch {
 	case l.tcp == nil: // a fetch from another kind of listener cannot be stopped
 	case !l.fetch.running:

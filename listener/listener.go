@@ -85,7 +85,7 @@ type listener struct {
 	polled   bool // the caller has had its descriptor, through SyscallConn
 
 	placeholder placeholder // nil unless one is in the kernel's queue, or on its way
-	tending     bool        // a timer is about to call tendPlaceholder
+	placing     bool        // a timer is about to make one
 }
 
 func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *listener {

@@ -11,15 +11,20 @@ import (
 // A caller that has the listening socket may poll it, to learn when to call
 // Accept. But a connection that has moved to our queue no longer makes it
 // readable, and only a connection can. So the listener then dials itself.
-// Accept never returns that placeholder.
+// Accept never returns that placeholder. While it waits, each arrival steers.
 type placeholder interface {
-	Source() netip.AddrPort
+	Addresses() (source, target netip.AddrPort)
 	Ended() bool
 	Close()
 }
 
-// placeholderDelay spares a loop that is about to call Accept anyway.
-const placeholderDelay = time.Millisecond
+const (
+	// placeholderDelay spares a loop that is about to call Accept anyway.
+	placeholderDelay = time.Millisecond
+
+	// retractTimeout matters only if another process takes the placeholder first.
+	retractTimeout = 100 * time.Millisecond
+)
 
 // stranded reports whether Accept has a connection, and a poller may not know.
 func (l *listener) stranded() bool {
@@ -27,51 +32,49 @@ func (l *listener) stranded() bool {
 		l.waiting == 0 && l.queue.next() >= 0 && !l.shared()
 }
 
-// steerPlaceholder is the part of steer that serves pollers. It reports whether a
-// fetch that is wanted may run: one that waited would take the placeholder.
-func (l *listener) steerPlaceholder(wanted bool) (allowed bool) {
-	if !l.stranded() {
-		return wanted
-	}
-	ours := 0
-	if l.placeholder != nil {
-		ours = 1
-	}
-	allowed = wanted && queued(l.tcp) > ours
-	if !l.tending && (ours == 0 || wanted && !allowed) {
-		l.tending = true
-		time.AfterFunc(placeholderDelay, l.tendPlaceholder)
-	}
-	return allowed
+// othersQueued reports whether the kernel has a connection besides the placeholder.
+func (l *listener) othersQueued() bool {
+	count := queued(l.tcp)
+	return count > 1 || count == 1 && (l.placeholder == nil || !isQueued(l.placeholder))
 }
 
-func (l *listener) tendPlaceholder() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.tending = false
-	if l.placeholder == nil && l.stranded() && !l.fetch.running && queued(l.tcp) == 0 {
-		l.placeholder = dialSelf(l.tcp)
+func (l *listener) planPlaceholder() {
+	if l.placeholder != nil && l.placeholder.Ended() { // refused, or another process took it
+		l.dropPlaceholder()
 	}
-	if l.door.Pending() { // its connection may have come behind the placeholder
-		l.steer()
+	if l.placeholder != nil || l.placing || queued(l.tcp) > 0 {
+		return
 	}
+	l.placing = true
+	time.AfterFunc(placeholderDelay, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.placing = false
+		switch {
+		case l.fetch.running || !l.stranded():
+		case queued(l.tcp) > 0:
+			l.steer()
+		default:
+			l.placeholder = dialSelf(l.tcp, l.notify)
+		}
+	})
 }
 
-// retractPlaceholder runs as Accept returns a connection. If that was the last,
-// the socket must not stay readable, or the next Accept would block a poller.
+// retractPlaceholder takes it back once Accept has returned the last connection,
+// or a poller's next Accept would block. So it does before File gives the socket
+// to someone who would take it for a client.
 func (l *listener) retractPlaceholder() {
 	stale := func() bool {
-		return l.placeholder != nil && l.queue.next() < 0 && !l.fetch.settling &&
-			l.phase == open && !l.shared() && queued(l.tcp) > 0
+		return l.placeholder != nil && (l.filed || l.queue.next() < 0) &&
+			l.phase == open && !l.fetch.settling && queued(l.tcp) > 0
 	}
 	for l.fetch.running && stale() {
 		l.changed.Wait()
 	}
 	if !l.fetch.running && stale() {
-		l.fetchInAccept()
-	}
-	if l.placeholder != nil && l.placeholder.Ended() { // refused, or another process took it
-		l.dropPlaceholder()
+		l.fetch = fetchState{running: true, interrupted: true} // which is what a deadline means
+		_ = l.tcp.SetDeadline(time.Now().Add(retractTimeout))
+		l.fetchOne()
 	}
 }
 
@@ -79,7 +82,10 @@ func (l *listener) retractPlaceholder() {
 func (l *listener) discardPlaceholder(c net.Conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.placeholder == nil || setup.AddrPort(c.RemoteAddr()) != l.placeholder.Source() {
+	if l.placeholder == nil {
+		return false
+	}
+	if source, _ := l.placeholder.Addresses(); source != setup.AddrPort(c.RemoteAddr()) {
 		return false
 	}
 	l.dropPlaceholder()

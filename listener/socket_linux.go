@@ -3,6 +3,7 @@ package listener
 import (
 	"net"
 
+	"github.com/l5net/l5/internal/netlink"
 	"github.com/l5net/l5/internal/sock"
 )
 
@@ -14,11 +15,17 @@ func watchIfBlocking(ln *net.TCPListener) watch {
 	return nil
 }
 
-func dialSelf(ln *net.TCPListener) placeholder {
-	if d := sock.DialSelf(ln); d != nil {
+func dialSelf(ln *net.TCPListener, arrived func()) placeholder {
+	if d := sock.DialSelf(ln, arrived); d != nil {
 		return d
 	}
 	return nil
+}
+
+// isQueued reports whether p is known to be in the kernel's queue.
+func isQueued(p placeholder) bool {
+	source, target := p.Addresses()
+	return target.IsValid() && netlink.AwaitsAccept(target, source)
 }
 
 func queued(ln *net.TCPListener) int { return sock.Queued(ln) }

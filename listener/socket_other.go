@@ -8,6 +8,8 @@ import "net"
 
 func watchIfBlocking(*net.TCPListener) watch { return nil }
 
-func dialSelf(*net.TCPListener) placeholder { return nil }
+func dialSelf(*net.TCPListener, func()) placeholder { return nil }
+
+func isQueued(placeholder) bool { return false }
 
 func queued(*net.TCPListener) int { return 0 }

@@ -51,13 +51,18 @@ func bind(fd int, a netip.AddrPort) (netip.AddrPort, error) {
 
 func localAddr(fd int) (a netip.AddrPort, six bool, err error) {
 	sa, err := unix.Getsockname(fd)
+	a, six = addrPort(sa)
+	return a, six, os.NewSyscallError("getsockname", err)
+}
+
+func addrPort(sa unix.Sockaddr) (a netip.AddrPort, six bool) {
 	switch sa := sa.(type) {
 	case *unix.SockaddrInet4:
 		a = netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port))
 	case *unix.SockaddrInet6:
 		a, six = netip.AddrPortFrom(netip.AddrFrom16(sa.Addr).Unmap(), uint16(sa.Port)), true
 	}
-	return a, six, os.NewSyscallError("getsockname", err)
+	return a, six
 }
 
 func zoneIndex(zone string) uint32 {

@@ -3,6 +3,7 @@ package shmconn
 import (
 	"math/rand/v2"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -75,6 +76,24 @@ func TestBothDirectionsParkedLoseNoWakeUp(t *testing.T) {
 			asleep[d] = false
 		}
 	}
+}
+
+// The ring has space, but too little to offer to a callback.
+func TestARawWriteWithoutRoomAsksForARing(t *testing.T) {
+	a, b := pair(t)
+	send(t, a, payload(capacity-1000))
+	raw, err := a.Conn.(syscall.Conn).SyscallConn()
+	require.NoError(t, err)
+	wrote := start(func(p []byte) (int, error) {
+		return 0, raw.Write(func(fd uintptr) bool {
+			n, _ := unix.Write(int(fd), p)
+			return n > 0
+		})
+	}, 1)
+	require.Eventually(t, a.link.armed[link.Write].Load, 30*time.Second, time.Millisecond)
+	receive(t, b, payload(capacity-1000))
+	require.NoError(t, await(t, wrote))
+	receive(t, b, []byte{0})
 }
 
 func TestADeadlineReachesEitherSleeperAndSparesTheOther(t *testing.T) {

@@ -108,7 +108,8 @@ func (c *conn) TryFill(fill func([]byte) int) (int, error) {
 
 func (c *conn) Room() int {
 	// The least ring that a listener may offer is smaller than Overshoot.
-	if room := c.tx.Free() - link.Overshoot; room >= link.MinRoom || !c.tx.Unread() {
+	room := c.tx.Free() - link.Overshoot
+	if gone, _ := c.peerGone(); gone || room >= link.MinRoom || !c.tx.Unread() {
 		return max(room, link.MinRoom)
 	}
 	return 0

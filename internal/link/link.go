@@ -37,7 +37,7 @@ type Link interface {
 	TryWrite(p []byte) (int, error)
 
 	// Room returns how many bytes a raw write can be offered now: 0, or MinRoom
-	// at least. It may be 0 though the link is Ready.
+	// at least. It may be 0 though the link is Ready, but not once writes fail.
 	Room() int
 
 	// Push is TryWrite for bytes that cannot be given back. It takes Room and

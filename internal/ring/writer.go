@@ -1,7 +1,7 @@
 package ring
 
 // A Writer is the producing end. One goroutine at a time may use it, except
-// that Room, Free and WantRoom are safe beside Trim.
+// that Room, Free, Unread and WantRoom are safe beside Trim.
 type Writer struct {
 	c    *Control
 	data []byte

@@ -66,7 +66,8 @@ type side struct {
 	spin     spin.Waiter   // guarded by mu
 	sleep    sleep
 
-	unpublished int // bytes moved; guarded by mu
+	needsRoom   atomic.Bool // a raw write waits
+	unpublished int         // bytes moved; guarded by mu
 }
 
 // Why a side's calls stop waiting. Bits are only ever added.

@@ -158,8 +158,10 @@ func (r rawConn) Write(f func(fd uintptr) bool) error {
 			return r.wrap("raw-write", err)
 		case len(written) > 0:
 			pause = minPause
-		case !ended && !s.link.Ready(link.Write):
+		case room == 0 && !ended:
+			s.wr.needsRoom.Store(true)
 			s.wr.wait()
+			s.wr.needsRoom.Store(false)
 		default:
 			s.wr.pause(pause)
 			pause = min(2*pause, maxPause)

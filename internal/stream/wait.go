@@ -63,9 +63,15 @@ func (d *side) wait() {
 	}
 }
 
+// ready is the link's Ready, unless a raw write needs more.
+func (d *side) ready() bool {
+	l := d.s.link
+	return l.Ready(d.dir) && (!d.needsRoom.Load() || l.Room() > 0)
+}
+
 // Met implements spin.Condition.
 func (d *side) Met(now time.Duration) bool {
-	if d.s.link.Ready(d.dir) {
+	if d.ready() {
 		return true
 	}
 	at := d.deadline.Load()
@@ -120,14 +126,13 @@ func (d *side) park() {
 // listen runs before the side sleeps at the bell, and after each ring. It
 // reports whether the wait is over.
 func (d *side) listen(uintptr) bool {
-	l := d.s.link
-	if l.Ready(d.dir) {
+	if d.ready() {
 		return true
 	}
 	d.s.sleepers.bell.Check()
 	d.other().nudge()
-	l.Arm(d.dir)
-	return l.Ready(d.dir)
+	d.s.link.Arm(d.dir)
+	return d.ready()
 }
 
 // checkBell notices a peer that died, for a call that does not get to sleep.
@@ -141,8 +146,7 @@ func (d *side) checkBell() {
 
 // parkBehind sleeps until something else nudges the side.
 func (d *side) parkBehind(deadline time.Duration) {
-	l := d.s.link
-	if l.Arm(d.dir); !l.Ready(d.dir) {
+	if d.s.link.Arm(d.dir); !d.ready() {
 		d.awaitNudge(deadline)
 	}
 }

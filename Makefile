@@ -35,16 +35,16 @@ test-ecosystem:
 
 # Go's own net/http tests, over l5net. Needs unshare, ip and user namespaces.
 test-stdlib:
-	$(GO) run ./internal/stdlibtest $(TESTFLAGS)
+	$(GO) run ./internal/tools/stdlibtest $(TESTFLAGS)
 
 # HEAD as a module zip, in a file GOPROXY. VERSION defaults to HEAD's tag, or
 # else a pseudo-version.
 dist:
-	$(GO) run ./internal/dist dist $(VERSION)
+	$(GO) run ./internal/tools/dist dist $(VERSION)
 
 # Follows the README and docs/installing.md, outside the checkout.
 test-install:
-	PATH="$$($(GO) env GOROOT)/bin:$$PATH" internal/dist/test-install
+	PATH="$$($(GO) env GOROOT)/bin:$$PATH" internal/tools/dist/test-install
 
 # Real kernel drivers in two QEMU guests. Installs what it needs on Debian 12.
 test-rdma:
@@ -94,10 +94,10 @@ bench:
 	} | tee -a bin/results.csv
 	mv bin/results.csv docs/results.csv
 	$(MAKE) plot
-	$(GO) test -run '^$$' -bench $(GOBENCH) -benchtime 1x -timeout 0 ./internal/bench
+	$(GO) test -run '^$$' -bench $(GOBENCH) -benchtime 1x -timeout 0 ./internal/cli/bench
 
 plot:
-	$(GO) run ./internal/bench/plot <docs/results.csv >docs/results.svg
+	$(GO) run ./internal/tools/plot <docs/results.csv >docs/results.svg
 
 bench-rdma:
 	GO=$(GO) lab/bench rxe
@@ -109,4 +109,4 @@ bench-rdma:
 .PHONY: soak
 SOAK ?= 10m
 soak:
-	$(GO) test $(TESTFLAGS) -count 1 -v -timeout 0 -run '^TestSoak$$' ./internal/soak -soak $(SOAK)
+	$(GO) test $(TESTFLAGS) -count 1 -v -timeout 0 -run '^TestSoak$$' ./internal/test/soak -soak $(SOAK)

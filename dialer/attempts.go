@@ -11,8 +11,8 @@ import (
 	"syscall"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // attempts follows package net through one dial. A host name can lead to

@@ -9,8 +9,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/negotiate"
 )
 

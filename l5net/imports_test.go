@@ -19,17 +19,17 @@ const module = "github.com/l5net/l5/"
 // layers lists the packages from the top down. A package may import only those
 // of later layers. "dir/..." stands for dir and all below it.
 var layers = [][]string{
-	{"internal/soak", "cmd/...", "examples/...", "internal/bench/plot"},
-	{"internal/bench/cli", "internal/diagnose", "internal/dist", "internal/stdlibtest"},
-	{"internal/bench", "internal/faulttest", "internal/rdmatest", "internal/testenv"},
+	{"internal/test/soak", "cmd/...", "examples/...", "internal/tools/plot"},
+	{"internal/cli/benchcmd", "internal/cli/diagnose", "internal/tools/dist", "internal/tools/stdlibtest"},
+	{"internal/cli/bench", "internal/test/faulttest", "internal/test/rdmatest", "internal/test/testenv"},
 	{"l5net"},
 	{"dialer", "listener"},
 	{"negotiate"},
 	{"shmconn", "unixconn", "rdmaconn"},
 	{"internal/stream"},
-	{"internal/budget", "internal/setup", "internal/spin", "internal/verbs", "internal/strictdev"},
-	{"internal/link", "internal/ring", "internal/wire", "internal/shm", "internal/rdma"},
-	{"internal/interleave", "internal/mono", "internal/netlink", "internal/racesync", "internal/sizing", "internal/sock"},
+	{"internal/budget", "internal/setup", "internal/spin", "internal/rdma/verbs", "internal/test/strictdev"},
+	{"internal/link", "internal/ring", "internal/wire", "internal/sys/memfd", "internal/rdma"},
+	{"internal/test/interleave", "internal/sys/mono", "internal/sys/netlink", "internal/sys/racesync", "internal/rdma/sizing", "internal/sys/sock"},
 }
 
 // standalone packages import nothing from this module, and only tests and the

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/strictdev"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/strictdev"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
 

@@ -5,7 +5,7 @@ package l5net_test
 import (
 	"testing"
 
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/l5net/l5/internal/stream"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
 

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/negotiate"
 )
 

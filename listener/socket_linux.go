@@ -3,8 +3,8 @@ package listener
 import (
 	"net"
 
-	"github.com/l5net/l5/internal/netlink"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/netlink"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // watchIfBlocking returns nil unless an accept on ln would block in the kernel.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/setup"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // With TCP_DEFER_ACCEPT the kernel withholds a connection until its first byte,

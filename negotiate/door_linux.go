@@ -13,10 +13,10 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
-	"github.com/l5net/l5/internal/netlink"
 	"github.com/l5net/l5/internal/setup"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/mono"
+	"github.com/l5net/l5/internal/sys/netlink"
+	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // inband returns the TCP connection as a channel, for the part of a handshake

@@ -3,7 +3,7 @@ package negotiate_test
 import (
 	"testing"
 
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

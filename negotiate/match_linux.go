@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/netlink"
 	"github.com/l5net/l5/internal/setup"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/netlink"
+	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 

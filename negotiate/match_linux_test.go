@@ -11,10 +11,10 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/netlink"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/stream"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/sys/netlink"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
 )

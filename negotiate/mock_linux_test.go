@@ -15,8 +15,8 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/setup"
-	"github.com/l5net/l5/internal/sock"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/sys/sock"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
 	"github.com/l5net/l5/negotiate"

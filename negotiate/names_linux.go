@@ -9,9 +9,9 @@ import (
 	"syscall"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/netlink"
 	"github.com/l5net/l5/internal/setup"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/netlink"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // A door's name is an abstract Unix address. Like the port, it belongs to the

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/shm"
-	"github.com/l5net/l5/internal/sock"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/sock"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
 )
@@ -35,10 +35,10 @@ type rogue struct {
 // newRogue takes over file. The mock writes the first ring or the second.
 func newRogue(m *mock, victim net.Conn, file, writes int) *rogue {
 	testenv.OnSHM(m.t, victim)
-	mem, err := shm.Open(file, rogueSegment)
+	mem, err := memfd.Open(file, rogueSegment)
 	require.NoError(m.t, err)
 	m.t.Cleanup(func() {
-		shm.Unmap(mem)
+		memfd.Unmap(mem)
 		sock.CloseFD(file)
 	})
 	r := &rogue{mock: m, victim: victim, file: file, mem: mem}
@@ -100,9 +100,9 @@ func (m *mock) pass(f wire.Frame, files ...int) error {
 
 // commitAsListener plays a listener from its offer on.
 func (m *mock) commitAsListener(call *testenv.Call, offer wire.Frame, surplus ...int) *rogue {
-	mem, file, err := shm.Create(rogueSegment)
+	mem, file, err := memfd.Create(rogueSegment)
 	require.NoError(m.t, err)
-	shm.Unmap(mem)
+	memfd.Unmap(mem)
 	require.NoError(m.t, m.pass(offer, append([]int{file}, surplus...)...))
 	receive(m.t, m.side, wire.KindCommit)
 	return newRogue(m, call.Conn(), file, 1)

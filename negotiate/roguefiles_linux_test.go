@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/sock"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/sys/sock"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
 )

@@ -18,7 +18,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/testenv"
 )
 
 func TestNoiseInTheControlBlocksWhileTrafficRuns(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/stream"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/sizing"
+	"github.com/l5net/l5/internal/rdma/sizing"
 )
 
 // privates counts the links that have a completion queue of their own.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/strictdev"
+	"github.com/l5net/l5/internal/test/strictdev"
 	"github.com/l5net/l5/nettest"
 )
 

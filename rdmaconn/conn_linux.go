@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/sizing"
+	"github.com/l5net/l5/internal/rdma/sizing"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // tendEvery is how long a queue stays unarmed because its callers poll it.

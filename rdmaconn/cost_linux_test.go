@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/strictdev"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/strictdev"
+	"github.com/l5net/l5/internal/test/testenv"
 )
 
 func TestSmallWriteIsOnePost(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/wire"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/sizing"
-	"github.com/l5net/l5/internal/strictdev"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/rdma/sizing"
+	"github.com/l5net/l5/internal/test/strictdev"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/sizing"
+	"github.com/l5net/l5/internal/rdma/sizing"
 )
 
 // A hub is what many links on one device share: a completion queue, a pool of

@@ -17,9 +17,9 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/sizing"
-	"github.com/l5net/l5/internal/strictdev"
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/rdma/sizing"
+	"github.com/l5net/l5/internal/test/strictdev"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/netlink"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/wire"
 )
 

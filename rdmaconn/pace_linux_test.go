@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/testenv"
 )
 
 // An honest peer may use each grant before the exchange that posted it has

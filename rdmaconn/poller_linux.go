@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/sizing"
+	"github.com/l5net/l5/internal/rdma/sizing"
 )
 
 // A poller hands a hub's completions to its members. Whoever polls does so for

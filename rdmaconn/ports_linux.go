@@ -11,7 +11,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/verbs"
+	"github.com/l5net/l5/internal/rdma/verbs"
 )
 
 // portsMemory is how long a look at the host's devices is good for.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/sizing"
+	"github.com/l5net/l5/internal/rdma/sizing"
 	"github.com/l5net/l5/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/sizing"
+	"github.com/l5net/l5/internal/rdma/sizing"
 	"github.com/l5net/l5/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"syscall"
 
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // A stack is what a provider's ids share: the event channel, a domain for each

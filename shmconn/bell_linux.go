@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/shm"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // drainEvery is how many rings may gather in the socket. Each ring makes an
@@ -38,7 +38,7 @@ func (b *bell) Ring() {
 	}
 }
 
-func (*bell) Free(pages []byte) { shm.Free(pages) }
+func (*bell) Free(pages []byte) { memfd.Free(pages) }
 
 func (b *bell) Check() {
 	if b.arms.Load() >= drainEvery {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/shm"
+	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // probeEvery bounds how often a writer that gets no replies asks the kernel
@@ -190,6 +190,6 @@ func (c *conn) Close(abort bool) {
 	}
 	c.bell.Close()
 	c.stopTrimming()
-	shm.Unmap(c.mem)
+	memfd.Unmap(c.mem)
 	release()
 }

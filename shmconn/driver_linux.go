@@ -9,7 +9,7 @@ import (
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/shm"
+	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -39,7 +39,7 @@ func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
 	if err := reserve(); err != nil {
 		return link.Terms{}, nil, err
 	}
-	mem, fd, err := shm.Create(headerSize + 2*ringSize)
+	mem, fd, err := memfd.Create(headerSize + 2*ringSize)
 	if err != nil {
 		release()
 		return link.Terms{}, nil, err
@@ -67,10 +67,10 @@ func (driver) Join(_ context.Context, s link.Session, t link.Terms) (link.Pendin
 	if err := reserve(); err != nil {
 		return nil, err
 	}
-	mem, err := shm.Open(t.FD, headerSize+2*int(size))
+	mem, err := memfd.Open(t.FD, headerSize+2*int(size))
 	if err != nil {
 		release()
-		if errors.Is(err, shm.ErrUnsafe) {
+		if errors.Is(err, memfd.ErrUnsafe) {
 			err = link.ErrHandshake.Because(err)
 		}
 		return nil, err
@@ -134,6 +134,6 @@ func (p *pending) Abort() {
 	control, data := p.ring(p.writes)
 	tx := ring.NewWriter(control, data, &bell{fd: p.side.FD()})
 	tx.SetEnd(ring.Closed | ring.Aborted)
-	shm.Unmap(p.mem)
+	memfd.Unmap(p.mem)
 	release()
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/shm"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -29,9 +29,9 @@ func held(t *testing.T) holdings {
 }
 
 func segment(t *testing.T, ringSize int) int {
-	mem, fd, err := shm.Create(headerSize + 2*ringSize)
+	mem, fd, err := memfd.Create(headerSize + 2*ringSize)
 	require.NoError(t, err)
-	shm.Unmap(mem)
+	memfd.Unmap(mem)
 	t.Cleanup(func() { sock.CloseFD(fd) })
 	return fd
 }

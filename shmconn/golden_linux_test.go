@@ -11,7 +11,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/shm"
+	"github.com/l5net/l5/internal/sys/memfd"
 )
 
 // Other releases read these bytes, so the file never changes.
@@ -24,7 +24,7 @@ func TestGoldenSegment(t *testing.T) {
 	joined, err := Driver().Join(t.Context(), a, link.Terms{Params: params(minRingSize), FD: file})
 	require.NoError(t, err)
 	require.NoError(t, reserve())
-	mem, err := shm.Open(file, size)
+	mem, err := memfd.Open(file, size)
 	require.NoError(t, err)
 	dialer, listener := commit(t, joined), commit(t, &pending{mem: mem, side: b.Side.(link.Socket), writes: toDialer})
 

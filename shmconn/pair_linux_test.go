@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/sock"
 	"github.com/l5net/l5/internal/stream"
+	"github.com/l5net/l5/internal/sys/mono"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 const capacity = ringSize - ring.Slack

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/mono"
-	"github.com/l5net/l5/internal/shm"
+	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 const (
@@ -71,7 +71,7 @@ func (c *conn) endPeriod() {
 		c.startPeriod()
 	default:
 		c.trimNow()
-		shm.DropTables(t.data)
+		memfd.DropTables(t.data)
 	}
 }
 

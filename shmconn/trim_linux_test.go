@@ -11,7 +11,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/shm"
+	"github.com/l5net/l5/internal/sys/memfd"
 )
 
 const burst = 2 << 20
@@ -144,8 +144,8 @@ func TestDroppingTablesLosesNoByte(t *testing.T) {
 	a, b := pair(t)
 	p := payload(capacity)
 	send(t, a, p)
-	shm.DropTables(a.link.mem)
-	shm.DropTables(b.link.mem)
+	memfd.DropTables(a.link.mem)
+	memfd.DropTables(b.link.mem)
 	receive(t, b, p)
 }
 

@@ -3,9 +3,9 @@ package shmconn
 import (
 	"sync"
 
-	"github.com/l5net/l5/internal/mono"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/shm"
+	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // sweeper gives back the page tables that reading a burst took. The writer
@@ -20,7 +20,7 @@ type sweeper struct {
 
 func (s *sweeper) watch(rx *ring.Reader, data []byte) {
 	s.rx, s.data = rx, data
-	rx.Watch(shm.TableStart(data), s.strayed)
+	rx.Watch(memfd.TableStart(data), s.strayed)
 }
 
 func (s *sweeper) strayed() {
@@ -41,7 +41,7 @@ func (s *sweeper) endPeriod() {
 	case s.rx.Strayed():
 		s.timer.Reset(quietPeriod)
 	default:
-		shm.DropTables(s.data)
+		memfd.DropTables(s.data)
 	}
 }
 

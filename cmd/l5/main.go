@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/l5net/l5/internal/bench"
-	"github.com/l5net/l5/internal/bench/cli"
-	"github.com/l5net/l5/internal/diagnose"
+	"github.com/l5net/l5/internal/cli/bench"
+	"github.com/l5net/l5/internal/cli/benchcmd"
+	"github.com/l5net/l5/internal/cli/diagnose"
 )
 
 const usage = `usage: l5 COMMAND
@@ -31,7 +31,7 @@ func main() {
 	case "probe":
 		os.Exit(diagnose.Probe(os.Args[2:], os.Stdout, os.Stderr))
 	case "bench":
-		os.Exit(cli.Main(os.Args[2:], os.Stdout, os.Stderr))
+		os.Exit(benchcmd.Main(os.Args[2:], os.Stdout, os.Stderr))
 	case "version":
 		version(os.Stdout)
 	case "help", "-h", "-help", "--help":

@@ -7,7 +7,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/l5net/l5/internal/bench"
+	"github.com/l5net/l5/internal/cli/bench"
 )
 
 // serveFastHTTP answers GET /i with message i.

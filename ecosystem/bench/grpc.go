@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/interop/grpc_testing"
 
-	"github.com/l5net/l5/internal/bench"
+	"github.com/l5net/l5/internal/cli/bench"
 )
 
 // The service is gRPC's own benchmark service.

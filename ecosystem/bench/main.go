@@ -5,8 +5,8 @@ package main
 import (
 	"os"
 
-	"github.com/l5net/l5/internal/bench"
-	"github.com/l5net/l5/internal/bench/cli"
+	"github.com/l5net/l5/internal/cli/bench"
+	"github.com/l5net/l5/internal/cli/benchcmd"
 )
 
 func addWorkloads() {
@@ -23,5 +23,5 @@ func addWorkloads() {
 func main() {
 	addWorkloads()
 	bench.RunIfChild()
-	os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(benchcmd.Main(os.Args[1:], os.Stdout, os.Stderr))
 }

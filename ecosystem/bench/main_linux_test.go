@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/l5net/l5/internal/bench"
+	"github.com/l5net/l5/internal/cli/bench"
 )
 
 func TestMain(m *testing.M) {

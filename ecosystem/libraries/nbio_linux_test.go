@@ -11,7 +11,7 @@ import (
 	"github.com/lesismal/nbio"
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/testenv"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
 

@@ -1,6 +1,6 @@
 package spin
 
-import "github.com/l5net/l5/internal/mono"
+import "github.com/l5net/l5/internal/sys/mono"
 
 // Briefly polls done for a short while, if there is a CPU to spare, and reports
 // whether it came true. It is for a wait that happens once, such as a step of a

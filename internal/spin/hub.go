@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/l5net/l5/internal/mono"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 const (

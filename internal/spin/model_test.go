@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/l5net/l5/internal/interleave"
+	"github.com/l5net/l5/internal/test/interleave"
 )
 
 // model is a hub, as join, sweep and leave see it. Sets of threads are bit masks.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/mono"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // countdown is met at its nth poll, or never if n is negative.

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/l5net/l5/internal/mono"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // Control hands out the bootstrap socket for its options. A caller may instead

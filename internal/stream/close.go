@@ -4,7 +4,7 @@ import (
 	"net"
 	"runtime"
 
-	"github.com/l5net/l5/internal/racesync"
+	"github.com/l5net/l5/internal/sys/racesync"
 )
 
 // Close implements net.Conn.

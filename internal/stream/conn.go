@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/racesync"
 	"github.com/l5net/l5/internal/spin"
+	"github.com/l5net/l5/internal/sys/racesync"
 )
 
 // Conn is an upgraded connection.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/l5net/l5/internal/mono"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // A deadline is only a number until a call sleeps on it. net/http sets several

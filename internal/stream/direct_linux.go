@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/racesync"
+	"github.com/l5net/l5/internal/sys/racesync"
 )
 
 // A direct copy moves bytes between a link's own memory and a port, with no

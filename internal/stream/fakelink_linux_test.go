@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // fakeLink is a link whose peer is the test. It is its own bell.

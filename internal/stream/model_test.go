@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/l5net/l5/internal/interleave"
+	"github.com/l5net/l5/internal/test/interleave"
 )
 
 // sleepModel is one side in park, and a halt that must wake it.

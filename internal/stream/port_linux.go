@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/racesync"
+	"github.com/l5net/l5/internal/sys/racesync"
 )
 
 // A port is the other party to a direct copy.

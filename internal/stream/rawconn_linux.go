@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
-	"github.com/l5net/l5/internal/racesync"
+	"github.com/l5net/l5/internal/sys/mono"
+	"github.com/l5net/l5/internal/sys/racesync"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/sock"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // A stand-in is one of a pair of Unix sockets, made for one call of a raw

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/mono"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // sleepers lets both sides of a connection sleep on one bell. The first to

@@ -1,0 +1,72 @@
+package bench
+
+import (
+	"net"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/test/testenv"
+)
+
+func TestMain(m *testing.M) {
+	rowCount = 1000
+	RunIfChild()
+	testenv.ServeIfChild(&Holder{})
+	os.Exit(m.Run())
+}
+
+func spawn(tb testing.TB) *Server {
+	server, err := Spawn()
+	require.NoError(tb, err)
+	tb.Cleanup(func() { assert.NoError(tb, server.Close()) })
+	return server
+}
+
+func TestEveryWorkloadRuns(t *testing.T) {
+	server := spawn(t)
+	for workload, w := range Workloads {
+		for _, transport := range []string{"tcp", "unix", "shm", "floor", "plain-server", "plain-client"} {
+			if !w.RunsOn(transport) {
+				continue
+			}
+			r, err := server.Run(Spec{Workload: workload, Transport: transport, Size: 5000, Conns: 2, Messages: 20})
+			require.NoError(t, err)
+			assert.EqualValues(t, 20, r.Least)
+			if !w.Bystander {
+				assert.EqualValues(t, 40, r.Done)
+			}
+			assert.Positive(t, r.Latency.Quantile(0.5))
+		}
+	}
+}
+
+func TestAFallbackIsAnError(t *testing.T) {
+	ln, err := Transports["tcp"].Listen("127.0.0.1")
+	require.NoError(t, err)
+	defer ln.Close()
+	_, err = Transports["shm"].Dial(ln.Addr().String())
+	require.ErrorContains(t, err, "l5net:")
+}
+
+func TestWrongBytesAreAnError(t *testing.T) {
+	spec := Spec{Size: 64}
+	near, far := net.Pipe()
+	defer near.Close()
+	go far.Write(make([]byte, spec.Size)) //nolint:errcheck // sink's result is the check
+	require.ErrorIs(t, sink(near, spec), errWrongBytes)
+	require.ErrorIs(t, NewPayload(64).Check(2, NewPayload(64).Message(1)), errWrongBytes)
+}
+
+func TestHistogram(t *testing.T) {
+	h := Histogram{}
+	assert.Zero(t, h.Quantile(0.5))
+	for d := range time.Duration(1000) {
+		h.add((d + 1) * time.Microsecond)
+	}
+	assert.InEpsilon(t, 500*time.Microsecond, h.Quantile(0.5), 0.03)
+	assert.InEpsilon(t, 990*time.Microsecond, h.Quantile(0.99), 0.03)
+}

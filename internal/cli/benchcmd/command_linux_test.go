@@ -1,0 +1,114 @@
+package benchcmd
+
+import (
+	"bytes"
+	"encoding/csv"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/cli/bench"
+)
+
+func TestMain(m *testing.M) {
+	bench.RunIfChild()
+	os.Exit(m.Run())
+}
+
+func run(line string) (status int, stdout, stderr string) {
+	var out, errs bytes.Buffer
+	status = Main(strings.Fields(line), &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+func listen(t *testing.T) net.Listener {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { ln.Close() })
+	return ln
+}
+
+func TestPipedOutputIsCSV(t *testing.T) {
+	status, stdout, stderr := run("-duration 5ms ping http -rounds 2 -sizes 1,4KiB -conns 2 -transports TCP,floor,shm,")
+	require.Zero(t, status, stderr)
+	require.Empty(t, stderr)
+	rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
+	require.NoError(t, err)
+	var got []string
+	for _, row := range rows {
+		got = append(got, strings.Join(row[:4], " "))
+		if row[1] == "tcp" {
+			assert.Equal(t, "1.00", row[14])
+		}
+	}
+	require.Equal(t, []string{
+		"workload transport size connections",
+		"ping tcp 1 2", "ping floor 1 2", "ping shm 1 2", "ping tcp 4096 2", "ping floor 4096 2", "ping shm 4096 2",
+		"http tcp 1 2", "http shm 1 2", "http tcp 4096 2", "http shm 4096 2",
+	}, got)
+}
+
+func TestConnectUsesARunningServer(t *testing.T) {
+	ln := listen(t)
+	go bench.Serve(ln) //nolint:errcheck // it ends with the listener
+	status, stdout, stderr := run("-duration 5ms -rounds 1 -transports shm stream -connect " + ln.Addr().String())
+	require.Zero(t, status, stderr)
+	require.Contains(t, stdout, "\nstream,shm,65536,1,")
+}
+
+func TestMistakesGetOneLine(t *testing.T) {
+	taken, gone := listen(t), listen(t)
+	go func() {
+		if c, err := taken.Accept(); err == nil {
+			c.Close()
+		}
+	}()
+	gone.Close()
+	for line, want := range map[string]string{
+		"-nope":                             "not defined: -nope",
+		"pong":                              `unknown workload "pong"; known: bystander, dial`,
+		"-transports tcp,pigeon":            `unknown transport "pigeon"`,
+		"-sizes 0":                          `"0" is not a number from 1`,
+		"-sizes 9999999m":                   "is not a number from 1",
+		"-conns ,":                          "the list is empty",
+		"-rounds 0":                         "must be above 0",
+		"-serve :0 -connect :1":             "not both",
+		"-transports floor http":            "none of those transports",
+		"-connect " + gone.Addr().String():  "connection refused",
+		"-connect " + taken.Addr().String(): "is not an l5 bench server",
+		"-serve " + taken.Addr().String():   "address already in use",
+	} {
+		status, stdout, stderr := run(line)
+		assert.NotZero(t, status, line)
+		assert.Empty(t, stdout, line)
+		assert.Contains(t, stderr, want, line)
+		assert.Equal(t, 1, strings.Count(stderr, "\n"), line)
+	}
+}
+
+func TestHelpNamesEveryWorkload(t *testing.T) {
+	status, stdout, _ := run("-h")
+	require.Zero(t, status)
+	for name := range bench.Workloads {
+		assert.Contains(t, stdout, "\n  "+name+" ")
+	}
+}
+
+func TestTableIsAligned(t *testing.T) {
+	var out bytes.Buffer
+	result := func(transport string, done int64) bench.Result {
+		return bench.Result{Spec: bench.Spec{Workload: "ping", Transport: transport, Size: 64, Conns: 1}, Done: done, Elapsed: time.Second}
+	}
+	require.NoError(t, newTable(&out).print([]bench.Result{result("tcp", 1000), result("shm", 2_000_000)}))
+	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
+	require.Len(t, lines, 3)
+	require.True(t, strings.HasSuffix(lines[2], " 2000.00"), lines[2])
+	for _, line := range lines {
+		assert.Len(t, []rune(line), len([]rune(lines[0])), line)
+	}
+}

@@ -1,0 +1,60 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/rdma/sizing"
+	"github.com/l5net/l5/internal/rdma/verbs"
+)
+
+const (
+	// few is a number of connections that an ordinary service soon passes.
+	few = 100
+
+	// fullRing is about what a connection holds when its reader stalls.
+	fullRing = 4 << 20
+)
+
+func checkLimits() []Check {
+	memory := budget.RingBytes.Limit()
+	return []Check{
+		capacity("shm.descriptors", budget.Descriptors.Limit(), "a third of RLIMIT_NOFILE",
+			"raise it: ulimit -n 65536, LimitNOFILE=65536 in systemd, or docker run --ulimit nofile=65536"),
+		capacity("shm.mappings", budget.Mappings.Limit(), "a quarter of vm.max_map_count, or 64 on a 32-bit system",
+			"run sysctl vm.max_map_count=262144, with a 64-bit build"),
+		// Quiet connections take next to none of this, so few is no cause to warn.
+		{"shm.memory", OK, fmt.Sprintf("%d connections with full buffers (%d MiB, an eighth of memory)", memory/fullRing, memory>>20), ""},
+	}
+}
+
+func checkLockedMemory() []Check {
+	source := "RLIMIT_MEMLOCK is unlimited, so an eighth of memory"
+	fix := "give the process more memory"
+	var r unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &r) == nil && r.Cur != unix.RLIM_INFINITY {
+		source = fmt.Sprintf("RLIMIT_MEMLOCK is %d KiB", r.Cur>>10)
+		fix = "raise it: ulimit -l unlimited, LimitMEMLOCK=infinity in systemd, or docker run --ulimit memlock=-1"
+	}
+	shared := 1 << 20 // receives: most devices have plenty
+	iwarp := slices.ContainsFunc(verbs.Provider().Devices(), func(d rdma.Device) bool { return d.IWARP })
+	if iwarp {
+		shared = 0
+	}
+	return []Check{capacity("rdma.memlock", sizing.Links(budget.Locked.Limit(), shared, iwarp), source, fix)}
+}
+
+func capacity(name string, connections int64, source, fix string) Check {
+	detail := fmt.Sprintf("%d connections (%s)", connections, source)
+	switch {
+	case connections == 0:
+		return Check{name, Fail, detail, fix}
+	case connections < few:
+		return Check{name, Warn, detail, fix}
+	}
+	return Check{name, OK, detail, ""}
+}

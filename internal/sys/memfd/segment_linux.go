@@ -1,0 +1,87 @@
+package memfd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// With these seals nobody can resize the file, so no access to its mapping can
+// raise SIGBUS.
+const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
+
+// ErrUnsafe is wrapped by the error for a file that must not be mapped.
+var ErrUnsafe = errors.New("unsafe shared memory")
+
+// Create makes a sealed file of zeros and maps it. The caller closes fd, which
+// the mapping does not need.
+func Create(size int) (mem []byte, fd int, err error) {
+	const flags = unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
+	fd, err = unix.MemfdCreate("l5net", flags|unix.MFD_NOEXEC_SEAL)
+	if errors.Is(err, unix.EINVAL) { // before Linux 6.3
+		fd, err = unix.MemfdCreate("l5net", flags)
+	}
+	if err != nil {
+		return nil, -1, os.NewSyscallError("memfd_create", err)
+	}
+	if err = seal(fd, size); err == nil {
+		mem, err = mapFile(fd, size)
+	}
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, -1, err
+	}
+	return mem, fd, nil
+}
+
+func seal(fd, size int) error {
+	if err := unix.Ftruncate(fd, int64(size)); err != nil {
+		return os.NewSyscallError("ftruncate", err)
+	}
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals)
+	return os.NewSyscallError("fcntl", err)
+}
+
+// Open maps a file from a peer, if it is safe to touch and has the given size.
+func Open(fd, size int) ([]byte, error) {
+	// Seals come first: asking for them never waits for a file system's
+	// server, and the size means nothing until it is sealed.
+	if got, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err != nil || got&seals != seals {
+		return nil, fmt.Errorf("%w: the file is not sealed", ErrUnsafe)
+	}
+	var fs unix.Statfs_t
+	if err := unix.Fstatfs(fd, &fs); err != nil {
+		return nil, os.NewSyscallError("fstatfs", err)
+	}
+	if fs.Type != unix.TMPFS_MAGIC { // a sealed file of huge pages can still raise SIGBUS
+		return nil, fmt.Errorf("%w: the file is not ordinary memory", ErrUnsafe)
+	}
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return nil, os.NewSyscallError("fstat", err)
+	}
+	if st.Size != int64(size) {
+		return nil, fmt.Errorf("%w: the file has %d bytes, not %d", ErrUnsafe, st.Size, size)
+	}
+	return mapFile(fd, size)
+}
+
+func mapFile(fd, size int) ([]byte, error) {
+	mem, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	// A huge page would make a quiet connection cost megabytes. A kernel
+	// without them refuses the advice, which is as good.
+	_ = unix.Madvise(mem, unix.MADV_NOHUGEPAGE)
+	return mem, nil
+}
+
+// Free gives whole pages of a mapping back to the system, for every process
+// that maps them. They read as zeros afterwards. Failure only wastes memory.
+func Free(pages []byte) { _ = unix.Madvise(pages, unix.MADV_REMOVE) }
+
+// Unmap ends a mapping from Create or Open.
+func Unmap(mem []byte) { _ = unix.Munmap(mem) }

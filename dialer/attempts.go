@@ -10,9 +10,10 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/mono"
+	"github.com/l5net/l5/internal/wire"
 )
 
 // attempts follows package net through one dial. A host name can lead to
@@ -87,7 +88,7 @@ func targetOf(network, address string, local *net.TCPAddr) netip.AddrPort {
 	if ip = ip.Unmap(); !ip.IsValid() || ip.IsUnspecified() {
 		if ip = netip.IPv6Loopback(); network == "tcp4" {
 			ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-			if own := setup.AddrPort(local).Addr(); own.Is4() && !own.IsUnspecified() {
+			if own := wire.AddrPort(local).Addr(); own.Is4() && !own.IsUnspecified() {
 				ip = own
 			}
 		}
@@ -103,7 +104,7 @@ func (a *attempts) knock(ctx context.Context, socket syscall.RawConn, target net
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.finished {
-		a.made = append(a.made, attempt{setup.Canonical(target), knock, reason})
+		a.made = append(a.made, attempt{wire.Canonical(target), knock, reason})
 	} else if knock != nil {
 		knock.Withdraw()
 	}
@@ -114,7 +115,7 @@ func (a *attempts) knock(ctx context.Context, socket syscall.RawConn, target net
 func (a *attempts) finish(tcp net.Conn) (knock setup.Knock, reason error) {
 	var source, target netip.AddrPort
 	if tcp != nil {
-		source, target = setup.AddrPort(tcp.LocalAddr()), setup.AddrPort(tcp.RemoteAddr())
+		source, target = wire.AddrPort(tcp.LocalAddr()), wire.AddrPort(tcp.RemoteAddr())
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -135,4 +136,4 @@ func (a *attempts) finish(tcp net.Conn) (knock setup.Knock, reason error) {
 	return knock, reason
 }
 
-var errRedirected = link.ErrRelayed.With("the socket connected with other addresses than it was given")
+var errRedirected = reason.ErrRelayed.With("the socket connected with other addresses than it was given")

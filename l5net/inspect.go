@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/negotiate"
 )
 
@@ -53,65 +54,65 @@ var (
 	// ErrPlainPeer: the peer does not use l5net, or cannot be asked, as behind
 	// a relay. If only this host's lack of RDMA prevents asking, the reason
 	// matches ErrNoCgo, ErrNoLibrary or ErrNoDevice as well.
-	ErrPlainPeer error = link.ErrPlainPeer
+	ErrPlainPeer error = reason.ErrPlainPeer
 
 	// ErrDisabled: the transport is not allowed, or TCP is listed before it.
-	ErrDisabled error = link.ErrDisabled
+	ErrDisabled error = reason.ErrDisabled
 
 	// ErrUnsupported: this system, build, network or listener has no faster
 	// transport.
-	ErrUnsupported error = link.ErrUnsupported
+	ErrUnsupported error = reason.ErrUnsupported
 
 	// ErrNoCgo: RDMA needs a build with cgo.
-	ErrNoCgo error = link.ErrNoCgo
+	ErrNoCgo error = reason.ErrNoCgo
 
 	// ErrNoLibrary: libibverbs, librdmacm or the device's provider is missing.
-	ErrNoLibrary error = link.ErrNoLibrary
+	ErrNoLibrary error = reason.ErrNoLibrary
 
 	// ErrNoDevice: there is no RDMA device with an active port and an address.
-	ErrNoDevice error = link.ErrNoDevice
+	ErrNoDevice error = reason.ErrNoDevice
 
 	// ErrNoPath: RDMA does not reach the peer's host, or drops full-size
 	// packets on the way, or is iWARP and the peer is not declared.
-	ErrNoPath error = link.ErrNoPath
+	ErrNoPath error = reason.ErrNoPath
 
 	// ErrNotLocal: shared memory and Unix sockets need one network namespace,
 	// or declared peers with a shared directory.
-	ErrNotLocal error = link.ErrNotLocal
+	ErrNotLocal error = reason.ErrNotLocal
 
 	// ErrDirectory: the shared directory is missing, read-only, too long, or
 	// not the same at both ends.
-	ErrDirectory error = link.ErrDirectory
+	ErrDirectory error = reason.ErrDirectory
 
 	// ErrNotNeeded: a transport listed earlier was chosen.
-	ErrNotNeeded error = link.ErrNotNeeded
+	ErrNotNeeded error = reason.ErrNotNeeded
 
 	// ErrNoCommonTransport: the ends allow different transports.
-	ErrNoCommonTransport error = link.ErrNoCommonTransport
+	ErrNoCommonTransport error = reason.ErrNoCommonTransport
 
 	// ErrNoAnswer: the peer was stopped, overloaded or not accepting.
-	ErrNoAnswer error = link.ErrNoAnswer
+	ErrNoAnswer error = reason.ErrNoAnswer
 
 	// ErrUntrusted: the process that answered could not be shown to be the one
 	// at the other end of the TCP connection.
-	ErrUntrusted error = link.ErrUntrusted
+	ErrUntrusted error = reason.ErrUntrusted
 
 	// ErrRelayed: the ends see different addresses for their connection.
-	ErrRelayed error = link.ErrRelayed
+	ErrRelayed error = reason.ErrRelayed
 
 	// ErrVersion: the ends run releases with no protocol version in common.
-	ErrVersion error = link.ErrVersion
+	ErrVersion error = reason.ErrVersion
 
 	// ErrLimit: one more upgrade would pass a budget or a queue's bound.
-	ErrLimit error = link.ErrLimit
+	ErrLimit error = reason.ErrLimit
 
 	// ErrSystem: a system call failed. A local one's errno matches too.
-	ErrSystem error = link.ErrSystem
+	ErrSystem error = reason.ErrSystem
 
 	// ErrHandshake: the peer broke the handshake off, or broke its rules.
-	ErrHandshake error = link.ErrHandshake
+	ErrHandshake error = reason.ErrHandshake
 
 	// ErrUnknownConn: the connection is not from this package, or a wrapper
 	// with no NetConn method hides it.
-	ErrUnknownConn error = link.ErrUnknownConn
+	ErrUnknownConn error = reason.ErrUnknownConn
 )

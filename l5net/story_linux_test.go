@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/test/strictdev"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
@@ -24,7 +24,7 @@ func story(c net.Conn) string {
 	for _, t := range []l5net.Transport{l5net.SHM, l5net.Unix, l5net.RDMA, l5net.TCP} {
 		word := "used"
 		if why := l5net.Inspect(c).Why(t); why != nil {
-			kind, detail := link.Explain(why)
+			kind, detail := reason.Explain(why)
 			if word = kind.Name(); strings.HasPrefix(detail, "at the peer") {
 				word += "@"
 			}
@@ -121,11 +121,11 @@ func TestEveryReasonIsExportedAndHasACure(t *testing.T) {
 	doc, err := os.ReadFile("../docs/reasons.md")
 	require.NoError(t, err)
 	exported := regexp.MustCompile(`(Err\w+) error = link\.`).FindAllSubmatch(source, -1)
-	require.Len(t, exported, int(link.Reasons)-1)
+	require.Len(t, exported, int(reason.Kinds)-1)
 	for _, name := range exported {
 		require.Regexp(t, "(?m)^\\| `"+string(name[1])+"` \\|( [^|]+ \\|){3}$", string(doc))
 	}
-	for kind := link.Reason(1); kind < link.Reasons; kind++ {
+	for kind := reason.Kind(1); kind < reason.Kinds; kind++ {
 		require.Contains(t, string(doc), "| `"+kind.Name()+"` |")
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/stream"
 )
@@ -15,7 +15,7 @@ import (
 // backlog bounds the connections taken from the kernel ahead of Accept.
 const backlog = 1024
 
-var errBacklog = link.ErrLimit.With("too many connections wait for Accept")
+var errBacklog = reason.ErrLimit.With("too many connections wait for Accept")
 
 // A fetch takes one connection from the wrapped listener. One runs at a time,
 // which keeps the kernel's order.
@@ -194,9 +194,9 @@ func (l *listener) excuse(err error) error {
 		ours := l.fetch.interrupted
 		l.mu.Unlock()
 		if !ours { // a deadline set on the wrapped listener
-			l.door.TurnAway(link.ErrNoAnswer.Because(err))
+			l.door.TurnAway(reason.ErrNoAnswer.Because(err))
 		}
-	case l.door.TurnAway(link.ErrSystem.Because(err)) && outOfDescriptors(err):
+	case l.door.TurnAway(reason.ErrSystem.Because(err)) && outOfDescriptors(err):
 		return nil
 	}
 	return err

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/wire"
 )
 
 // A caller that has the listening socket may poll it, to learn when to call
@@ -85,7 +85,7 @@ func (l *listener) discardPlaceholder(c net.Conn) bool {
 	if l.placeholder == nil {
 		return false
 	}
-	if source, _ := l.placeholder.Addresses(); source != setup.AddrPort(c.RemoteAddr()) {
+	if source, _ := l.placeholder.Addresses(); source != wire.AddrPort(c.RemoteAddr()) {
 		return false
 	}
 	l.dropPlaceholder()

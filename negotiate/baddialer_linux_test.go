@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
@@ -117,7 +118,7 @@ func TestRefusedOfferIsNotRepeated(t *testing.T) {
 	hello.Transports = []byte{byte(link.SHM), byte(link.SHM)}
 	m.greet(hello.Frame())
 	receive(t, m.side, wire.KindOffer)
-	send(t, m.side, wire.Excuse{Reason: byte(link.ErrLimit)}.Frame(wire.KindRefuse))
+	send(t, m.side, wire.Reason{Kind: byte(reason.ErrLimit)}.Frame(wire.KindRefuse))
 	m.excused(wire.KindDecline, l5net.ErrLimit)
 	s.plain(m, l5net.ErrLimit)
 }

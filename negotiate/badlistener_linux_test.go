@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
@@ -35,7 +36,7 @@ func TestBadDecline(t *testing.T) {
 		s := newMockServer(t)
 		m, call := s.knocked(l5net.Dial)
 		m.claim()
-		return m.side, wire.Excuse{}.Frame(wire.KindDecline), func(phrase string) { s.redialed(m, call, l5net.ErrHandshake, phrase) }
+		return m.side, wire.Reason{}.Frame(wire.KindDecline), func(phrase string) { s.redialed(m, call, l5net.ErrHandshake, phrase) }
 	})
 }
 
@@ -49,8 +50,8 @@ func TestAnswersToAKnock(t *testing.T) {
 		"was asked for":         {future, l5net.ErrVersion},
 		"cut short":             {wire.Frame{Version: wire.Version, Kind: wire.KindClaim, Body: []byte{1, 200, 0}}, l5net.ErrHandshake},
 		"missing":               {wire.Bare(wire.KindClaim), l5net.ErrHandshake},
-		"at the peer: full":     {wire.Excuse{Reason: byte(link.ErrLimit), Detail: "full"}.Frame(wire.KindDecline), l5net.ErrLimit},
-		"at the peer: new?kind": {wire.Excuse{Reason: 200, Detail: "new\nkind"}.Frame(wire.KindDecline), l5net.ErrHandshake},
+		"at the peer: full":     {wire.Reason{Kind: byte(reason.ErrLimit), Detail: "full"}.Frame(wire.KindDecline), l5net.ErrLimit},
+		"at the peer: new?kind": {wire.Reason{Kind: 200, Detail: "new\nkind"}.Frame(wire.KindDecline), l5net.ErrHandshake},
 	} {
 		t.Run(phrase, func(t *testing.T) {
 			m, call := newMockServer(t).knocked(l5net.Dial)
@@ -101,7 +102,7 @@ func TestUnusableOfferIsRefused(t *testing.T) {
 			_, _, err := m.side.WriteMsgUnix(offer.Frame().Append(nil), c.rights, nil)
 			require.NoError(t, err)
 			m.excused(wire.KindRefuse, c.reason)
-			send(t, m.side, wire.Excuse{Reason: byte(link.ErrNoCommonTransport)}.Frame(wire.KindDecline))
+			send(t, m.side, wire.Reason{Kind: byte(reason.ErrNoCommonTransport)}.Frame(wire.KindDecline))
 			fellBack(t, call, m.tcp, c.reason, phrase)
 		})
 	}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -20,7 +20,7 @@ type caller struct {
 func (c *caller) unread() bool { return !c.knock.Source.IsValid() }
 
 func (c *caller) remote() bool {
-	_, ok := c.ch.side.(link.Remote)
+	_, ok := c.ch.side.(handshake.Remote)
 	return ok
 }
 

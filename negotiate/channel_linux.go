@@ -10,7 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/spin"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
@@ -19,7 +20,7 @@ import (
 // A channel reads and writes handshake messages. It never reads past
 // a message's end: what follows the last one belongs to the link.
 type channel struct {
-	side    link.Channel
+	side    handshake.Channel
 	onStall func() // called before each sleep; may be nil
 	eager   bool   // the peer is on this host, and may answer sooner than we could wake
 
@@ -30,7 +31,7 @@ type channel struct {
 	aside   bool   // its owner waits for the peer by other means
 }
 
-func newChannel(side link.Channel) *channel { return &channel{side: side, passed: sock.NoFD} }
+func newChannel(side handshake.Channel) *channel { return &channel{side: side, passed: sock.NoFD} }
 
 func (c *channel) send(f wire.Frame) error { return c.side.Send(f.Append(nil), sock.NoFD) }
 
@@ -40,7 +41,7 @@ var errInDoubt = errors.New("a message may or may not have arrived")
 // error wraps errInDoubt, the peer will never see f.
 func (c *channel) deliver(ctx context.Context, f wire.Frame) error {
 	err := c.send(f)
-	if remote, ok := c.side.(link.Remote); ok && err == nil {
+	if remote, ok := c.side.(handshake.Remote); ok && err == nil {
 		if err = remote.Flush(ctx); err != nil {
 			err = fmt.Errorf("%w: %w", errInDoubt, err)
 		}
@@ -51,9 +52,9 @@ func (c *channel) deliver(ctx context.Context, f wire.Frame) error {
 // excuse sends a refusal or a decline.
 func (c *channel) excuse(k wire.Kind, reason error) error { return c.send(excuseFor(reason).Frame(k)) }
 
-func excuseFor(reason error) wire.Excuse {
-	kind, detail := link.Explain(reason)
-	return wire.Excuse{Reason: byte(kind), Detail: detail}
+func excuseFor(why error) wire.Reason {
+	kind, detail := reason.Explain(why)
+	return wire.Reason{Kind: byte(kind), Detail: detail}
 }
 
 // poll returns the next message if all of it has arrived.
@@ -171,15 +172,15 @@ func newSecret() (s wire.Secret) {
 }
 
 // peerReason returns the reason in a refusal or a decline.
-func peerReason(f wire.Frame, k wire.Kind) (reason, err error) {
-	excuse, err := wire.ParseExcuse(f, k)
+func peerReason(f wire.Frame, k wire.Kind) (why, err error) {
+	excuse, err := wire.ParseReason(f, k)
 	if err != nil {
 		return nil, err
 	}
-	return link.Reason(excuse.Reason).AtPeer(excuse.Detail), nil
+	return reason.Kind(excuse.Kind).AtPeer(excuse.Detail), nil
 }
 
-var errStalled = link.ErrNoAnswer.With("the handshake stalled")
+var errStalled = reason.ErrNoAnswer.With("the handshake stalled")
 
 // failure gives a reason to an error in the exchange.
 func failure(err error) error {
@@ -187,7 +188,7 @@ func failure(err error) error {
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
 		return errStalled
 	case errors.Is(err, io.EOF):
-		return link.ErrHandshake.With("the peer hung up")
+		return reason.ErrHandshake.With("the peer hung up")
 	}
-	return link.ErrHandshake.AsReason(err)
+	return reason.ErrHandshake.IfUnexplained(err)
 }

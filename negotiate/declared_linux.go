@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -17,7 +17,7 @@ import (
 // Declared peers need no knock: the dialer says hello at once, and the listener
 // looks for one for a bounded time.
 
-var errNoHello = link.ErrPlainPeer.With("it is a declared peer, but did not say hello")
+var errNoHello = reason.ErrPlainPeer.With("it is a declared peer, but did not say hello")
 
 func (p *plan) declares(a netip.Addr) bool {
 	return slices.ContainsFunc(p.peers, func(prefix netip.Prefix) bool { return prefix.Contains(a) })

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/discover"
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/netlink"
@@ -21,13 +23,13 @@ import (
 )
 
 var (
-	errNoKnock   = link.ErrPlainPeer.With("no knock came before the connection")
-	errCrowded   = link.ErrLimit.With("too many knocks are pending")
-	errLate      = link.ErrNoAnswer.With("the listener did not get the connection in time")
-	errClosed    = link.ErrNoAnswer.With("the listener closed")
-	errNameTaken = link.ErrLimit.With("other processes hold all of this address's names")
-	errBypassed  = link.ErrUnsupported.With("the listener's application uses its connections' descriptors for data, as an event loop does")
-	errBubble    = link.ErrUnsupported.With("in a bubble of testing/synctest, a listener cannot have a wrapper inside, a Logger or OnOutcome")
+	errNoKnock   = reason.ErrPlainPeer.With("no knock came before the connection")
+	errCrowded   = reason.ErrLimit.With("too many knocks are pending")
+	errLate      = reason.ErrNoAnswer.With("the listener did not get the connection in time")
+	errClosed    = reason.ErrNoAnswer.With("the listener closed")
+	errNameTaken = reason.ErrLimit.With("other processes hold all of this address's names")
+	errBypassed  = reason.ErrUnsupported.With("the listener's application uses its connections' descriptors for data, as an event loop does")
+	errBubble    = reason.ErrUnsupported.With("in a bubble of testing/synctest, a listener cannot have a wrapper inside, a Logger or OnOutcome")
 )
 
 // door implements setup.Door.
@@ -57,11 +59,11 @@ type door struct {
 	done    sync.WaitGroup
 
 	mu        sync.Mutex
-	slot      int             // maxSiblings while it has none
-	entrances []entrance      // the slot's is the last; earlier ones are being left
-	watching  *sock.Unix      // connected to the holder of the slot below
-	knocks    []*caller       // oldest first
-	remote    link.RemoteDoor // nil unless it has had slot 0
+	slot      int                 // maxSiblings while it has none
+	entrances []entrance          // the slot's is the last; earlier ones are being left
+	watching  *sock.Unix          // connected to the holder of the slot below
+	knocks    []*caller           // oldest first
+	remote    discover.RemoteDoor // nil unless it has had slot 0
 	refreshed time.Time
 	noRemote  error // the reason for their connections, if none can knock
 	relaying  int   // knocks that it passes on
@@ -84,7 +86,7 @@ func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.
 	if p.obstacle != nil && len(p.peers) == 0 {
 		return nil, p.obstacle
 	}
-	d := &door{plan: p, name: doorName(ln), address: setup.AddrPort(ln.Addr()), network: network, changed: changed, slot: maxSiblings}
+	d := &door{plan: p, name: doorName(ln), address: wire.AddrPort(ln.Addr()), network: network, changed: changed, slot: maxSiblings}
 	d.ctx, d.quit = context.WithCancel(context.Background())
 	d.refusal, d.hellosDue = new(atomic.Pointer[error]), map[wire.Knock]int{}
 	if p.dir != "" {
@@ -92,13 +94,13 @@ func (p *plan) OpenDoor(ln net.Listener, network string, changed func()) (setup.
 	}
 	d.pending.Store(len(p.peers) > 0)
 	if d.name == "" {
-		d.noName = link.ErrUnsupported.With("the listener has no TCP address")
+		d.noName = reason.ErrUnsupported.With("the listener has no TCP address")
 	} else if mono.InBubble() { // the door's goroutines would have to run there
 		d.noName = errBubble
 		d.refusal.Store(&errBubble)
 	} else if d.noName = p.obstacle; d.noName == nil {
 		if err := d.open(); err != nil {
-			d.noName = link.ErrSystem.Because(err)
+			d.noName = reason.ErrSystem.Because(err)
 		}
 	}
 	if d.noName != nil && len(p.peers) == 0 {
@@ -139,7 +141,7 @@ func (d *door) admit() error {
 	return nil
 }
 
-func (d *door) enter(side link.Channel, name string) {
+func (d *door) enter(side handshake.Channel, name string) {
 	// Knocks whose connections went to a sibling should not wait for the reaper.
 	for len(d.knocks) > 1 && !d.knocks[0].unread() && d.knocks[0].ch.side.HungUp() {
 		d.turnAway(d.knocks[0], errLate)

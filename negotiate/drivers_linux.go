@@ -1,6 +1,7 @@
 package negotiate
 
 import (
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/rdmaconn"
 	"github.com/l5net/l5/shmconn"
@@ -14,4 +15,6 @@ var drivers = map[link.Transport]func(link.Options) link.Driver{
 	link.RDMA: rdmaconn.Driver,
 }
 
-func (p *plan) driver(t link.Transport) link.Driver { return drivers[t](p.options) }
+func (p *plan) driver(t link.Transport) handshake.Driver {
+	return drivers[t](p.options).(handshake.Driver)
+}

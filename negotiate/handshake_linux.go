@@ -7,15 +7,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/stream"
+	"github.com/l5net/l5/internal/sys/sock"
+	"github.com/l5net/l5/internal/wire"
 )
 
 // A handshake is the exchange from the hello on, at either end. It ends with a
 // commit, with a decline, or with a reset: no other way leaves the two ends
 // sure to agree.
-type handshake struct {
+type exchange struct {
 	plan     *plan
 	door     *door // nil at the dialer
 	tcp      net.Conn
@@ -35,11 +38,11 @@ type handshake struct {
 // newHandshake prefers a Unix socket for the exchange, since it passes
 // descriptors. A path between hosts may turn out to be broken, so there TCP
 // carries it.
-func (p *plan) newHandshake(knocked *channel, tcp net.Conn, network string) *handshake {
-	h := &handshake{plan: p, tcp: tcp, network: network, knocked: knocked, inband: newChannel(inband(tcp))}
+func (p *plan) newHandshake(knocked *channel, tcp net.Conn, network string) *exchange {
+	h := &exchange{plan: p, tcp: tcp, network: network, knocked: knocked, inband: newChannel(inband(tcp))}
 	h.ch = h.inband
 	if knocked != nil {
-		if _, local := knocked.side.(link.Socket); local {
+		if _, local := knocked.side.(*sock.Unix); local {
 			h.ch = knocked
 		}
 	}
@@ -49,11 +52,11 @@ func (p *plan) newHandshake(knocked *channel, tcp net.Conn, network string) *han
 // A verdict is how a handshake ended when both ends know it.
 type verdict struct {
 	transport link.Transport
-	committed link.Pending // nil after a decline
-	reason    error        // of the decline
+	committed handshake.Pending // nil after a decline
+	reason    error             // of the decline
 }
 
-func (h *handshake) end(v verdict, err error) setup.Outcome {
+func (h *exchange) end(v verdict, err error) setup.Outcome {
 	h.inband.close()
 	side, o := h.side(), setup.Outcome{Conn: h.tcp, Reason: v.reason, Passed: h.passed}
 	if err == nil && v.committed != nil {
@@ -61,7 +64,7 @@ func (h *handshake) end(v verdict, err error) setup.Outcome {
 			side.handOver()
 		}
 		l := v.committed.Commit()
-		if located, ok := l.(link.Located); ok {
+		if located, ok := l.(handshake.Located); ok {
 			o.Device, o.Port = located.Location()
 		}
 		c := stream.New(l, v.transport, h.tcp, h.network)
@@ -101,10 +104,10 @@ func (p *plan) bypassReporter(d *door, tcp net.Conn) func(cause error) {
 }
 
 // side returns the channel beside the TCP connection, or nil.
-func (h *handshake) side() *channel { return cmp.Or(h.knocked, h.met.Load()) }
+func (h *exchange) side() *channel { return cmp.Or(h.knocked, h.met.Load()) }
 
-func (h *handshake) session() link.Session {
-	s := link.Session{TCP: h.tcp, Local: setup.AddrPort(h.tcp.LocalAddr()), Remote: setup.AddrPort(h.tcp.RemoteAddr())}
+func (h *exchange) session() handshake.Session {
+	s := handshake.Session{TCP: h.tcp, Local: wire.AddrPort(h.tcp.LocalAddr()), Remote: wire.AddrPort(h.tcp.RemoteAddr())}
 	if side := h.side(); side != nil {
 		s.Side = side.side
 	}

@@ -4,13 +4,13 @@ import (
 	"net"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // inband returns the TCP connection as a channel, for the part of a handshake
 // between hosts that follows the hello.
-func inband(c net.Conn) link.Channel {
+func inband(c net.Conn) handshake.Channel {
 	if tcp, ok := c.(*net.TCPConn); ok {
 		return &socketChannel{connChannel{c}, tcp}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // Info says what carries a connection, and why.
@@ -39,7 +40,7 @@ func (i Info) Why(t link.Transport) error {
 	case t == i.Transport:
 		return nil
 	case t >= link.Transports:
-		return link.ErrUnsupported.With(fmt.Sprintf("this release has no %v", t))
+		return reason.ErrUnsupported.With(fmt.Sprintf("this release has no %v", t))
 	case s == nil || s.obstacle != nil:
 		return i.Reason
 	case s.passed[t] != nil:
@@ -47,8 +48,8 @@ func (i Info) Why(t link.Transport) error {
 	case t == link.TCP && s.strict, t != link.TCP && !slices.Contains(s.faster, t):
 		return notAllowed(t)
 	case i.Transport != link.TCP:
-		return link.ErrNotNeeded
-	case link.IsLocal(t) && s.afar && (errors.Is(i.Reason, link.ErrPlainPeer) || errors.Is(i.Reason, link.ErrNoPath)):
+		return reason.ErrNotNeeded
+	case (t == link.SHM || t == link.Unix) && s.afar && (errors.Is(i.Reason, reason.ErrPlainPeer) || errors.Is(i.Reason, reason.ErrNoPath)):
 		return errAfar
 	}
 	return i.Reason
@@ -65,8 +66,8 @@ func (i Info) String() string {
 	return i.Transport.String()
 }
 
-var errAfar = link.ErrNotLocal.With("containers on one host need L5NET_PEERS and a shared L5NET_DIR")
+var errAfar = reason.ErrNotLocal.With("containers on one host need L5NET_PEERS and a shared L5NET_DIR")
 
 func notAllowed(t link.Transport) error {
-	return link.ErrDisabled.With(fmt.Sprintf("%v is not among the allowed transports", t))
+	return reason.ErrDisabled.With(fmt.Sprintf("%v is not among the allowed transports", t))
 }

@@ -8,9 +8,10 @@ import (
 	"weak"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 )
 
-var errNotTCP = link.ErrUnsupported.With("only TCP connections are upgraded, and this is package net's own of another network")
+var errNotTCP = reason.ErrUnsupported.With("only TCP connections are upgraded, and this is package net's own of another network")
 
 // Inspect is l5net.Inspect.
 func Inspect(c net.Conn) Info {
@@ -31,7 +32,7 @@ func Inspect(c net.Conn) Info {
 		}
 		c = wrapper.NetConn()
 	}
-	return Info{Reason: link.ErrUnknownConn}
+	return Info{Reason: reason.ErrUnknownConn}
 }
 
 // A plain connection is the caller's real *net.TCPConn, with no room for an

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -22,7 +23,7 @@ import (
 const noDoorHere = "no l5net listener in this network namespace has that address"
 
 var (
-	errNoDoor = link.ErrPlainPeer.With(noDoorHere)
+	errNoDoor = reason.ErrPlainPeer.With(noDoorHere)
 	loopback4 = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 )
 
@@ -38,7 +39,7 @@ func (p *plan) Knock(ctx context.Context, socket syscall.RawConn, target netip.A
 		p.Prepare()
 	}
 	k, err := p.knockLocally(socket, target)
-	switch target = setup.Canonical(target); {
+	switch target = wire.Canonical(target); {
 	case !errors.Is(err, errNoDoor):
 		return k, err
 	case p.declares(target.Addr()):
@@ -49,7 +50,7 @@ func (p *plan) Knock(ctx context.Context, socket syscall.RawConn, target netip.A
 }
 
 func (p *plan) knockLocally(socket syscall.RawConn, target netip.AddrPort) (setup.Knock, error) {
-	zoned, target := target.Addr(), setup.Canonical(target)
+	zoned, target := target.Addr(), wire.Canonical(target)
 	calls, err := callDoors(target)
 	if err != nil {
 		return nil, err
@@ -59,7 +60,7 @@ func (p *plan) knockLocally(socket syscall.RawConn, target netip.AddrPort) (setu
 	// other connection, in TIME_WAIT too, so plain dials must not make one.
 	if k.source, err = bindSource(socket, zoned); err != nil {
 		k.Withdraw()
-		return nil, link.ErrSystem.AsReason(err)
+		return nil, reason.ErrSystem.IfUnexplained(err)
 	}
 	// A door that hung up has left a decline or an EOF, which Upgrade reads.
 	k.tell(wire.KindKnock)
@@ -92,7 +93,7 @@ func bindTo(socket syscall.RawConn, source netip.Addr) (netip.AddrPort, error) {
 	if bound.Addr().IsUnspecified() { // the caller had bound only a port
 		bound = netip.AddrPortFrom(source, bound.Port())
 	}
-	return setup.Canonical(bound), err
+	return wire.Canonical(bound), err
 }
 
 // knock implements setup.Knock.
@@ -175,7 +176,7 @@ func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
 		if wait == claimTimeout && ctx.Err() == nil {
 			silent.add(who)
 		}
-		a.err = link.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", who.door))
+		a.err = reason.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", who.door))
 	}
 	return a
 }
@@ -215,7 +216,7 @@ func (k *knock) hear(ctx context.Context, c call, deadline time.Time) (a answer)
 }
 
 func versionReason(peer uint8) error {
-	return link.ErrVersion.With(fmt.Sprintf("version %d was asked for, and %d to %d are known", peer, wire.MinVersion, wire.Version))
+	return reason.ErrVersion.With(fmt.Sprintf("version %d was asked for, and %d to %d are known", peer, wire.MinVersion, wire.Version))
 }
 
 // within returns the deadline for a wait of at most d. It leaves half of what

@@ -8,14 +8,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
 // lead is the dialer's whole part.
-func (h *handshake) lead(ctx context.Context, hello wire.Hello) setup.Outcome {
+func (h *exchange) lead(ctx context.Context, hello wire.Hello) setup.Outcome {
 	h.deadline = within(ctx, dialerTimeout)
 	release := h.ch.obey(ctx)
 	v, err := h.dial(ctx, hello)
@@ -25,7 +27,7 @@ func (h *handshake) lead(ctx context.Context, hello wire.Hello) setup.Outcome {
 
 // join runs a driver's Join, and leaves time to refuse the offer afterwards.
 // After a sync that failed, the exchange cannot go on.
-func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (p link.Pending, refusal, err error) {
+func (h *exchange) join(ctx context.Context, t link.Transport, params []byte) (p handshake.Pending, refusal, err error) {
 	s := h.session()
 	sync := func(params []byte) error {
 		if err := h.ch.send(wire.Frame{Version: wire.Version, Kind: wire.KindSync, Body: params}); err != nil {
@@ -33,7 +35,7 @@ func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (
 		}
 		f, err := h.ch.receive(ctx, h.deadline)
 		if err == nil && f.Kind != wire.KindSync {
-			err = link.ErrHandshake.With(fmt.Sprintf("a sync got an answer of kind %d", f.Kind))
+			err = reason.ErrHandshake.With(fmt.Sprintf("a sync got an answer of kind %d", f.Kind))
 		}
 		return err
 	}
@@ -45,13 +47,13 @@ func (h *handshake) join(ctx context.Context, t link.Transport, params []byte) (
 	defer cancel()
 	fd := h.ch.takePassed()
 	defer sock.CloseFD(fd)
-	p, refusal = h.plan.driver(t).Join(bounded, s, link.Terms{Params: params, FD: fd})
+	p, refusal = h.plan.driver(t).Join(bounded, s, handshake.Terms{Params: params, FD: fd})
 	return p, refusal, err
 }
 
 // dial says hello, and answers offers until one is taken or none is left.
-func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error) {
-	hello.Source, hello.Target = setup.AddrPort(h.tcp.LocalAddr()), setup.AddrPort(h.tcp.RemoteAddr())
+func (h *exchange) dial(ctx context.Context, hello wire.Hello) (verdict, error) {
+	hello.Source, hello.Target = wire.AddrPort(h.tcp.LocalAddr()), wire.AddrPort(h.tcp.RemoteAddr())
 	hello.Proof, hello.HasDir = newSecret(), h.knocked == nil && h.plan.dir != ""
 	for _, t := range h.plan.faster {
 		hello.Transports = append(hello.Transports, byte(t))
@@ -67,36 +69,36 @@ func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error)
 		if err != nil {
 			return verdict{}, err
 		}
-		if f.Kind == wire.KindMeet && hello.HasDir {
+		if f.Kind == wire.KindDirSocket && hello.HasDir {
 			hello.HasDir = false
-			reason, err := h.attend(ctx, f)
+			why, err := h.attend(ctx, f)
 			if err != nil {
 				return verdict{}, err
-			} else if reason == nil {
+			} else if why == nil {
 				defer h.ch.obey(ctx)()
 			}
 			for _, t := range h.plan.faster {
-				if link.IsLocal(t) {
-					h.passed[t] = reason
+				if t == link.SHM || t == link.Unix {
+					h.passed[t] = why
 				}
 			}
-			refused = cmp.Or(refused, reason)
+			refused = cmp.Or(refused, why)
 			continue
 		}
 		h.notePassed(f)
 		if f.Kind == wire.KindDecline {
-			reason, err := peerReason(f, wire.KindDecline)
-			return verdict{reason: cmp.Or(refused, reason)}, err
+			why, err := peerReason(f, wire.KindDecline)
+			return verdict{reason: cmp.Or(refused, why)}, err
 		}
 		offer, err := wire.ParseOffer(f)
 		if err != nil {
 			return verdict{}, err
 		}
 		if offer.Proof != hello.Proof {
-			return verdict{}, link.ErrUntrusted.With("the offer does not come from the reader of the hello")
+			return verdict{}, reason.ErrUntrusted.With("the offer does not come from the reader of the hello")
 		}
 		t := link.Transport(offer.Transport)
-		if !slices.Contains(h.plan.faster, t) || offers[t] == maxOffers || offers[t] > 0 && link.IsLocal(t) {
+		if !slices.Contains(h.plan.faster, t) || offers[t] == maxOffers || offers[t] > 0 && (t == link.SHM || t == link.Unix) {
 			return verdict{}, fmt.Errorf("%v was offered unasked", t)
 		}
 		offers[t]++
@@ -108,7 +110,7 @@ func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error)
 			h.passed[t] = nil
 			return verdict{transport: t, committed: pending}, h.commit(pending)
 		}
-		h.passed[t] = cmp.Or(h.passed[t], link.ErrSystem.AsReason(refusal))
+		h.passed[t] = cmp.Or(h.passed[t], reason.ErrSystem.IfUnexplained(refusal))
 		refused = cmp.Or(refused, h.passed[t])
 		if err := h.ch.excuse(wire.KindRefuse, refusal); err != nil {
 			return verdict{}, err
@@ -117,15 +119,15 @@ func (h *handshake) dial(ctx context.Context, hello wire.Hello) (verdict, error)
 }
 
 // notePassed takes in the listener's reasons, where this end has none of its own.
-func (h *handshake) notePassed(f wire.Frame) {
+func (h *exchange) notePassed(f wire.Frame) {
 	for _, t := range h.plan.faster {
-		if why, ok := wire.ParsePassed(f, byte(t)); ok && h.passed[t] == nil {
-			h.passed[t] = link.Reason(why.Reason).AtPeer(why.Detail)
+		if why, ok := wire.ParseSkipped(f, byte(t)); ok && h.passed[t] == nil {
+			h.passed[t] = reason.Kind(why.Kind).AtPeer(why.Detail)
 		}
 	}
 }
 
-func (h *handshake) commit(p link.Pending) error {
+func (h *exchange) commit(p handshake.Pending) error {
 	err := os.ErrDeadlineExceeded // too late: the listener may be giving up
 	if time.Until(h.deadline) > -commitGrace {
 		err = h.ch.send(wire.Bare(wire.KindCommit))

@@ -5,7 +5,7 @@ import (
 	"net"
 	"slices"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -21,10 +21,10 @@ import (
 //   - One that dies only after its claim cannot be known. So for as long as a
 //     claim's hello has not been read, the next connection with its addresses is guarded.
 
-var errReused = link.ErrHandshake.With("an earlier connection with the same addresses was claimed")
+var errReused = reason.ErrHandshake.With("an earlier connection with the same addresses was claimed")
 
 func (d *door) Match(tcp net.Conn) (setup.Visit, error) {
-	want := wire.Knock{Source: setup.AddrPort(tcp.RemoteAddr()), Target: setup.AddrPort(tcp.LocalAddr())}
+	want := wire.Knock{Source: wire.AddrPort(tcp.RemoteAddr()), Target: wire.AddrPort(tcp.LocalAddr())}
 	d.mu.Lock()
 	defer d.unlock()
 	err := d.admit()
@@ -69,7 +69,7 @@ func (d *door) whyPlain(k wire.Knock, err error) error {
 	case d.slot == maxSiblings:
 		return errNameTaken
 	case err != nil:
-		return link.ErrSystem.Because(err)
+		return reason.ErrSystem.Because(err)
 	case !source.IsLoopback() && source != k.Target.Addr():
 		err = d.noRemote
 		d.missedRemote()

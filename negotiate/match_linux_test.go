@@ -11,7 +11,6 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/stream"
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/test/testenv"
@@ -51,7 +50,7 @@ func TestADeadConnectionTakesNoKnock(t *testing.T) {
 				dial.Conn()
 			} else {
 				eventually(t, "the dial to connect", func() bool {
-					return netlink.AwaitsAccept(setup.AddrPort(ln.Addr()), setup.AddrPort(plain.LocalAddr))
+					return netlink.AwaitsAccept(wire.AddrPort(ln.Addr()), wire.AddrPort(plain.LocalAddr))
 				})
 			}
 			for _, text := range lastWords {
@@ -72,7 +71,7 @@ func TestAHelloForAnEarlierConnectionIsReset(t *testing.T) {
 	s := newServer(t)
 	plain := fromOnePort(t)
 	earlier := testenv.Dial(t, plain.Dial, s.Addr().String())
-	knock := wire.Knock{Source: setup.AddrPort(plain.LocalAddr), Target: setup.AddrPort(s.Addr())}
+	knock := wire.Knock{Source: wire.AddrPort(plain.LocalAddr), Target: wire.AddrPort(s.Addr())}
 	m := s.call()
 	send(t, m.side, knock.Frame())
 	claim, err := wire.ParseClaim(receive(t, m.side, wire.KindClaim))

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -20,11 +20,11 @@ import (
 var errNoDir = errors.New("L5NET_DIR is not set")
 
 func (p *plan) dirReason(err error) error {
-	return link.ErrDirectory.Because(fmt.Errorf("%s: %w", p.dir, err))
+	return reason.ErrDirectory.Because(fmt.Errorf("%s: %w", p.dir, err))
 }
 
 // convene sees to it that a Unix socket joins the ends, or returns why none can.
-func (h *handshake) convene(ctx context.Context, hello wire.Hello) (reason, err error) {
+func (h *exchange) convene(ctx context.Context, hello wire.Hello) (why, err error) {
 	if h.ch != h.inband {
 		return nil, nil
 	}
@@ -32,9 +32,9 @@ func (h *handshake) convene(ctx context.Context, hello wire.Hello) (reason, err 
 	case h.knocked != nil || !hello.HasDir && h.plan.dir == "":
 		return errAfar, nil
 	case !hello.HasDir:
-		return link.ErrDirectory.With("the listener has L5NET_DIR, and the dialer does not"), nil
+		return reason.ErrDirectory.With("the listener has L5NET_DIR, and the dialer does not"), nil
 	case h.plan.dir == "":
-		return link.ErrDirectory.Because(errNoDir), nil
+		return reason.ErrDirectory.Because(errNoDir), nil
 	}
 	if err := budget.Descriptors.Take(2); err != nil {
 		return err, nil
@@ -48,17 +48,17 @@ func (h *handshake) convene(ctx context.Context, hello wire.Hello) (reason, err 
 	defer socket.Close()
 	defer dir.Remove(name)
 
-	meet := wire.Meet{Name: name, Secret: newSecret()}
+	meet := wire.DirSocket{Name: name, Secret: newSecret()}
 	if err := h.inband.send(meet.Frame()); err != nil {
 		return nil, err
 	}
-	if reason, err := h.awaitSync(ctx); reason != nil || err != nil {
-		return reason, err
+	if why, err := h.awaitSync(ctx); why != nil || err != nil {
+		return why, err
 	}
 	ch, err := findGuest(socket, meet)
 	if err != nil {
-		reason = h.plan.dirReason(err)
-		return reason, h.inband.excuse(wire.KindRefuse, reason)
+		why = h.plan.dirReason(err)
+		return why, h.inband.excuse(wire.KindRefuse, why)
 	}
 	ch.onStall = h.inband.onStall
 	h.moveTo(ch)
@@ -67,7 +67,7 @@ func (h *handshake) convene(ctx context.Context, hello wire.Hello) (reason, err 
 
 // findGuest returns the caller that has repeated meet. It did so before its
 // sync, so nothing waits. Others, such as a sweep, may have called too.
-func findGuest(socket *sock.Unix, meet wire.Meet) (*channel, error) {
+func findGuest(socket *sock.Unix, meet wire.DirSocket) (*channel, error) {
 	for range maxUnread {
 		side, err := socket.TryAccept()
 		if side == nil {
@@ -75,7 +75,7 @@ func findGuest(socket *sock.Unix, meet wire.Meet) (*channel, error) {
 		}
 		ch := newChannel(side)
 		if f, ok, _ := ch.poll(); ok {
-			if repeated, err := wire.ParseMeet(f); err == nil && repeated == meet {
+			if repeated, err := wire.ParseDirSocket(f); err == nil && repeated == meet {
 				return ch, nil
 			}
 		}
@@ -87,8 +87,8 @@ func findGuest(socket *sock.Unix, meet wire.Meet) (*channel, error) {
 var errNoGuest = errors.New("the dialer did not come to the socket there")
 
 // attend is the dialer's part of convene.
-func (h *handshake) attend(ctx context.Context, f wire.Frame) (reason, err error) {
-	meet, err := wire.ParseMeet(f)
+func (h *exchange) attend(ctx context.Context, f wire.Frame) (reason, err error) {
+	meet, err := wire.ParseDirSocket(f)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (h *handshake) attend(ctx context.Context, f wire.Frame) (reason, err error
 }
 
 // awaitSync returns nothing for a sync, and the reason for a refusal.
-func (h *handshake) awaitSync(ctx context.Context) (reason, err error) {
+func (h *exchange) awaitSync(ctx context.Context) (reason, err error) {
 	f, err := h.inband.receive(ctx, h.deadline)
 	if err != nil || f.Kind == wire.KindSync {
 		return nil, err
@@ -121,7 +121,7 @@ func (h *handshake) awaitSync(ctx context.Context) (reason, err error) {
 	return peerReason(f, wire.KindRefuse)
 }
 
-func (h *handshake) moveTo(ch *channel) {
+func (h *exchange) moveTo(ch *channel) {
 	h.ch = ch
 	h.met.Store(ch)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
@@ -53,11 +53,11 @@ func receive(t *testing.T, c net.Conn, want wire.Kind) wire.Frame {
 }
 
 // excused asserts that a decline or a refusal with that reason comes next.
-func (m *mock) excused(k wire.Kind, reason error) {
+func (m *mock) excused(k wire.Kind, why error) {
 	m.t.Helper()
-	excuse, err := wire.ParseExcuse(receive(m.t, m.side, k), k)
+	excuse, err := wire.ParseReason(receive(m.t, m.side, k), k)
 	require.NoError(m.t, err)
-	require.ErrorIs(m.t, link.Reason(excuse.Reason), reason, excuse.Detail)
+	require.ErrorIs(m.t, reason.Kind(excuse.Kind), why, excuse.Detail)
 }
 
 func (m *mock) wasReset() {
@@ -164,7 +164,7 @@ func (s *server) call() *mock {
 func (s *server) connect(m *mock, knock func(wire.Frame) string) {
 	d := net.Dialer{Control: func(_, _ string, socket syscall.RawConn) error {
 		source, err := sock.Bind(socket, netip.MustParseAddrPort("127.0.0.1:0"))
-		_, sendErr := io.WriteString(m.side, knock(wire.Knock{Source: source, Target: setup.AddrPort(s.Addr())}.Frame()))
+		_, sendErr := io.WriteString(m.side, knock(wire.Knock{Source: source, Target: wire.AddrPort(s.Addr())}.Frame()))
 		return errors.Join(err, sendErr)
 	}}
 	m.tcp = testenv.Dial(s.t, d.Dial, s.Addr().String())
@@ -177,7 +177,7 @@ func (s *server) claimed() (*mock, wire.Hello) {
 	claim, err := wire.ParseClaim(receive(s.t, m.side, wire.KindClaim))
 	require.NoError(s.t, err)
 	return m, wire.Hello{
-		Source: setup.AddrPort(m.tcp.LocalAddr()), Target: setup.AddrPort(m.tcp.RemoteAddr()),
+		Source: wire.AddrPort(m.tcp.LocalAddr()), Target: wire.AddrPort(m.tcp.RemoteAddr()),
 		Proof: wire.Secret{1}, Transports: []byte{byte(link.SHM)}, Token: claim.Token, Door: s.door,
 	}
 }
@@ -216,7 +216,7 @@ func (s *mockServer) knocked(dial testenv.DialFunc) (*mock, *testenv.Call) {
 	m := &mock{t: s.t, side: testenv.Accept(s.t, s.door).(*net.UnixConn), tcp: testenv.Accept(s.t, s)}
 	knock, err := wire.ParseKnock(receive(s.t, m.side, wire.KindKnock))
 	require.NoError(s.t, err)
-	require.Equal(s.t, wire.Knock{Source: setup.AddrPort(m.tcp.RemoteAddr()), Target: setup.AddrPort(s.Addr())}, knock)
+	require.Equal(s.t, wire.Knock{Source: wire.AddrPort(m.tcp.RemoteAddr()), Target: wire.AddrPort(s.Addr())}, knock)
 	return m, call
 }
 

@@ -8,10 +8,11 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/sys/sock"
+	"github.com/l5net/l5/internal/wire"
 )
 
 // A door's name is an abstract Unix address. Like the port, it belongs to the
@@ -32,7 +33,7 @@ func slotName(name string, slot int) string {
 
 // doorName returns the name of ln's door, or "" if ln is not a TCP listener.
 func doorName(ln net.Listener) string {
-	a := setup.AddrPort(ln.Addr())
+	a := wire.AddrPort(ln.Addr())
 	if !a.IsValid() {
 		return ""
 	}
@@ -59,27 +60,27 @@ func doorNames(target netip.AddrPort) []string {
 // name or knock at one, so a name alone proves nothing.
 //
 // Of a process on another host, only that host's address can be known.
-func checkOwner(side link.Channel, its, ours netip.AddrPort) error {
+func checkOwner(side handshake.Channel, its, ours netip.AddrPort) error {
 	local, ok := side.(*sock.Unix)
 	if !ok {
-		if remote, ok := side.(link.Remote); !ok || remote.Peer() != its.Addr() {
-			return link.ErrUntrusted.With(fmt.Sprintf("it is not on host %v", its.Addr()))
+		if remote, ok := side.(handshake.Remote); !ok || remote.Peer() != its.Addr() {
+			return reason.ErrUntrusted.With(fmt.Sprintf("it is not on host %v", its.Addr()))
 		}
 		return nil
 	}
 	uid, _, err := local.Peer()
 	if err != nil {
-		return link.ErrSystem.Because(err)
+		return reason.ErrSystem.Because(err)
 	}
 	if uid == 0 || uid == uint32(os.Geteuid()) {
 		return nil
 	}
 	owner, err := netlink.Owner(its, ours)
 	if err != nil {
-		return link.ErrUntrusted.Because(fmt.Errorf("it runs as user %d, and the socket's owner is unknown: %w", uid, err))
+		return reason.ErrUntrusted.Because(fmt.Errorf("it runs as user %d, and the socket's owner is unknown: %w", uid, err))
 	}
 	if owner != uid {
-		return link.ErrUntrusted.With(fmt.Sprintf("it runs as user %d, and the socket belongs to user %d", uid, owner))
+		return reason.ErrUntrusted.With(fmt.Sprintf("it runs as user %d, and the socket belongs to user %d", uid, owner))
 	}
 	return nil
 }

@@ -1,14 +1,15 @@
 package negotiate
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"os"
 	"strconv"
 	"strings"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 
 // options returns the drivers' part of c.
 func (c Config) options() (o link.Options, err error) {
-	if o.TOS, err = c.tos(); err != nil {
+	if o.RDMA.TOS, err = c.tos(); err != nil {
 		return o, err
 	}
 	names := c.RDMADevices
@@ -29,8 +30,8 @@ func (c Config) options() (o link.Options, err error) {
 	} else if on, _ := switchOf(devicesVariable); len(names) == 0 && !on && len(items(devicesVariable)) > 0 {
 		return o, badVariable(devicesVariable, "to turn RDMA off, leave it out of L5NET_TRANSPORTS", allowedDevices)
 	}
-	if o.Devices, err = parseDevices(names); err == nil && len(names) > 0 && drivers[link.RDMA] != nil {
-		if checker, ok := drivers[link.RDMA](o).(link.Checker); ok {
+	if o.RDMA.Devices, err = rdma.ParseRules(names); err == nil && len(names) > 0 && drivers[link.RDMA] != nil {
+		if checker, ok := drivers[link.RDMA](o).(handshake.Checker); ok {
 			err = checker.Check()
 		}
 	}
@@ -41,21 +42,6 @@ func (c Config) options() (o link.Options, err error) {
 		return o, fmt.Errorf("l5net: Config.RDMADevices: %w", err)
 	}
 	return o, fmt.Errorf("l5net: %s=%q: %w", devicesVariable, os.Getenv(devicesVariable), err)
-}
-
-func parseDevices(names []string) (rules []link.DeviceRule, err error) {
-	for _, name := range names {
-		var r link.DeviceRule
-		device, port, hasPort := strings.Cut(strings.Replace(name, "/", ":", 1), ":")
-		r.Device = strings.TrimLeft(device, "^!-")
-		number, err := strconv.ParseUint(port, 10, 8)
-		if r.Device == "" || hasPort && (err != nil || number == 0) {
-			return nil, errors.New(strconv.Quote(name) + " is neither a device nor a port; allowed: " + allowedDevices)
-		}
-		r.Port, r.Exclude = uint8(number), r.Device != device
-		rules = append(rules, r)
-	}
-	return rules, nil
 }
 
 func (c Config) tos() (uint8, error) {

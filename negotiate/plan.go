@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 )
 
@@ -38,9 +39,9 @@ func Plan(c Config) (setup.Plan, error) {
 	}
 	switch {
 	case len(wanted) == 0:
-		p.obstacle = link.ErrDisabled.With("tcp is the first allowed transport")
+		p.obstacle = reason.ErrDisabled.With("tcp is the first allowed transport")
 	case len(p.faster) == 0:
-		p.obstacle = link.ErrUnsupported.With("upgrades need Linux")
+		p.obstacle = reason.ErrUnsupported.With("upgrades need Linux")
 	}
 	return p, nil
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
 )
@@ -20,7 +20,7 @@ func TestDialerOfALaterReleaseUpgrades(t *testing.T) {
 	claim, err := wire.ParseClaim(answer)
 	require.NoError(t, err)
 	s.commitAsDialer(m, withFuture(wire.Hello{
-		Source: setup.AddrPort(m.tcp.LocalAddr()), Target: setup.AddrPort(m.tcp.RemoteAddr()),
+		Source: wire.AddrPort(m.tcp.LocalAddr()), Target: wire.AddrPort(m.tcp.RemoteAddr()),
 		Transports: []byte{99, byte(link.SHM)}, Token: claim.Token, Door: s.door,
 	}.Frame())).converse()
 }
@@ -35,7 +35,7 @@ func TestListenerOfALaterReleaseUpgrades(t *testing.T) {
 func TestListenerOfAnotherReleaseLeavesTCP(t *testing.T) {
 	older := wire.Claim{}.Frame()
 	older.Version = wire.MinVersion - 1
-	later := withFuture(wire.Excuse{Reason: byte(link.ErrVersion), Detail: "too old"}.Frame(wire.KindDecline))
+	later := withFuture(wire.Reason{Kind: byte(reason.ErrVersion), Detail: "too old"}.Frame(wire.KindDecline))
 	later.Version++
 	for phrase, answer := range map[string]wire.Frame{"was asked for": older, "too old": later} {
 		t.Run(phrase, func(t *testing.T) {
@@ -49,7 +49,7 @@ func TestListenerOfAnotherReleaseLeavesTCP(t *testing.T) {
 func TestRefusalForAnUnknownReasonLeavesTCP(t *testing.T) {
 	s := newServer(t)
 	m := s.offered()
-	send(t, m.side, withFuture(wire.Excuse{Reason: 200}.Frame(wire.KindRefuse)))
+	send(t, m.side, withFuture(wire.Reason{Kind: 200}.Frame(wire.KindRefuse)))
 	m.excused(wire.KindDecline, l5net.ErrHandshake)
 	s.plain(m, l5net.ErrHandshake)
 }

@@ -10,7 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/discover"
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -21,14 +23,14 @@ import (
 const remoteDoor = "rdma"
 
 var (
-	errSilentHost = link.ErrNoPath.With("its host did not answer by RDMA")
-	errRebuffed   = link.ErrPlainPeer.With("its host has just said that no l5net listener has that port")
+	errSilentHost = reason.ErrNoPath.With("its host did not answer by RDMA")
+	errRebuffed   = reason.ErrPlainPeer.With("its host has just said that no l5net listener has that port")
 )
 
 // knocker returns what carries this plan's knocks between hosts, or nil.
-func (p *plan) knocker() link.Knocker {
+func (p *plan) knocker() discover.Knocker {
 	for _, t := range p.faster {
-		if k, ok := p.driver(t).(link.Knocker); ok {
+		if k, ok := p.driver(t).(discover.Knocker); ok {
 			return k
 		}
 	}
@@ -48,11 +50,11 @@ func (p *plan) knockRemotely(ctx context.Context, socket syscall.RawConn, target
 		return nil, errNoDoor
 	}
 	if err := knocker.Usable(); err != nil {
-		return nil, link.ErrPlainPeer.Because(fmt.Errorf("%s, and another host cannot be asked: %w", noDoorHere, err))
+		return nil, reason.ErrPlainPeer.Because(fmt.Errorf("%s, and another host cannot be asked: %w", noDoorHere, err))
 	}
 	route, err := netlink.RouteTo(target.Addr())
 	if err != nil {
-		return nil, link.ErrNoPath.Because(err)
+		return nil, reason.ErrNoPath.Because(err)
 	}
 	if route.Local {
 		return nil, errNoDoor
@@ -70,7 +72,7 @@ func (p *plan) knockRemotely(ctx context.Context, socket syscall.RawConn, target
 // may have no RDMA and stay silent, so TCP connects meanwhile, with its last
 // packet held back for a few of the round trips that the connect has shown.
 func (p *plan) knockThrough(
-	ctx context.Context, knocker link.Knocker, socket syscall.RawConn, source netip.Addr, target netip.AddrPort,
+	ctx context.Context, knocker discover.Knocker, socket syscall.RawConn, source netip.Addr, target netip.AddrPort,
 ) (setup.Knock, error) {
 	habit := answering // a strict dial has nothing to hurry back to
 	if !p.strict {
@@ -92,7 +94,7 @@ func (p *plan) knockThrough(
 	defer cancel()
 	side, err := knocker.Knock(bounded, target)
 	if err != nil {
-		return nil, link.ErrSystem.AsReason(err)
+		return nil, reason.ErrSystem.IfUnexplained(err)
 	}
 	ch := newChannel(side)
 	k := &remoteKnock{knock: knock{plan: p, calls: []call{{ch, remoteDoor}}, target: target}, ch: ch, side: side}
@@ -115,7 +117,7 @@ func (p *plan) knockThrough(
 type remoteKnock struct {
 	knock
 	ch      *channel
-	side    link.Remote
+	side    handshake.Remote
 	failure error // why the connection will be plain
 
 	held   syscall.RawConn // the socket, if its ACK is held
@@ -133,14 +135,14 @@ func (k *remoteKnock) connected(ctx context.Context) error {
 
 func (k *remoteKnock) bindAndAnnounce(ctx context.Context, socket syscall.RawConn, source netip.Addr) (err error) {
 	if k.source, err = bindTo(socket, source); err != nil {
-		return link.ErrSystem.Because(err)
+		return reason.ErrSystem.Because(err)
 	}
 	return k.announce(ctx)
 }
 
 func (k *remoteKnock) announce(ctx context.Context) error {
 	if err := k.ch.deliver(ctx, wire.Knock{Source: k.source, Target: k.target}.Frame()); err != nil {
-		return link.ErrNoPath.Because(err)
+		return reason.ErrNoPath.Because(err)
 	}
 	if !k.side.Relays() {
 		return nil
@@ -150,8 +152,8 @@ func (k *remoteKnock) announce(ctx context.Context) error {
 	deadline, _ := ctx.Deadline()
 	f, err := k.ch.receive(ctx, deadline)
 	if err == nil && f.Kind != wire.KindSync {
-		reason, parseErr := peerReason(f, wire.KindDecline)
-		err = cmp.Or(parseErr, reason)
+		why, parseErr := peerReason(f, wire.KindDecline)
+		err = cmp.Or(parseErr, why)
 	}
 	if err != nil {
 		return failure(err)
@@ -171,7 +173,7 @@ func (k *remoteKnock) Upgrade(ctx context.Context, tcp net.Conn, network string)
 		k.failure = k.connected(bounded)
 		cancel()
 		if k.failure == nil {
-			k.source = setup.AddrPort(tcp.LocalAddr())
+			k.source = wire.AddrPort(tcp.LocalAddr())
 			bounded, cancel = context.WithDeadline(ctx, within(ctx, remoteTimeout))
 			k.failure = k.announce(bounded)
 			cancel()
@@ -184,7 +186,7 @@ func (k *remoteKnock) Upgrade(ctx context.Context, tcp net.Conn, network string)
 		return k.knock.Upgrade(ctx, tcp, network)
 	case errors.Is(k.failure, errSilentHost):
 		k.listenOn()
-	case errors.Is(k.failure, link.ErrPlainPeer):
+	case errors.Is(k.failure, reason.ErrPlainPeer):
 		// Only now that TCP has connected is this not a server yet to start.
 		hosts.noteRebuff(k.target)
 		fallthrough
@@ -201,7 +203,7 @@ func (k *remoteKnock) listenOn() {
 		defer k.Withdraw()
 		ctx, cancel := context.WithTimeout(context.Background(), remoteTimeout)
 		defer cancel()
-		if err := k.connected(ctx); !errors.Is(err, link.ErrNoPath) {
+		if err := k.connected(ctx); !errors.Is(err, reason.ErrNoPath) {
 			hosts.note(k.target.Addr(), answering)
 		}
 	}()

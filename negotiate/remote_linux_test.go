@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/test/strictdev"
 	"github.com/l5net/l5/internal/test/testenv"
+	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
 	"github.com/l5net/l5/negotiate"
 )
@@ -34,7 +34,7 @@ func listenPosing(t *testing.T, config l5net.Config, ip net.IP) (net.Listener, n
 	lc := l5net.ListenConfig{Config: config}
 	ln := lc.Wrap(posingListener{inner, ip})
 	t.Cleanup(func() { _ = ln.Close() })
-	return ln, setup.AddrPort(inner.Addr())
+	return ln, wire.AddrPort(inner.Addr())
 }
 
 func installFabric(t *testing.T, o strictdev.Options) *strictdev.Fabric {
@@ -61,7 +61,7 @@ func onRDMA(t *testing.T, conns ...net.Conn) {
 // staysPlain asserts that a dial to the plain server ln leaves its stream alone.
 func staysPlain(t *testing.T, ln net.Listener, patient bool, reason error) {
 	t.Helper()
-	client := dialFromAfar(t, setup.AddrPort(ln.Addr()), patient)
+	client := dialFromAfar(t, wire.AddrPort(ln.Addr()), patient)
 	testenv.OnTCP(t, reason, client)
 	server := testenv.Accept(t, ln)
 	testenv.Talk(t, server, client)

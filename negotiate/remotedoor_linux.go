@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func (d *door) openRemote() error {
 	d.mu.Lock()
 	defer d.unlock()
 	if d.noRemote = nil; err != nil {
-		d.noRemote = link.ErrPlainPeer.Because(fmt.Errorf("no knock came, and none can from another host: %w", link.ErrSystem.AsReason(err)))
+		d.noRemote = reason.ErrPlainPeer.Because(fmt.Errorf("no knock came, and none can from another host: %w", reason.ErrSystem.IfUnexplained(err)))
 	}
 	return err
 }
@@ -47,7 +48,7 @@ func (d *door) missedRemote() {
 	}
 }
 
-func (d *door) admitRemote(side link.Remote) {
+func (d *door) admitRemote(side handshake.Remote) {
 	relays := side.Relays()
 	d.mu.Lock()
 	switch {
@@ -89,7 +90,7 @@ func (d *door) relay(ch *channel) error {
 	case f.Version < wire.MinVersion:
 		return versionReason(f.Version)
 	case !slices.Contains(doorNames(m.Target), d.name):
-		return link.ErrRelayed.With(fmt.Sprintf("%v is not the listener's address", m.Target))
+		return reason.ErrRelayed.With(fmt.Sprintf("%v is not the listener's address", m.Target))
 	}
 	if err := checkOwner(ch.side, m.Source, m.Target); err != nil {
 		return err

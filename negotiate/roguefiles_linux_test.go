@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
@@ -85,7 +85,7 @@ func TestOfferOfAnUnsafeDescriptor(t *testing.T) {
 				m, call := newMockServer(t).knocked(l5net.Dial)
 				require.NoError(t, m.pass(m.claim().Frame(), fd))
 				m.excused(wire.KindRefuse, c.reason)
-				send(t, m.side, wire.Excuse{Reason: byte(link.ErrNoCommonTransport)}.Frame(wire.KindDecline))
+				send(t, m.side, wire.Reason{Kind: byte(reason.ErrNoCommonTransport)}.Frame(wire.KindDecline))
 				fellBack(t, call, m.tcp, c.reason, c.phrase)
 			})
 		})
@@ -101,7 +101,7 @@ func TestSurplusDescriptorsAreDropped(t *testing.T) {
 		"with each byte of a decline": func(t *testing.T, _ *server, surplus []int) {
 			m, call := newMockServer(t).knocked(l5net.Dial)
 			m.claim()
-			for _, b := range (wire.Excuse{Reason: byte(link.ErrLimit), Detail: "full"}).Frame(wire.KindDecline).Append(nil) {
+			for _, b := range (wire.Reason{Kind: byte(reason.ErrLimit), Detail: "full"}).Frame(wire.KindDecline).Append(nil) {
 				_, _, err := m.side.WriteMsgUnix([]byte{b}, unix.UnixRights(surplus[:3]...), nil)
 				require.NoError(t, err)
 			}

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
@@ -50,7 +49,7 @@ func TestKnocksThatNeverConnect(t *testing.T) {
 		for i := range callers {
 			source := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.9"), uint16(1+i))
 			callers[i] = s.call()
-			send(t, callers[i].side, wire.Knock{Source: source, Target: setup.AddrPort(s.Addr())}.Frame())
+			send(t, callers[i].side, wire.Knock{Source: source, Target: wire.AddrPort(s.Addr())}.Frame())
 		}
 		s.healthy()
 		callers[0].excused(wire.KindDecline, l5net.ErrLimit)

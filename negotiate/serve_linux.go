@@ -8,29 +8,30 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/setup"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
 // serve answers a hello with an offer of each transport that both ends allow,
 // until the dialer commits to one.
-func (h *handshake) serve(ctx context.Context, hello wire.Hello) (verdict, error) {
+func (h *exchange) serve(ctx context.Context, hello wire.Hello) (verdict, error) {
 	if h.discouraged.Load() {
 		return verdict{}, errClosed
 	}
 	if refusal := h.door.refusal.Load(); refusal != nil {
 		return h.decline(*refusal)
 	}
-	source, target := setup.AddrPort(h.tcp.RemoteAddr()), setup.AddrPort(h.tcp.LocalAddr())
+	source, target := wire.AddrPort(h.tcp.RemoteAddr()), wire.AddrPort(h.tcp.LocalAddr())
 	if hello.Source != source || hello.Target != target {
-		return h.decline(link.ErrRelayed.With(fmt.Sprintf(
+		return h.decline(reason.ErrRelayed.With(fmt.Sprintf(
 			"the dialer sees %v to %v, and the listener %v to %v", hello.Source, hello.Target, source, target)))
 	}
 	for _, t := range h.plan.faster {
 		if !slices.Contains(hello.Transports, byte(t)) {
-			kind, detail := link.Explain(notAllowed(t))
+			kind, detail := reason.Explain(notAllowed(t))
 			h.passed[t] = kind.AtPeer(detail)
 		}
 	}
@@ -47,14 +48,14 @@ func (h *handshake) serve(ctx context.Context, hello wire.Hello) (verdict, error
 		}
 		var v verdict
 		var err error
-		if link.IsLocal(t) {
+		if t == link.SHM || t == link.Unix {
 			if apart == nil {
 				if apart, err = h.convene(ctx, hello); err != nil {
 					return v, err
 				}
 			}
 			// A spent budget means TCP, whose buffers are deeper than a Unix socket's.
-			if v.reason = apart; errors.Is(h.passed[link.SHM], link.ErrLimit) {
+			if v.reason = apart; errors.Is(h.passed[link.SHM], reason.ErrLimit) {
 				v.reason = h.passed[link.SHM]
 			}
 		}
@@ -63,18 +64,18 @@ func (h *handshake) serve(ctx context.Context, hello wire.Hello) (verdict, error
 				return v, err
 			}
 		}
-		if h.passed[t] = v.reason; !errors.Is(v.reason, link.ErrNotLocal) {
+		if h.passed[t] = v.reason; !errors.Is(v.reason, reason.ErrNotLocal) {
 			failed = cmp.Or(failed, v.reason)
 		}
 	}
-	return h.decline(cmp.Or(failed, apart, link.ErrNoCommonTransport.With(fmt.Sprintf("the listener allows %v", h.plan.faster))))
+	return h.decline(cmp.Or(failed, apart, reason.ErrNoCommonTransport.With(fmt.Sprintf("the listener allows %v", h.plan.faster))))
 }
 
 // withPassed adds to f the reasons for the transports passed over so far.
-func (h *handshake) withPassed(f wire.Frame) wire.Frame {
+func (h *exchange) withPassed(f wire.Frame) wire.Frame {
 	for t, reason := range h.passed {
 		if reason != nil {
-			f = wire.WithPassed(f, byte(t), excuseFor(reason))
+			f = wire.WithSkipped(f, byte(t), excuseFor(reason))
 		}
 	}
 	return f
@@ -83,7 +84,7 @@ func (h *handshake) withPassed(f wire.Frame) wire.Frame {
 var turn atomic.Uint32
 
 // offerEach returns the commit to t, or the first reason for which either end cannot.
-func (h *handshake) offerEach(ctx context.Context, t link.Transport, proof wire.Secret) (v verdict, err error) {
+func (h *exchange) offerEach(ctx context.Context, t link.Transport, proof wire.Secret) (v verdict, err error) {
 	s := h.session()
 	if t == link.RDMA {
 		s.Turn = turn.Add(1)
@@ -91,19 +92,19 @@ func (h *handshake) offerEach(ctx context.Context, t link.Transport, proof wire.
 	for {
 		terms, pending, err := h.plan.driver(t).Offer(s)
 		if err != nil {
-			v.reason = link.ErrSystem.AsReason(err)
+			v.reason = reason.ErrSystem.IfUnexplained(err)
 		} else if v, err = h.offer(ctx, wire.Offer{Proof: proof, Transport: byte(t), Params: terms.Params}, terms.FD, pending); err != nil || v.committed != nil {
 			return v, err
 		}
 		s.Refusals = append(s.Refusals, v.reason)
-		if !terms.More || len(s.Refusals) == maxOffers || !errors.Is(v.reason, link.ErrNoPath) && !errors.Is(v.reason, link.ErrUnsupported) {
+		if !terms.More || len(s.Refusals) == maxOffers || !errors.Is(v.reason, reason.ErrNoPath) && !errors.Is(v.reason, reason.ErrUnsupported) {
 			return verdict{reason: s.Refusals[0]}, nil
 		}
 	}
 }
 
 // offer takes over fd and pending.
-func (h *handshake) offer(ctx context.Context, offer wire.Offer, fd int, pending link.Pending) (v verdict, err error) {
+func (h *exchange) offer(ctx context.Context, offer wire.Offer, fd int, pending handshake.Pending) (v verdict, err error) {
 	defer func() {
 		if v.committed == nil {
 			pending.Abort()
@@ -112,10 +113,10 @@ func (h *handshake) offer(ctx context.Context, offer wire.Offer, fd int, pending
 	err = h.ch.side.Send(h.withPassed(offer.Frame()).Append(nil), fd)
 	sock.CloseFD(fd)
 	if err != nil { // nothing was sent, and a dialer that is gone shows in the decline
-		return verdict{reason: link.ErrSystem.Because(err)}, nil
+		return verdict{reason: reason.ErrSystem.Because(err)}, nil
 	}
 	f, err := h.ch.receive(ctx, h.deadline)
-	if syncer, ok := pending.(link.Syncer); ok && err == nil && f.Kind != wire.KindRefuse {
+	if syncer, ok := pending.(handshake.Syncer); ok && err == nil && f.Kind != wire.KindRefuse {
 		f, err = h.sync(ctx, syncer, f)
 	}
 	if err != nil {
@@ -130,7 +131,7 @@ func (h *handshake) offer(ctx context.Context, offer wire.Offer, fd int, pending
 
 // sync answers f, in which the dialer says that it has connected, and returns
 // its next message. If it has not, it finds that out by itself, and refuses.
-func (h *handshake) sync(ctx context.Context, syncer link.Syncer, f wire.Frame) (wire.Frame, error) {
+func (h *exchange) sync(ctx context.Context, syncer handshake.Syncer, f wire.Frame) (wire.Frame, error) {
 	if f.Kind != wire.KindSync {
 		return f, fmt.Errorf("a message of kind %d came where a sync is due", f.Kind)
 	}
@@ -148,6 +149,6 @@ func (h *handshake) sync(ctx context.Context, syncer link.Syncer, f wire.Frame) 
 	return f, err
 }
 
-func (h *handshake) decline(reason error) (verdict, error) {
+func (h *exchange) decline(reason error) (verdict, error) {
 	return verdict{reason: reason}, h.ch.send(h.withPassed(excuseFor(reason).Frame(wire.KindDecline)))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/stream"
+	"github.com/l5net/l5/internal/wire"
 )
 
 // An Outcome is how the set-up of one TCP connection ended.
@@ -61,7 +62,7 @@ func (p *plan) Settle(op string, o setup.Outcome) (net.Conn, error) {
 }
 
 func (p *plan) describe(o setup.Outcome) Info {
-	local, remote := setup.AddrPort(o.Conn.LocalAddr()).Addr(), setup.AddrPort(o.Conn.RemoteAddr()).Addr()
+	local, remote := wire.AddrPort(o.Conn.LocalAddr()).Addr(), wire.AddrPort(o.Conn.RemoteAddr()).Addr()
 	info := Info{
 		Reason: o.Reason, Device: o.Device, Port: o.Port,
 		story: &story{choices: p.choices, passed: o.Passed, afar: !remote.IsLoopback() && remote != local},

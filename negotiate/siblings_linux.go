@@ -11,7 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -19,7 +20,7 @@ import (
 // A dialer cannot know which of an address's listeners the kernel will pick. So
 // it knocks at every door, and goes on with the one that claims the connection.
 
-var errFull = link.ErrLimit.With("the listener's queue of knocks is full")
+var errFull = reason.ErrLimit.With("the listener's queue of knocks is full")
 
 // A call is a connection to one door.
 type call struct {
@@ -53,7 +54,7 @@ func callDoors(target netip.AddrPort) ([]call, error) {
 	case errors.Is(err, syscall.EAGAIN):
 		err = errFull
 	case !errors.Is(err, syscall.ECONNREFUSED):
-		return nil, link.ErrSystem.Because(err)
+		return nil, reason.ErrSystem.Because(err)
 	case f.name == "":
 		return nil, errNoDoor
 	default:
@@ -106,12 +107,12 @@ type answer struct {
 	err   error
 }
 
-var errUnclaimed = link.ErrPlainPeer.With("a process that did not get the knock has the connection")
+var errUnclaimed = reason.ErrPlainPeer.With("a process that did not get the knock has the connection")
 
 // firstClaim returns the first good claim among k's doors. Failing that, its
 // error is a time-out if any door was silent. It gives up if other, which is
 // silent while a claim is due, has something to say.
-func (k *knock) firstClaim(ctx context.Context, other link.Channel, deadline time.Time) answer {
+func (k *knock) firstClaim(ctx context.Context, other handshake.Channel, deadline time.Time) answer {
 	ctx, cancel := context.WithCancel(ctx)
 	answers := make(chan answer, len(k.calls)+1)
 	var hearing sync.WaitGroup

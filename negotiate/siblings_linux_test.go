@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/test/strictdev"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
@@ -62,7 +61,7 @@ func TestSquatterOnOurName(t *testing.T) {
 		"is silent": func(net.Conn) {},
 		"hangs up":  func(c net.Conn) { _ = c.Close() },
 		"babbles":   func(c net.Conn) { _, _ = c.Write([]byte("babble babble")) },
-		"declines":  func(c net.Conn) { _, _ = c.Write(wire.Excuse{Reason: 1}.Frame(wire.KindDecline).Append(nil)) },
+		"declines":  func(c net.Conn) { _, _ = c.Write(wire.Reason{Kind: 1}.Frame(wire.KindDecline).Append(nil)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			squatter := newMockServer(t)
@@ -109,7 +108,7 @@ func TestKnockBetweenHostsReachesEachSibling(t *testing.T) {
 	ln := wrapped(t, posingListener{twin(t, inner), net.IPv4zero})
 	for _, patient := range []bool{true, false} {
 		accept := testenv.Go(t, ln.Accept)
-		client, server := dialFromAfar(t, setup.AddrPort(inner.Addr()), patient), accept.Conn()
+		client, server := dialFromAfar(t, wire.AddrPort(inner.Addr()), patient), accept.Conn()
 		onRDMA(t, client, server)
 		testenv.Talk(t, server, client)
 	}

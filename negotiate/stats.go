@@ -5,6 +5,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/stream"
 )
 
@@ -30,7 +31,7 @@ type Stats struct {
 
 var counts struct {
 	made      [link.Transports]atomic.Int64
-	fallbacks [link.Reasons]atomic.Int64
+	fallbacks [reason.Kinds]atomic.Int64
 	dropped   atomic.Int64
 }
 
@@ -41,7 +42,7 @@ func count(o Outcome) {
 	}
 	counts.made[o.Transport].Add(1)
 	if o.Reason != nil {
-		kind, _ := link.Explain(o.Reason)
+		kind, _ := reason.Explain(o.Reason)
 		counts.fallbacks[kind].Add(1)
 	}
 }
@@ -60,7 +61,7 @@ func Snapshot() Stats {
 			s.Open[t], s.BytesRead[t], s.BytesWritten[t] = tally.Open, tally.Read, tally.Written
 		}
 	}
-	for kind := range link.Reasons {
+	for kind := range reason.Kinds {
 		if n := counts.fallbacks[kind].Load(); n > 0 {
 			s.Fallbacks[kind.Name()] = n
 		}

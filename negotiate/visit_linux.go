@@ -10,18 +10,18 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
-var errWithdrawn = link.ErrNoAnswer.With("the dialer withdrew its knock")
+var errWithdrawn = reason.ErrNoAnswer.With("the dialer withdrew its knock")
 
 // visit is a connection that came with a knock, or from a declared peer. It
 // implements setup.Visit.
 type visit struct {
-	*handshake
+	*exchange
 	name     string // at which the dialer knocked
 	knock    wire.Knock
 	relay    *caller // the sibling that passed the knock on, if one did
@@ -43,7 +43,7 @@ func (d *door) newVisit(c *caller, tcp net.Conn, knock wire.Knock) *visit {
 		knocked, v.name = c.ch, c.name
 		knocked.onStall, knocked.eager = d.changed, d.plan.spin >= 0 && !c.remote()
 	}
-	v.handshake = d.plan.newHandshake(knocked, tcp, d.network)
+	v.exchange = d.plan.newHandshake(knocked, tcp, d.network)
 	v.door = d
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.inband.onStall = d.changed
@@ -96,7 +96,7 @@ func (v *visit) Upgrade() setup.Outcome {
 	proceed, err := v.claim(token)
 	if v.helloDue = proceed || err != nil; !proceed {
 		if err == nil && sock.Waiting(v.tcp, len(wire.Magic)) == wire.Magic {
-			err = link.ErrUntrusted.With("the dialer believed another process's claim")
+			err = reason.ErrUntrusted.With("the dialer believed another process's claim")
 		}
 		return v.end(verdict{reason: errWithdrawn}, err)
 	}
@@ -105,11 +105,11 @@ func (v *visit) Upgrade() setup.Outcome {
 	case errors.Is(err, errNotHello):
 		// Someone knocked in a plain client's name. That client is unharmed.
 		v.helloDue = isDead(v.tcp, v.knock)
-		return v.end(verdict{reason: link.ErrUntrusted.Because(err)}, nil)
+		return v.end(verdict{reason: reason.ErrUntrusted.Because(err)}, nil)
 	case err != nil:
 		return v.end(verdict{}, err)
 	case hello.Token != token || hello.Door != v.name:
-		return v.end(verdict{}, link.ErrUntrusted.With("the hello does not belong to the knock"))
+		return v.end(verdict{}, reason.ErrUntrusted.With("the hello does not belong to the knock"))
 	}
 	return v.end(v.serve(v.ctx, hello))
 }
@@ -121,7 +121,7 @@ func (v *visit) admissible(knocked *channel) error {
 	return checkOwner(knocked.side, v.knock.Source, v.knock.Target)
 }
 
-var errLayer = link.ErrUnsupported.With("the wrapped listener adds a layer such as TLS; put that layer outside l5net")
+var errLayer = reason.ErrUnsupported.With("the wrapped listener adds a layer such as TLS; put that layer outside l5net")
 
 // An upgrade replaces the connection, and with it whatever a wrapper does to
 // the bytes. A wrapper that says it is a layer, as TLS does, must stay.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/stream"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
@@ -106,14 +107,14 @@ func TestOverstatedReceives(t *testing.T) {
 }
 
 // refused asserts that the dialer refuses the offer, and stays on m's connection.
-func (m *mock) refused(reason error) {
+func (m *mock) refused(why error) {
 	m.t.Helper()
-	excuse, err := wire.ParseExcuse(m.hear(), wire.KindRefuse)
+	excuse, err := wire.ParseReason(m.hear(), wire.KindRefuse)
 	require.NoError(m.t, err)
-	assert.ErrorIs(m.t, link.Reason(excuse.Reason), reason, excuse.Detail)
+	assert.ErrorIs(m.t, reason.Kind(excuse.Kind), why, excuse.Detail)
 	m.say(excuse.Frame(wire.KindDecline))
 	c := m.dial.Conn()
-	testenv.OnTCP(m.t, reason, c)
+	testenv.OnTCP(m.t, why, c)
 	testenv.Talk(m.t, c, m.tcp)
 }
 
@@ -122,9 +123,9 @@ func TestBadGreetingInAnAcceptIsRefused(t *testing.T) {
 		greeting wire.Greeting
 		reason   error
 	}{
-		"older version": {wire.Greeting{Version: wire.MinVersion - 1, Window: mockWindow, SlotSize: wire.ProbeSize}, link.ErrVersion},
-		"no window":     {wire.Greeting{Version: wire.Version, SlotSize: wire.ProbeSize}, link.ErrHandshake},
-		"tiny receives": {wire.Greeting{Version: wire.Version, Window: mockWindow, SlotSize: 8}, link.ErrHandshake},
+		"older version": {wire.Greeting{Version: wire.MinVersion - 1, Window: mockWindow, SlotSize: wire.ProbeSize}, reason.ErrVersion},
+		"no window":     {wire.Greeting{Version: wire.Version, SlotSize: wire.ProbeSize}, reason.ErrHandshake},
+		"tiny receives": {wire.Greeting{Version: wire.Version, Window: mockWindow, SlotSize: 8}, reason.ErrHandshake},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testenv.LeavesNothing(t)
@@ -147,16 +148,16 @@ func TestBadGreetingIsRejected(t *testing.T) {
 		change(&g)
 		return g.Append(nil)
 	}
-	for reason, greetings := range map[link.Reason][][]byte{
-		link.ErrUntrusted: {with(func(g *wire.Greeting) { g.Secret[15]++ }), with(func(g *wire.Greeting) { g.Secret = wire.Secret{} })},
-		link.ErrVersion:   {with(func(g *wire.Greeting) { g.Version = 0 })},
-		link.ErrHandshake: {with(func(g *wire.Greeting) { g.Window = 0 }), with(func(g *wire.Greeting) { g.SlotSize = 8 })},
-		link.ErrPlainPeer: {nil, []byte("another program")},
+	for why, greetings := range map[reason.Kind][][]byte{
+		reason.ErrUntrusted: {with(func(g *wire.Greeting) { g.Secret[15]++ }), with(func(g *wire.Greeting) { g.Secret = wire.Secret{} })},
+		reason.ErrVersion:   {with(func(g *wire.Greeting) { g.Version = 0 })},
+		reason.ErrHandshake: {with(func(g *wire.Greeting) { g.Window = 0 }), with(func(g *wire.Greeting) { g.SlotSize = 8 })},
+		reason.ErrPlainPeer: {nil, []byte("another program")},
 	} {
 		for _, greeting := range greetings {
-			excuse, err := wire.ParseRebuff(m.request(greeting).Data)
+			excuse, err := wire.ParseRejectData(m.request(greeting).Data)
 			require.NoError(t, err)
-			assert.Equal(t, reason, link.Reason(excuse.Reason), excuse.Detail)
+			assert.Equal(t, why, reason.Kind(excuse.Kind), excuse.Detail)
 		}
 	}
 	c := m.commit(ln) // the offer still stands for the one who knows its secret

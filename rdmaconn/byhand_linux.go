@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -38,36 +39,36 @@ func (d driver) attach(port rdma.Port, dialer bool) (c *conn, own wire.Wiring, e
 func (c *conn) wire(peer wire.Wiring) error {
 	g, err := parseGreeting(peer.Greeting)
 	if err != nil {
-		return link.ErrHandshake.Because(err)
+		return reason.ErrHandshake.Because(err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.end.down != nil {
-		return link.ErrNoPath.Because(c.end.down)
+		return reason.ErrNoPath.Because(c.end.down)
 	}
 	if err := c.id.Wire(rdma.Pair(peer.Pair)); err != nil {
-		return link.ErrNoPath.Because(err)
+		return reason.ErrNoPath.Because(err)
 	}
 	c.greet(g)
 	c.stage, c.tx.unproven = rdma.Established, !c.dialer
 	return nil
 }
 
-// wiring implements link.Pending and link.Syncer.
+// wiring implements handshake.Pending and handshake.Syncer.
 type wiring struct {
 	pending
-	session link.Session
+	session handshake.Session
 	port    rdma.Port
 }
 
 // mayReach reports whether port may be wired to peer. A RoCE packet goes to the
 // address in its GID, and a peer cannot send us anywhere but to a neighbour or itself.
-func mayReach(port rdma.Port, peer wire.Wiring, s link.Session) bool {
+func mayReach(port rdma.Port, peer wire.Wiring, s handshake.Session) bool {
 	routed := peer.Address == s.Remote.Addr() && port.Address.Addr() == s.Local.Addr()
 	return !port.IWARP && (peer.Pair.LID != 0 || peer.Address.As16() == peer.Pair.GID && (port.Address.Contains(peer.Address) || routed))
 }
 
-func (d driver) offerByHand(s link.Session, addresses []rdma.Port, more bool) ([]byte, link.Pending, error) {
+func (d driver) offerByHand(s handshake.Session, addresses []rdma.Port, more bool) ([]byte, handshake.Pending, error) {
 	port := preferring(addresses, s)[0]
 	c, own, err := d.attach(port, false)
 	if err != nil {
@@ -84,17 +85,17 @@ func (w *wiring) Sync(_ context.Context, params []byte) error {
 		return err
 	}
 	if !mayReach(w.port, peer, w.session) {
-		return link.ErrNoPath.With(fmt.Sprintf("no device of ours shares a subnet with %v", peer.Address))
+		return reason.ErrNoPath.With(fmt.Sprintf("no device of ours shares a subnet with %v", peer.Address))
 	}
 	return w.c.wire(peer)
 }
 
 var errOtherFabric = errors.New("one port is InfiniBand and the other is not")
 
-func (d driver) joinByHand(ctx context.Context, s link.Session, params []byte) (*conn, error) {
+func (d driver) joinByHand(ctx context.Context, s handshake.Session, params []byte) (*conn, error) {
 	peer, err := wire.ParseWiring(params)
 	if err != nil {
-		return nil, link.ErrHandshake.Because(err)
+		return nil, reason.ErrHandshake.Because(err)
 	}
 	ports, err := d.ports()
 	if err != nil {
@@ -124,5 +125,5 @@ func (d driver) joinByHand(ctx context.Context, s link.Session, params []byte) (
 		c.destroy()
 		failed = cmp.Or(failed, err)
 	}
-	return nil, link.ErrNoPath.AsReason(cmp.Or(failed, fmt.Errorf("no device of ours shares a subnet with %v", peer.Address)))
+	return nil, reason.ErrNoPath.IfUnexplained(cmp.Or(failed, fmt.Errorf("no device of ours shares a subnet with %v", peer.Address)))
 }

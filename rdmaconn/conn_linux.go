@@ -37,7 +37,7 @@ type conn struct {
 	block  buffer         // c's own part of mem
 	stage  rdma.EventKind // the last step of connecting that succeeded
 	dialer bool
-	relays bool // see link.Remote
+	relays bool // see handshake.Remote
 
 	receives []rdma.Work // to post at the next exchange
 	sends    []rdma.Work

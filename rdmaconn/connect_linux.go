@@ -11,6 +11,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -19,7 +20,7 @@ const resolveTimeout = 2 * time.Second
 
 const portTries = 16
 
-var errRejected = link.ErrPlainPeer.With("its host has RDMA, but no l5net listener on that port")
+var errRejected = reason.ErrPlainPeer.With("its host has RDMA, but no l5net listener on that port")
 
 // request starts to connect to target. Once it returns, the request is on its
 // way, and established waits for the answer.
@@ -53,7 +54,7 @@ func (d driver) request(ctx context.Context, source netip.Addr, target wire.Endp
 	case r := <-started:
 		return r.c, r.err
 	case <-ctx.Done():
-		return nil, link.ErrNoPath.Because(fmt.Errorf("connecting to %v: %w", target.Address, ctx.Err()))
+		return nil, reason.ErrNoPath.Because(fmt.Errorf("connecting to %v: %w", target.Address, ctx.Err()))
 	}
 }
 
@@ -115,7 +116,7 @@ func (d driver) resolve(ctx context.Context, c *conn, source netip.Addr, target 
 		err = c.reach(ctx, rdma.RouteResolved)
 	}
 	if err != nil {
-		return link.ErrNoPath.Because(fmt.Errorf("resolving %v: %w", target.Address.Addr(), err))
+		return reason.ErrNoPath.Because(fmt.Errorf("resolving %v: %w", target.Address.Addr(), err))
 	}
 	return nil
 }
@@ -129,7 +130,7 @@ func (c *conn) established(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.reach(ctx, rdma.Established); err != nil {
-		return link.ErrNoPath.AsReason(fmt.Errorf("connecting: %w", err))
+		return reason.ErrNoPath.IfUnexplained(fmt.Errorf("connecting: %w", err))
 	}
 	return nil
 }
@@ -156,11 +157,11 @@ func (c *conn) accept(g wire.Greeting, built func()) error {
 }
 
 // reject turns a request down, and destroys c.
-func (c *conn) reject(reason error) {
-	kind, detail := link.Explain(reason)
+func (c *conn) reject(why error) {
+	kind, detail := reason.Explain(why)
 	c.mu.Lock()
 	if c.id != nil {
-		_ = c.id.Reject(wire.Excuse{Reason: byte(kind), Detail: detail}.Rebuff()) // destroying rejects too
+		_ = c.id.Reject(wire.Reason{Kind: byte(kind), Detail: detail}.RejectData()) // destroying rejects too
 	}
 	c.mu.Unlock()
 	c.destroy()
@@ -172,8 +173,8 @@ func (c *conn) happened(e rdma.Event) {
 	defer c.mu.Unlock()
 	switch e.Kind {
 	case rdma.Rejected:
-		if excuse, err := wire.ParseRebuff(e.Data); err == nil {
-			c.fall(link.Reason(excuse.Reason).AtPeer(excuse.Detail))
+		if excuse, err := wire.ParseRejectData(e.Data); err == nil {
+			c.fall(reason.Kind(excuse.Kind).AtPeer(excuse.Detail))
 		} else {
 			c.fall(errRejected)
 		}
@@ -206,7 +207,7 @@ func (c *conn) probe(ctx context.Context) error {
 	c.tx.probe = max(c.tx.probe, due)
 	c.maintain()
 	if err := c.await(ctx, func() bool { return c.rx.probed }); err != nil {
-		return link.ErrNoPath.Because(fmt.Errorf("full-size packets do not get through, as with unequal MTUs: %w", err))
+		return reason.ErrNoPath.Because(fmt.Errorf("full-size packets do not get through, as with unequal MTUs: %w", err))
 	}
 	return nil
 }

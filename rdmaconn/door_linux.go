@@ -6,25 +6,27 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/discover"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
 
-// door implements link.RemoteDoor.
+// door implements discover.RemoteDoor.
 type door struct {
 	driver driver
 	serves func(netip.Addr) bool
 	port   uint16
 	relays func() bool
-	admit  func(link.Remote)
+	admit  func(handshake.Remote)
 
 	mu        sync.Mutex
 	listeners []*listening
 	closed    bool
 }
 
-func (d driver) NewDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(link.Remote)) link.RemoteDoor {
+func (d driver) NewDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(handshake.Remote)) discover.RemoteDoor {
 	return &door{driver: d, serves: serves, port: port, relays: relays, admit: admit}
 }
 
@@ -79,7 +81,7 @@ func (d *door) ports() ([]rdma.Port, error) {
 		return nil, err
 	}
 	if ports = slices.DeleteFunc(ports, func(p rdma.Port) bool { return !d.serves(p.Address.Addr()) }); len(ports) == 0 {
-		return nil, link.ErrNoPath.With("the listener's address is no RDMA device's")
+		return nil, reason.ErrNoPath.With("the listener's address is no RDMA device's")
 	}
 	if ports = slices.DeleteFunc(ports, func(p rdma.Port) bool { return p.IWARP }); len(ports) == 0 {
 		return nil, errIWARP

@@ -3,7 +3,7 @@ package rdmaconn
 import (
 	"fmt"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -26,11 +26,11 @@ func parseGreeting(data []byte) (wire.Greeting, error) {
 	g, err := wire.ParseGreeting(data)
 	switch {
 	case err != nil:
-		return g, link.ErrPlainPeer.With("another RDMA program has that port")
+		return g, reason.ErrPlainPeer.With("another RDMA program has that port")
 	case g.Version < wire.MinVersion:
-		return g, link.ErrVersion.With(fmt.Sprintf("version %d is too old", g.Version))
+		return g, reason.ErrVersion.With(fmt.Sprintf("version %d is too old", g.Version))
 	case g.Window == 0 || g.SlotSize < minSlot:
-		return g, link.ErrHandshake.With(fmt.Sprintf("%d receives of %d bytes are too few", g.Window, g.SlotSize))
+		return g, reason.ErrHandshake.With(fmt.Sprintf("%d receives of %d bytes are too few", g.Window, g.SlotSize))
 	}
 	return g, nil
 }

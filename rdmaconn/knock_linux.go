@@ -6,13 +6,14 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/wire"
 )
 
-var errIWARP = link.ErrNoPath.With("iWARP cannot knock, since its ports are TCP's: declare the peer in L5NET_PEERS")
+var errIWARP = reason.ErrNoPath.With("iWARP cannot knock, since its ports are TCP's: declare the peer in L5NET_PEERS")
 
 func (d driver) Usable() error {
 	_, err := d.managedPorts()
@@ -30,20 +31,20 @@ func (d driver) Reaches(target netip.Addr) error {
 	if i < 0 && target.IsPrivate() {
 		route, err := netlink.RouteTo(target)
 		if err != nil {
-			return link.ErrNoPath.Because(err)
+			return reason.ErrNoPath.Because(err)
 		}
 		i = slices.IndexFunc(ports, func(p rdma.Port) bool { return p.Interface == route.Interface })
 	}
 	switch {
 	case i < 0:
-		return link.ErrNoPath.With(fmt.Sprintf("%v is neither on a device's subnet, nor private and routed through one", target))
+		return reason.ErrNoPath.With(fmt.Sprintf("%v is neither on a device's subnet, nor private and routed through one", target))
 	case ports[i].IWARP:
 		return errIWARP
 	}
 	return nil
 }
 
-func (d driver) Knock(ctx context.Context, target netip.AddrPort) (link.Remote, error) {
+func (d driver) Knock(ctx context.Context, target netip.AddrPort) (handshake.Remote, error) {
 	c, err := d.request(ctx, netip.Addr{}, wire.Endpoint{Address: target}, wire.Secret{})
 	if err != nil {
 		return nil, err

@@ -12,8 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -48,10 +49,10 @@ func routes(endpoints []wire.Endpoint, ports []rdma.Port, peer netip.Addr) (all 
 }
 
 // meet connects to the port of a rendezvous, by each route in turn.
-func (d driver) meet(ctx context.Context, s link.Session, params []byte) (*conn, error) {
+func (d driver) meet(ctx context.Context, s handshake.Session, params []byte) (*conn, error) {
 	rendezvous, err := wire.ParseRendezvous(params)
 	if err != nil {
-		return nil, link.ErrHandshake.Because(err)
+		return nil, reason.ErrHandshake.Because(err)
 	}
 	ports, err := d.ports()
 	if err != nil {
@@ -59,7 +60,7 @@ func (d driver) meet(ctx context.Context, s link.Session, params []byte) (*conn,
 	}
 	all := routes(rendezvous.Endpoints, slices.DeleteFunc(slices.Clone(ports), isUnmanaged), s.Remote.Addr())
 	if i := slices.IndexFunc(ports, isUnmanaged); i >= 0 && all == nil {
-		return nil, link.ErrUnsupported.Because(ports[i].Unmanaged) // which asks for wiring by hand
+		return nil, reason.ErrUnsupported.Because(ports[i].Unmanaged) // which asks for wiring by hand
 	}
 	var failed error
 	for i, r := range all {
@@ -68,7 +69,7 @@ func (d driver) meet(ctx context.Context, s link.Session, params []byte) (*conn,
 			continue
 		}
 		c, reached, err := d.try(ctx, s, r, rendezvous.Secret, last)
-		if !errors.Is(err, link.ErrNoPath) {
+		if !errors.Is(err, reason.ErrNoPath) {
 			return c, err
 		}
 		failures.add(r)
@@ -77,12 +78,12 @@ func (d driver) meet(ctx context.Context, s link.Session, params []byte) (*conn,
 		}
 	}
 	if all != nil {
-		return nil, cmp.Or(failed, link.ErrNoPath.With(fmt.Sprintf("%v did not answer a moment ago", all[0].target.Address.Addr())))
+		return nil, cmp.Or(failed, reason.ErrNoPath.With(fmt.Sprintf("%v did not answer a moment ago", all[0].target.Address.Addr())))
 	}
-	return nil, link.ErrNoPath.With(fmt.Sprintf("no device of ours shares a subnet with %v", rendezvous.Endpoints))
+	return nil, reason.ErrNoPath.With(fmt.Sprintf("no device of ours shares a subnet with %v", rendezvous.Endpoints))
 }
 
-func (d driver) try(ctx context.Context, s link.Session, r route, secret wire.Secret, last bool) (_ *conn, reached bool, err error) {
+func (d driver) try(ctx context.Context, s handshake.Session, r route, secret wire.Secret, last bool) (_ *conn, reached bool, err error) {
 	ctx, cancel := share(ctx, last)
 	defer cancel()
 	c, err := d.request(ctx, r.source, r.target, secret)
@@ -95,7 +96,7 @@ func (d driver) try(ctx context.Context, s link.Session, r route, secret wire.Se
 			err = c.prove(ctx, s.TCP)
 		}
 	} else if errors.Is(err, errRejected) { // the peer is not plain: it made the offer
-		err = link.ErrNoPath.With(fmt.Sprintf("%v rejected the connection that was offered there", r.target.Address))
+		err = reason.ErrNoPath.With(fmt.Sprintf("%v rejected the connection that was offered there", r.target.Address))
 	}
 	if err != nil {
 		c.destroy()

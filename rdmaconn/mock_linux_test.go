@@ -14,7 +14,6 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
-	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/test/strictdev"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
@@ -52,7 +51,7 @@ func newMock(t *testing.T, fabric *strictdev.Fabric, ln net.Listener) *mock {
 func newMockSaying(t *testing.T, fabric *strictdev.Fabric, ln net.Listener, encode func(wire.Hello) wire.Frame) *mock {
 	m := &mock{t: t, fabric: fabric, tcp: testenv.Dial(t, net.Dial, ln.Addr().String())}
 	m.say(encode(wire.Hello{
-		Source: setup.AddrPort(m.tcp.LocalAddr()), Target: setup.AddrPort(ln.Addr()), Transports: []byte{byte(link.RDMA)},
+		Source: wire.AddrPort(m.tcp.LocalAddr()), Target: wire.AddrPort(ln.Addr()), Transports: []byte{byte(link.RDMA)},
 	}))
 	offer, err := wire.ParseOffer(m.hear())
 	require.NoError(t, err)
@@ -77,7 +76,7 @@ func newMockListener(t *testing.T, fabric *strictdev.Fabric) (*mock, wire.Offer)
 	id, err := m.manager.NewID(1)
 	require.NoError(t, err)
 	t.Cleanup(id.Destroy)
-	host := setup.AddrPort(m.ln.Addr()).Addr()
+	host := wire.AddrPort(m.ln.Addr()).Addr()
 	port, err := id.Listen(netip.AddrPortFrom(host, 0))
 	require.NoError(t, err)
 	m.rendezvous = wire.Rendezvous{Secret: wire.Secret{1}, Endpoints: []wire.Endpoint{{Address: netip.AddrPortFrom(host, port)}}}

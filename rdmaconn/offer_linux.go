@@ -8,15 +8,17 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
 
 // An offering listens for the one dialer that knows its secret. It implements
-// link.Pending and link.Syncer.
+// handshake.Pending and handshake.Syncer.
 type offering struct {
-	session   link.Session
+	session   handshake.Session
 	secret    wire.Secret
 	listeners []*listening
 
@@ -26,7 +28,7 @@ type offering struct {
 }
 
 // preferring puts the TCP connection's own address first.
-func preferring(addresses []rdma.Port, s link.Session) []rdma.Port {
+func preferring(addresses []rdma.Port, s handshake.Session) []rdma.Port {
 	if i := slices.IndexFunc(addresses, func(p rdma.Port) bool { return p.Address.Addr() == s.Local.Addr() }); i > 0 {
 		addresses[0], addresses[i] = addresses[i], addresses[0]
 	}
@@ -34,7 +36,7 @@ func preferring(addresses []rdma.Port, s link.Session) []rdma.Port {
 }
 
 // offerPort listens at a port's addresses.
-func (d driver) offerPort(s link.Session, addresses []rdma.Port, more bool) ([]byte, link.Pending, error) {
+func (d driver) offerPort(s handshake.Session, addresses []rdma.Port, more bool) ([]byte, handshake.Pending, error) {
 	// A dialer that came to one of them needs no other.
 	if addresses = preferring(addresses, s); addresses[0].Address.Addr() == s.Local.Addr() {
 		addresses = addresses[:1]
@@ -59,7 +61,7 @@ func (o *offering) take(c *conn, g wire.Greeting) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.used || subtle.ConstantTimeCompare(g.Secret[:], o.secret[:]) != 1 {
-		c.reject(link.ErrUntrusted.With("the secret is wrong or used"))
+		c.reject(reason.ErrUntrusted.With("the secret is wrong or used"))
 		return
 	}
 	o.used = true

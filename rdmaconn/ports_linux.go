@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/rdma/verbs"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // portsMemory is how long a look at the host's devices is good for.
@@ -44,7 +44,7 @@ func (d driver) ports() ([]rdma.Port, error) {
 	}
 	ports := slices.DeleteFunc(slices.Clone(seen.ports), func(p rdma.Port) bool { return !d.allows(p.Device, p.Number) })
 	if len(ports) == 0 && seen.err == nil {
-		return nil, link.ErrNoDevice.With(fmt.Sprintf("no active port is among %v", d.Devices))
+		return nil, reason.ErrNoDevice.With(fmt.Sprintf("no active port is among %v", d.Devices))
 	}
 	return ports, seen.err
 }
@@ -64,7 +64,7 @@ func (d driver) managedPorts() ([]rdma.Port, error) {
 
 func isUnmanaged(p rdma.Port) bool { return p.Unmanaged != nil }
 
-func matches(r link.DeviceRule, device string, port uint8) bool {
+func matches(r rdma.DeviceRule, device string, port uint8) bool {
 	return strings.EqualFold(r.Device, device) && (r.Port == 0 || r.Port == port)
 }
 
@@ -87,7 +87,7 @@ var known struct {
 	ports    map[rdma.Device]bool
 }
 
-// Check implements link.Checker. A host with no device knows no name, and one
+// Check implements handshake.Checker. A host with no device knows no name, and one
 // setting should serve a whole fleet.
 func (d driver) Check() error {
 	p := provider()
@@ -96,7 +96,7 @@ func (d driver) Check() error {
 	if known.provider != p {
 		known.provider, known.ports = p, map[rdma.Device]bool{}
 	}
-	unknown := func(r link.DeviceRule) bool {
+	unknown := func(r rdma.DeviceRule) bool {
 		for port := range known.ports {
 			if matches(r, port.Name, port.Port) {
 				return false

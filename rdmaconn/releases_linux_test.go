@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -55,8 +55,8 @@ func TestListenerThatRejectsOurVersionLeavesTCP(t *testing.T) {
 	m, offer := newMockListener(t, install(t, roce))
 	m.say(offer.Frame())
 	m.requested()
-	require.NoError(t, m.id.Reject(wire.Excuse{Reason: byte(link.ErrVersion), Detail: "too old"}.Rebuff()))
-	m.refused(link.ErrVersion)
+	require.NoError(t, m.id.Reject(wire.Reason{Kind: byte(reason.ErrVersion), Detail: "too old"}.RejectData()))
+	m.refused(reason.ErrVersion)
 }
 
 func TestUnknownPacketFlagsAndTailsAreSkipped(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 )
 
 // A side is a conn that carries a knock and its claim, before it carries the
-// stream. It implements link.Remote.
+// stream. It implements handshake.Remote.
 type side struct {
 	c *conn
 

@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/sys/sock"
 )
@@ -23,7 +22,7 @@ const maxIdleDrains = 64
 
 // bell is the Unix socket of a link. It implements link.Bell and ring.Host.
 type bell struct {
-	link.Socket
+	*sock.Unix
 	fd   int
 	dead atomic.Bool   // the peer's end is closed, or it has flooded ours
 	arms atomic.Uint32 // rings asked for since the last drain

@@ -7,9 +7,12 @@ import (
 	"math/bits"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -26,43 +29,45 @@ const (
 	headerSize = 64 << 10
 )
 
-// Driver returns the transport's entry in package negotiate's table.
-func Driver() link.Driver { return driver{} }
+// Driver is not for programs. It is the transport's line in package negotiate's table.
+func Driver() link.Driver { return handshake.Driver(driver{}) }
 
 type driver struct{}
 
-func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
-	side, ok := s.Side.(link.Socket)
+func (driver) Traits() link.Traits { return link.Traits{Transport: link.SHM, Local: true} }
+
+func (driver) Offer(s handshake.Session) (handshake.Terms, handshake.Pending, error) {
+	side, ok := s.Side.(*sock.Unix)
 	if !ok {
-		return link.Terms{}, nil, link.ErrNotLocal
+		return handshake.Terms{}, nil, reason.ErrNotLocal
 	}
 	if err := reserve(); err != nil {
-		return link.Terms{}, nil, err
+		return handshake.Terms{}, nil, err
 	}
 	mem, fd, err := memfd.Create(headerSize + 2*ringSize)
 	if err != nil {
 		release()
-		return link.Terms{}, nil, err
+		return handshake.Terms{}, nil, err
 	}
-	terms := link.Terms{Params: wire.Segment{RingSize: ringSize}.Append(nil), FD: fd}
+	terms := handshake.Terms{Params: wire.Segment{RingSize: ringSize}.Append(nil), FD: fd}
 	return terms, &pending{mem: mem, side: side, writes: toDialer}, nil
 }
 
-func (driver) Join(_ context.Context, s link.Session, t link.Terms) (link.Pending, error) {
-	side, ok := s.Side.(link.Socket)
+func (driver) Join(_ context.Context, s handshake.Session, t handshake.Terms) (handshake.Pending, error) {
+	side, ok := s.Side.(*sock.Unix)
 	if !ok {
-		return nil, link.ErrHandshake.With("shared memory was offered with no socket to pass it")
+		return nil, reason.ErrHandshake.With("shared memory was offered with no socket to pass it")
 	}
 	segment, err := wire.ParseSegment(t.Params)
 	if err != nil {
-		return nil, link.ErrHandshake.Because(err)
+		return nil, reason.ErrHandshake.Because(err)
 	}
 	size := segment.RingSize
 	if size < minRingSize || size > maxRingSize || bits.OnesCount32(size) != 1 {
-		return nil, link.ErrHandshake.With(fmt.Sprintf("a ring of %d bytes was offered", size))
+		return nil, reason.ErrHandshake.With(fmt.Sprintf("a ring of %d bytes was offered", size))
 	}
 	if t.FD < 0 {
-		return nil, link.ErrSystem.With("the shared memory's descriptor did not arrive, as when too many files are open")
+		return nil, reason.ErrSystem.With("the shared memory's descriptor did not arrive, as when too many files are open")
 	}
 	if err := reserve(); err != nil {
 		return nil, err
@@ -71,7 +76,7 @@ func (driver) Join(_ context.Context, s link.Session, t link.Terms) (link.Pendin
 	if err != nil {
 		release()
 		if errors.Is(err, memfd.ErrUnsafe) {
-			err = link.ErrHandshake.Because(err)
+			err = reason.ErrHandshake.Because(err)
 		}
 		return nil, err
 	}
@@ -107,7 +112,7 @@ const (
 
 type pending struct {
 	mem    []byte
-	side   link.Socket
+	side   *sock.Unix
 	writes int // the ring that this end writes
 }
 
@@ -120,7 +125,7 @@ func (p *pending) ring(which int) (*ring.Control, []byte) {
 func (p *pending) Commit() link.Link {
 	p.side.RefuseDescriptors()
 	c := &conn{mem: p.mem}
-	c.bell.Socket, c.bell.fd = p.side, p.side.FD()
+	c.bell.Unix, c.bell.fd = p.side, p.side.FD()
 	control, data := p.ring(p.writes)
 	c.tx, c.trim.data = ring.NewWriter(control, data, &c.bell), data
 	control, data = p.ring(1 - p.writes)

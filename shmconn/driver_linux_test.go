@@ -10,7 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -61,17 +63,17 @@ func TestAbortGivesEverythingBackAndResetsAPeerThatCommitted(t *testing.T) {
 
 func TestASpentBudgetRefusesBothEnds(t *testing.T) {
 	const all = 1 << 60
-	terms := link.Terms{Params: params(ringSize), FD: segment(t, ringSize)}
+	terms := handshake.Terms{Params: params(ringSize), FD: segment(t, ringSize)}
 	for name, b := range map[string]*budget.Budget{
 		"mappings": budget.Mappings, "descriptors": budget.Descriptors, "ring bytes": budget.RingBytes,
 	} {
 		dialer, listener := sessions(t)
 		b.Add(all)
-		_, _, offerErr := Driver().Offer(listener)
-		_, joinErr := Driver().Join(t.Context(), dialer, terms)
+		_, _, offerErr := (driver{}).Offer(listener)
+		_, joinErr := (driver{}).Join(t.Context(), dialer, terms)
 		b.Add(-all)
 		for _, err := range []error{offerErr, joinErr} {
-			require.ErrorIs(t, err, link.ErrLimit)
+			require.ErrorIs(t, err, reason.ErrLimit)
 			require.ErrorContains(t, err, name)
 		}
 		require.Zero(t, held(t), name)
@@ -88,23 +90,23 @@ func TestBadOffersAreRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		params []byte
 		fd     int
-		reason link.Reason
+		reason reason.Kind
 		text   string
 	}{
-		"no terms":           {nil, good, link.ErrHandshake, "malformed"},
-		"cut terms":          {params(ringSize)[:3], good, link.ErrHandshake, "malformed"},
-		"no ring":            {params(0), segment(t, 0), link.ErrHandshake, "a ring of 0 bytes"},
-		"nothing but slack":  {params(ring.Slack), segment(t, ring.Slack), link.ErrHandshake, "a ring of 65536 bytes"},
-		"not a power of two": {params(3 << 20), segment(t, 3<<20), link.ErrHandshake, "a ring of 3145728 bytes"},
-		"too large":          {params(2 * maxRingSize), good, link.ErrHandshake, "a ring of 134217728 bytes"},
-		"overflows 32 bits":  {params(1 << 31), segment(t, 0), link.ErrHandshake, "a ring of 2147483648 bytes"},
-		"a shorter file":     {params(2 * ringSize), good, link.ErrHandshake, "the file has"},
-		"an unsealed file":   {params(ringSize), unsealed, link.ErrHandshake, "not sealed"},
-		"no file":            {params(ringSize), sock.NoFD, link.ErrSystem, "did not arrive"},
+		"no terms":           {nil, good, reason.ErrHandshake, "malformed"},
+		"cut terms":          {params(ringSize)[:3], good, reason.ErrHandshake, "malformed"},
+		"no ring":            {params(0), segment(t, 0), reason.ErrHandshake, "a ring of 0 bytes"},
+		"nothing but slack":  {params(ring.Slack), segment(t, ring.Slack), reason.ErrHandshake, "a ring of 65536 bytes"},
+		"not a power of two": {params(3 << 20), segment(t, 3<<20), reason.ErrHandshake, "a ring of 3145728 bytes"},
+		"too large":          {params(2 * maxRingSize), good, reason.ErrHandshake, "a ring of 134217728 bytes"},
+		"overflows 32 bits":  {params(1 << 31), segment(t, 0), reason.ErrHandshake, "a ring of 2147483648 bytes"},
+		"a shorter file":     {params(2 * ringSize), good, reason.ErrHandshake, "the file has"},
+		"an unsealed file":   {params(ringSize), unsealed, reason.ErrHandshake, "not sealed"},
+		"no file":            {params(ringSize), sock.NoFD, reason.ErrSystem, "did not arrive"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dialer, _ := sessions(t)
-			p, err := Driver().Join(t.Context(), dialer, link.Terms{Params: c.params, FD: c.fd})
+			p, err := (driver{}).Join(t.Context(), dialer, handshake.Terms{Params: c.params, FD: c.fd})
 			require.ErrorIs(t, err, c.reason)
 			require.ErrorContains(t, err, c.text)
 			require.Nil(t, p)
@@ -116,7 +118,7 @@ func TestBadOffersAreRefused(t *testing.T) {
 func TestOtherRingSizesAreJoined(t *testing.T) {
 	for _, size := range []int{minRingSize, maxRingSize} {
 		dialer, _ := sessions(t)
-		p, err := Driver().Join(t.Context(), dialer, link.Terms{Params: params(uint32(size)), FD: segment(t, size)})
+		p, err := (driver{}).Join(t.Context(), dialer, handshake.Terms{Params: params(uint32(size)), FD: segment(t, size)})
 		require.NoError(t, err)
 		l := p.Commit()
 		n, err := l.TryWrite(make([]byte, minRingSize))

@@ -9,9 +9,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // Other releases read these bytes, so the file never changes.
@@ -21,12 +23,12 @@ func TestGoldenSegment(t *testing.T) {
 	}
 	file, size := segment(t, minRingSize), headerSize+2*minRingSize
 	a, b := sessions(t)
-	joined, err := Driver().Join(t.Context(), a, link.Terms{Params: params(minRingSize), FD: file})
+	joined, err := (driver{}).Join(t.Context(), a, handshake.Terms{Params: params(minRingSize), FD: file})
 	require.NoError(t, err)
 	require.NoError(t, reserve())
 	mem, err := memfd.Open(file, size)
 	require.NoError(t, err)
-	dialer, listener := commit(t, joined), commit(t, &pending{mem: mem, side: b.Side.(link.Socket), writes: toDialer})
+	dialer, listener := commit(t, joined), commit(t, &pending{mem: mem, side: b.Side.(*sock.Unix), writes: toDialer})
 
 	send(t, dialer, make([]byte, 4096))
 	receive(t, listener, make([]byte, 4096))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/stream"
@@ -19,20 +20,20 @@ import (
 
 const capacity = ringSize - ring.Slack
 
-func sessions(t *testing.T) (dialer, listener link.Session) {
+func sessions(t *testing.T) (dialer, listener handshake.Session) {
 	a, b, err := sock.Pair()
 	require.NoError(t, err)
 	t.Cleanup(a.Close)
 	t.Cleanup(b.Close)
-	return link.Session{Side: a}, link.Session{Side: b}
+	return handshake.Session{Side: a}, handshake.Session{Side: b}
 }
 
-func pendings(t *testing.T) (dialer, listener link.Pending) {
+func pendings(t *testing.T) (dialer, listener handshake.Pending) {
 	a, b := sessions(t)
-	terms, listener, err := Driver().Offer(b)
+	terms, listener, err := (driver{}).Offer(b)
 	require.NoError(t, err)
 	defer sock.CloseFD(terms.FD)
-	dialer, err = Driver().Join(t.Context(), a, terms)
+	dialer, err = (driver{}).Join(t.Context(), a, terms)
 	require.NoError(t, err)
 	return dialer, listener
 }
@@ -43,7 +44,7 @@ type end struct {
 	link *watched
 }
 
-func commit(t *testing.T, p link.Pending) end {
+func commit(t *testing.T, p handshake.Pending) end {
 	c, ok := p.Commit().(*conn)
 	require.True(t, ok)
 	c.trim.timer = mono.AfterFunc(time.Hour, func() {}) // the tests say when a period ends

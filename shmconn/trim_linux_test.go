@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/memfd"
 )
 
@@ -102,7 +102,7 @@ func TestAStalledBacklogThatWasReadRefusesNobody(t *testing.T) {
 	defer budget.RingBytes.Add(-others)
 
 	receive(t, b, p[:burst/2])
-	require.ErrorIs(t, budget.RingBytes.Take(0), link.ErrLimit)
+	require.ErrorIs(t, budget.RingBytes.Take(0), reason.ErrLimit)
 	require.Equal(t, others+burst/2, budget.RingBytes.Used())
 	receive(t, b, p[burst/2:])
 	require.NoError(t, budget.RingBytes.Take(0))

@@ -25,7 +25,7 @@ const (
 )
 
 // bell implements link.Duplex.
-type bell struct{ link.Socket }
+type bell struct{ *sock.Unix }
 
 func (bell) Check()       {}
 func (bell) CarriesData() {}

@@ -7,36 +7,43 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
+	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // wantBuffer is TCP's depth. The kernel grants net.core.wmem_max at most, and
 // then doubles it for its own bookkeeping.
 const wantBuffer = 4 << 20
 
-// Driver returns the transport's entry in package negotiate's table.
-func Driver() link.Driver { return driver{} }
+// Driver is not for programs. It is the transport's line in package negotiate's table.
+func Driver() link.Driver { return handshake.Driver(driver{}) }
 
 type driver struct{}
 
-func (driver) Offer(s link.Session) (link.Terms, link.Pending, error) {
-	p, err := newPending(s)
-	return link.Terms{FD: -1}, p, err
+func (driver) Traits() link.Traits {
+	return link.Traits{Transport: link.Unix, Local: true, StandsInFor: link.SHM}
 }
 
-func (driver) Join(_ context.Context, s link.Session, _ link.Terms) (link.Pending, error) {
+func (driver) Offer(s handshake.Session) (handshake.Terms, handshake.Pending, error) {
+	p, err := newPending(s)
+	return handshake.Terms{FD: -1}, p, err
+}
+
+func (driver) Join(_ context.Context, s handshake.Session, _ handshake.Terms) (handshake.Pending, error) {
 	return newPending(s)
 }
 
 type pending struct {
-	socket link.Socket
+	socket *sock.Unix
 	tcp    net.Conn
 }
 
-func newPending(s link.Session) (link.Pending, error) {
-	socket, ok := s.Side.(link.Socket)
+func newPending(s handshake.Session) (handshake.Pending, error) {
+	socket, ok := s.Side.(*sock.Unix)
 	if !ok {
-		return nil, link.ErrHandshake.With("a Unix socket was offered where there is none")
+		return nil, reason.ErrHandshake.With("a Unix socket was offered where there is none")
 	}
 	if err := budget.Descriptors.Take(1); err != nil {
 		return nil, err

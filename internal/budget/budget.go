@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // A Budget counts the use of one resource against a limit.
@@ -26,7 +26,7 @@ func New(what string, limit func() int64) *Budget { return &Budget{what: what, l
 // fell free unnoticed. Call it from an init function.
 func (b *Budget) RecountWith(recount func()) { b.recount = recount }
 
-// Take claims n units, or returns a reason that wraps link.ErrLimit.
+// Take claims n units, or returns a reason that wraps reason.ErrLimit.
 func (b *Budget) Take(n int64) error {
 	limit := b.limit()
 	if b.recount != nil && b.used.Load()+n > limit {
@@ -34,7 +34,7 @@ func (b *Budget) Take(n int64) error {
 	}
 	if used := b.used.Add(n); used > limit {
 		b.used.Add(-n)
-		return link.ErrLimit.With(fmt.Sprintf("%d of %d %s are in use", used-n, limit, b.what))
+		return reason.ErrLimit.With(fmt.Sprintf("%d of %d %s are in use", used-n, limit, b.what))
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 )
 
 func TestTakeStopsAtTheCurrentLimit(t *testing.T) {
@@ -15,7 +15,7 @@ func TestTakeStopsAtTheCurrentLimit(t *testing.T) {
 	b := New("things", func() int64 { return limit })
 	require.NoError(t, b.Take(2))
 	err := b.Take(2)
-	require.ErrorIs(t, err, link.ErrLimit)
+	require.ErrorIs(t, err, reason.ErrLimit)
 	require.ErrorContains(t, err, "2 of 3 things are in use")
 	require.EqualValues(t, 2, b.Used(), "a refusal takes nothing")
 
@@ -26,7 +26,7 @@ func TestTakeStopsAtTheCurrentLimit(t *testing.T) {
 func TestAddCanOverdraw(t *testing.T) {
 	b := New("things", func() int64 { return 3 })
 	b.Add(4)
-	require.ErrorIs(t, b.Take(0), link.ErrLimit)
+	require.ErrorIs(t, b.Take(0), reason.ErrLimit)
 	b.Add(-1)
 	require.NoError(t, b.Take(0))
 }

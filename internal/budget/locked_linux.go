@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // Locked counts memory that is registered with RDMA devices. Its text names
@@ -25,7 +25,7 @@ func lockedLimit() int64 {
 // may have locked memory that the budget knows nothing of.
 func ExplainLocked(err error) error {
 	if errors.Is(err, unix.ENOMEM) {
-		return link.ErrLimit.Because(fmt.Errorf("%w, as when RLIMIT_MEMLOCK is used up", err))
+		return reason.ErrLimit.Because(fmt.Errorf("%w, as when RLIMIT_MEMLOCK is used up", err))
 	}
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 )
 
 func TestDescriptorsFollowTheProcessLimit(t *testing.T) {
@@ -15,7 +15,7 @@ func TestDescriptorsFollowTheProcessLimit(t *testing.T) {
 	t.Cleanup(func() { require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &old)) })
 	for _, limit := range []int64{90, 60} {
 		require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: uint64(limit), Max: old.Max}))
-		require.ErrorIs(t, Descriptors.Take(limit/3+1), link.ErrLimit)
+		require.ErrorIs(t, Descriptors.Take(limit/3+1), reason.ErrLimit)
 		require.NoError(t, Descriptors.Take(limit/3))
 		Descriptors.Add(-limit / 3)
 	}

@@ -1,139 +1,25 @@
 package link
 
-import (
-	"context"
-	"net"
-	"net/netip"
-	"syscall"
-	"time"
-)
+import "github.com/l5net/l5/internal/rdma"
 
-// A Driver sets up links of one transport during the handshake.
-type Driver interface {
-	// Offer runs at the listener. It acquires everything that can fail, and
-	// returns the terms that the dialer needs to join.
-	Offer(s Session) (Terms, Pending, error)
+// The released signatures of the transports' Driver functions name Driver and
+// Options, so both stay in this package.
 
-	// Join runs at the dialer. The caller keeps t.FD.
-	Join(ctx context.Context, s Session, t Terms) (Pending, error)
-}
+// A Driver is a transport. handshake.Driver has the methods that set links up.
+type Driver interface{ Traits() Traits }
 
-// A Session is what a driver may know of a handshake.
-type Session struct {
-	TCP           net.Conn
-	Local, Remote netip.AddrPort
+// Options are the settings that a Driver is made with.
+type Options struct{ RDMA rdma.Options }
 
-	// Side is the channel that the knock came through: a Socket, a Remote, or
-	// nil between declared peers. For a local transport it is always a Socket.
-	// The link that is committed takes it over.
-	Side Channel
+// Traits are all that set-up knows of a transport, so it has no case for one.
+type Traits struct {
+	Transport Transport
 
-	// Sync, at the dialer, returns once the listener's Syncer has had params.
-	Sync func(params []byte) error
+	// Local says that it needs a Unix socket between the ends.
+	Local bool
 
-	// At the listener, Turn differs from the last handshake's by one, and
-	// Refusals says why each earlier offer of this transport came to nothing.
-	Turn     uint32
-	Refusals []error
-}
-
-// Terms are a driver's part of an offer.
-type Terms struct {
-	Params []byte
-	FD     int // a descriptor to pass, or -1; package negotiate closes it
-
-	// More, also beside an error, asks for another Offer if this one comes to
-	// nothing with ErrNoPath or ErrUnsupported.
-	More bool
-}
-
-// A Pending is a link that the dialer has yet to decide on. Exactly one of its
-// methods is called, and neither can fail.
-type Pending interface {
-	Commit() Link
-	Abort()
-}
-
-// A Syncer is a listener's Pending that the dialer has to connect to.
-type Syncer interface {
-	// Sync returns nil once it has. Only then may Commit be called.
-	Sync(ctx context.Context, params []byte) error
-}
-
-// A Channel carries handshake messages. Only Await waits.
-type Channel interface {
-	// Send sends a short message whole, with descriptor pass unless that is -1.
-	Send(p []byte, pass int) error
-
-	// TryReceive returns 0 and nil if nothing waits, and io.EOF at the end.
-	// passed is a descriptor that came along, or -1.
-	TryReceive(p []byte) (n, passed int, err error)
-
-	// Await calls done, and again whenever more may have arrived, until it
-	// returns true or the read deadline passes.
-	Await(done func() bool) error
-	SetReadDeadline(t time.Time) error
-
-	// Readable reports whether TryReceive would return bytes or an error.
-	Readable() bool
-
-	// HungUp reports whether the peer will send no more.
-	HungUp() bool
-
-	// StopReceiving makes the peer's later messages fail at their sender,
-	// while earlier ones stay readable.
-	StopReceiving()
-
-	Close()
-}
-
-// A Socket is a Channel that is a Unix stream socket.
-type Socket interface {
-	Channel
-	FD() int
-	SyscallConn() (syscall.RawConn, error)
-	SetWriteDeadline(t time.Time) error
-	RefuseDescriptors()
-}
-
-// A Remote is a Channel to another host.
-type Remote interface {
-	Channel
-
-	// Connected waits for the answer to Knocker.Knock. Its error wraps ctx's
-	// if none came.
-	Connected(ctx context.Context) error
-
-	// Flush waits until what was sent has arrived.
-	Flush(ctx context.Context) error
-
-	// Peer returns the other host's address.
-	Peer() netip.Addr
-
-	// Relays reports, once connected, whether the door passes the knock on to
-	// other processes. The channel then cannot become the link.
-	Relays() bool
-}
-
-// A Knocker is a Driver that can carry a knock between hosts.
-type Knocker interface {
-	// Usable returns the reason why this host cannot, or nil.
-	Usable() error
-
-	// Reaches returns the reason not to knock at target, or nil.
-	Reaches(target netip.Addr) error
-
-	// Knock starts to connect to target's door.
-	Knock(ctx context.Context, target netip.AddrPort) (Remote, error)
-
-	// NewDoor returns a door for knocks at port, on each address for which
-	// serves is true. relays decides the Relays of each.
-	NewDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(Remote)) RemoteDoor
-}
-
-// A RemoteDoor takes knocks from other hosts.
-type RemoteDoor interface {
-	// Refresh listens on each device that is there now, or says why there is none.
-	Refresh() error
-	Close()
+	// StandsInFor is the faster transport that it replaces, or TCP for none. A
+	// connection on it reports why that one failed, and is left on TCP instead
+	// if that was a spent budget.
+	StandsInFor Transport
 }

@@ -1,6 +1,5 @@
-// Package link holds the words that every layer shares: the Link that a
-// transport supplies, the names of the transports, and the reasons for not
-// using one.
+// Package link is the data path's interface: the Link that a transport supplies
+// to package stream, and the transports' names.
 package link
 
 import (
@@ -109,11 +108,6 @@ type Duplex interface {
 
 	// CarriesData only marks the type.
 	CarriesData()
-}
-
-// A Located is a Link that runs on a device.
-type Located interface {
-	Location() (device string, port int)
 }
 
 // ErrReset says that the peer aborted the connection. A link repeats it;

@@ -50,9 +50,6 @@ func (t *Transport) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// IsLocal reports whether t needs a Unix socket between the ends.
-func IsLocal(t Transport) bool { return t == SHM || t == Unix }
-
 // ParseTransport is the inverse of Transport.String.
 func ParseTransport(name string) (Transport, bool) {
 	for t, known := range transportNames {

@@ -23,7 +23,7 @@ const MaxPrivateData = 56
 type Provider interface {
 	// Ports returns each IP address of each active port, and each active
 	// InfiniBand port that has none. If there is no such port or RDMA cannot be
-	// used, the error wraps link.ErrNoCgo, ErrNoLibrary or ErrNoDevice. It is
+	// used, the error wraps reason.ErrNoCgo, ErrNoLibrary or ErrNoDevice. It is
 	// cheap on a host with no device.
 	Ports() ([]Port, error)
 
@@ -49,7 +49,7 @@ type Port struct {
 
 	// Unmanaged says why rdma_cm cannot use the port, as when it has no address
 	// or rdma_ucm or librdmacm is missing. It is nil if it can, and otherwise
-	// wraps link.ErrNoDevice or ErrNoLibrary. An iWARP port is never unmanaged.
+	// wraps reason.ErrNoDevice or ErrNoLibrary. An iWARP port is never unmanaged.
 	Unmanaged error
 
 	IWARP bool // its rdma_cm ports are TCP's, so it must never knock

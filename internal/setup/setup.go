@@ -118,20 +118,5 @@ type Visit interface {
 	Cancel()
 }
 
-// AddrPort returns a as the handshake compares addresses: IPv4 in its own form,
-// and no zone. It is invalid unless a is a TCP address.
-func AddrPort(a net.Addr) netip.AddrPort {
-	tcp, ok := a.(*net.TCPAddr)
-	if !ok || tcp == nil {
-		return netip.AddrPort{}
-	}
-	return Canonical(tcp.AddrPort())
-}
-
-// Canonical is AddrPort for a netip.AddrPort.
-func Canonical(a netip.AddrPort) netip.AddrPort {
-	return netip.AddrPortFrom(a.Addr().Unmap().WithZone(""), a.Port())
-}
-
 // IsTCP reports whether network is one whose connections can upgrade.
 func IsTCP(network string) bool { return network == "tcp" || network == "tcp4" || network == "tcp6" }

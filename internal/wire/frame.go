@@ -44,7 +44,7 @@ const (
 	KindWatch
 	KindSync
 	KindRelay // a knock from another host, passed on
-	KindMeet
+	KindDirSocket
 )
 
 // ErrMalformed is wrapped by every parsing error.

@@ -23,8 +23,8 @@ var goldens = []struct {
 	{"hello", hello.Frame()},
 	{"offer", offer.Frame()},
 	{"commit", Bare(KindCommit)},
-	{"refuse", excuse.Frame(KindRefuse)},
-	{"decline", excuse.Frame(KindDecline)},
+	{"refuse", refusal.Frame(KindRefuse)},
+	{"decline", refusal.Frame(KindDecline)},
 	{"watch", Bare(KindWatch)},
 	{"sync", Bare(KindSync)},
 }
@@ -34,7 +34,7 @@ func TestGoldenBytes(t *testing.T) {
 	encoded := map[string][]byte{
 		"rdma-rendezvous":    rendezvous.Append(nil),
 		"rdma-greeting":      greeting.Append(nil),
-		"rdma-reject":        excuse.Rebuff(),
+		"rdma-reject":        refusal.RejectData(),
 		"rdma-header-data":   header(PacketData, FlagWhole),
 		"rdma-header-credit": header(PacketCredit, 0),
 		"rdma-header-probe":  header(PacketProbe, FlagWhole),
@@ -45,8 +45,8 @@ func TestGoldenBytes(t *testing.T) {
 	relay.Kind, relaying.Relays = KindRelay, true
 	encoded["relay"] = relay.Append(nil)
 	encoded["hello-dir"] = withDir.Frame().Append(nil)
-	encoded["meet"] = Meet{"l5net-0123456789abcdef.sock", Secret{1, 2}}.Frame().Append(nil)
-	encoded["decline-passed"] = WithPassed(excuse.Frame(KindDecline), 2, excuse).Append(nil)
+	encoded["meet"] = DirSocket{"l5net-0123456789abcdef.sock", Secret{1, 2}}.Frame().Append(nil)
+	encoded["decline-passed"] = WithSkipped(refusal.Frame(KindDecline), 2, refusal).Append(nil)
 	encoded["rdma-greeting-relays"] = relaying.Append(nil)
 	encoded["rdma-wiring"] = wiring.Append(nil)
 	for _, g := range goldens {

@@ -49,7 +49,7 @@ type Hello struct {
 	Transports     []byte         // those that the dialer allows, best first
 	Token          Secret         // from the claim
 	Door           string         // the name that the dialer knocked at
-	HasDir         bool           // the dialer can come to a Meet
+	HasDir         bool           // the dialer can come to a DirSocket
 }
 
 // Frame encodes m.
@@ -89,23 +89,23 @@ func ParseOffer(fr Frame) (Offer, error) {
 	return m, f.err
 }
 
-// An Excuse is the body of the dialer's KindRefuse, which turns down one offer,
+// A Reason is the body of the dialer's KindRefuse, which turns down one offer,
 // and of the listener's KindDecline, which leaves the connection on TCP.
-type Excuse struct {
-	Reason byte
+type Reason struct {
+	Kind   byte // a reason.Kind
 	Detail string
 }
 
 // Frame encodes m as a message of kind k.
-func (m Excuse) Frame(k Kind) Frame {
-	return frame(k, put(put(nil, 1, []byte{m.Reason}), 2, []byte(m.Detail)))
+func (m Reason) Frame(k Kind) Frame {
+	return frame(k, put(put(nil, 1, []byte{m.Kind}), 2, []byte(m.Detail)))
 }
 
-// ParseExcuse decodes an Excuse from a message of kind k. The detail ends up in
+// ParseReason decodes a Reason from a message of kind k. The detail ends up in
 // logs, so it comes back as printable text on one line.
-func ParseExcuse(fr Frame, k Kind) (Excuse, error) {
+func ParseReason(fr Frame, k Kind) (Reason, error) {
 	f := open(fr, k)
-	m := Excuse{Reason: f.byte(1), Detail: strings.Map(printable, string(f.optional(2)))}
+	m := Reason{Kind: f.byte(1), Detail: strings.Map(printable, string(f.optional(2)))}
 	return m, f.err
 }
 
@@ -117,41 +117,43 @@ func printable(r rune) rune {
 }
 
 const (
-	firstPassedTag  = 32
-	maxPassedDetail = 200 // so that one for each transport fits a message
+	firstSkippedTag  = 32
+	maxSkippedDetail = 200 // so that one for each transport fits a message
 )
 
-// WithPassed adds to an offer or a decline why the listener has passed over a transport.
-func WithPassed(f Frame, transport byte, why Excuse) Frame {
-	detail := why.Detail[:min(len(why.Detail), maxPassedDetail)]
-	f.Body = put(f.Body, firstPassedTag+transport, append([]byte{why.Reason}, detail...))
+// WithSkipped adds to an offer or a decline why the listener has skipped a transport.
+func WithSkipped(f Frame, transport byte, why Reason) Frame {
+	detail := why.Detail[:min(len(why.Detail), maxSkippedDetail)]
+	f.Body = put(f.Body, firstSkippedTag+transport, append([]byte{why.Kind}, detail...))
 	return f
 }
 
-// ParsePassed returns what WithPassed has added for transport, if anything.
-func ParsePassed(fr Frame, transport byte) (why Excuse, ok bool) {
+// ParseSkipped returns what WithSkipped has added for transport, if anything.
+func ParseSkipped(fr Frame, transport byte) (why Reason, ok bool) {
 	f := fieldsOf(fr.Body)
-	value := f.optional(firstPassedTag + transport)
+	value := f.optional(firstSkippedTag + transport)
 	if len(value) == 0 {
 		return why, false
 	}
-	return Excuse{Reason: value[0], Detail: strings.Map(printable, string(value[1:]))}, true
+	return Reason{Kind: value[0], Detail: strings.Map(printable, string(value[1:]))}, true
 }
 
-// A Meet names a Unix socket in the directory that both ends share. The dialer
+// A DirSocket names a Unix socket in the directory that both ends share. The dialer
 // connects to it, and repeats the message there.
-type Meet struct {
+type DirSocket struct {
 	Name   string
 	Secret Secret
 }
 
 // Frame encodes m.
-func (m Meet) Frame() Frame { return frame(KindMeet, put(put(nil, 1, []byte(m.Name)), 2, m.Secret[:])) }
+func (m DirSocket) Frame() Frame {
+	return frame(KindDirSocket, put(put(nil, 1, []byte(m.Name)), 2, m.Secret[:]))
+}
 
-// ParseMeet decodes a Meet.
-func ParseMeet(fr Frame) (Meet, error) {
-	f := open(fr, KindMeet)
-	m := Meet{Name: string(f.optional(1)), Secret: f.secret(2)}
+// ParseDirSocket decodes a DirSocket.
+func ParseDirSocket(fr Frame) (DirSocket, error) {
+	f := open(fr, KindDirSocket)
+	m := DirSocket{Name: string(f.optional(1)), Secret: f.secret(2)}
 	return m, f.err
 }
 

@@ -20,11 +20,11 @@ var (
 	hello   = Hello{Source: v4, Target: v6, Proof: proof, Transports: []byte{2, 1}, Token: token, Door: "@l5"}
 	segment = Segment{RingSize: 4 << 20}
 	offer   = Offer{Proof: proof, Transport: 2, Params: segment.Append(nil)}
-	excuse  = Excuse{Reason: 10, Detail: "full"}
+	refusal = Reason{Kind: 10, Detail: "full"}
 )
 
 // A codec lets one test serve every message.
-type codec[M Knock | Claim | Hello | Offer | Excuse | Segment] struct {
+type codec[M Knock | Claim | Hello | Offer | Reason | Segment] struct {
 	sample   M
 	encode   func(M) Frame
 	parse    func(Frame) (M, error)
@@ -36,10 +36,10 @@ var (
 	claims  = codec[Claim]{claim, Claim.Frame, ParseClaim, []byte{1}}
 	hellos  = codec[Hello]{hello, Hello.Frame, ParseHello, []byte{1, 2, 3, 5}}
 	offers  = codec[Offer]{offer, Offer.Frame, ParseOffer, []byte{1, 2}}
-	excuses = codec[Excuse]{
-		excuse,
-		func(m Excuse) Frame { return m.Frame(KindDecline) },
-		func(f Frame) (Excuse, error) { return ParseExcuse(f, KindDecline) },
+	excuses = codec[Reason]{
+		refusal,
+		func(m Reason) Frame { return m.Frame(KindDecline) },
+		func(f Frame) (Reason, error) { return ParseReason(f, KindDecline) },
 		[]byte{1},
 	}
 	segments = codec[Segment]{
@@ -95,7 +95,7 @@ func TestMessages(t *testing.T) {
 	t.Run("claim", claims.test)
 	t.Run("hello", hellos.test)
 	t.Run("offer", offers.test)
-	t.Run("excuse", excuses.test)
+	t.Run("refusal", excuses.test)
 	t.Run("segment", segments.test)
 }
 
@@ -103,7 +103,7 @@ func TestWrongKind(t *testing.T) {
 	_, err := ParseKnock(hello.Frame()) // it has a knock's fields
 	require.ErrorIs(t, err, ErrMalformed)
 	require.ErrorContains(t, err, "kind 4 where kind 1 is due")
-	_, err = ParseExcuse(excuse.Frame(KindRefuse), KindDecline)
+	_, err = ParseReason(refusal.Frame(KindRefuse), KindDecline)
 	require.ErrorIs(t, err, ErrMalformed)
 }
 
@@ -122,7 +122,7 @@ func TestExcuseDetailIsSafeToLog(t *testing.T) {
 		"a\nb\x1b[0m\xff\u202e":  "a?b?[0m??",
 		strings.Repeat("é", 999): strings.Repeat("é", 127) + "?",
 	} {
-		got, err := ParseExcuse(Excuse{Detail: sent}.Frame(KindRefuse), KindRefuse)
+		got, err := ParseReason(Reason{Detail: sent}.Frame(KindRefuse), KindRefuse)
 		require.NoError(t, err)
 		require.Equal(t, want, got.Detail)
 	}
@@ -133,7 +133,7 @@ func TestLongValuesStillFitAFrame(t *testing.T) {
 	for _, f := range []Frame{
 		Hello{Source: v6, Target: v6, Transports: long, Door: string(long)}.Frame(),
 		Offer{Params: long}.Frame(),
-		Excuse{Detail: string(long)}.Frame(KindDecline),
+		Reason{Detail: string(long)}.Frame(KindDecline),
 	} {
 		require.LessOrEqual(t, len(f.Append(nil)), MaxSize)
 	}

@@ -99,7 +99,7 @@ func ParseWiring(params []byte) (Wiring, error) {
 // fixed form behind a short magic number.
 const (
 	greetingMagic = "\xf5L5g"
-	rebuffMagic   = "\xf5L5r"
+	rejectMagic   = "\xf5L5r"
 	greetingSize  = len(greetingMagic) + 8 + len(Secret{})
 	privateSize   = 56
 )
@@ -136,19 +136,19 @@ func ParseGreeting(b []byte) (Greeting, error) {
 	}, nil
 }
 
-// Rebuff encodes m as the private data of an rdma_cm reject.
-func (m Excuse) Rebuff() []byte {
-	b := append(append([]byte(rebuffMagic), m.Reason), m.Detail...)
+// RejectData encodes m as the private data of an rdma_cm reject.
+func (m Reason) RejectData() []byte {
+	b := append(append([]byte(rejectMagic), m.Kind), m.Detail...)
 	return b[:min(len(b), privateSize)]
 }
 
-// ParseRebuff is the inverse of Excuse.Rebuff.
-func ParseRebuff(b []byte) (Excuse, error) {
-	if len(b) <= len(rebuffMagic) || string(b[:4]) != rebuffMagic {
-		return Excuse{}, malformed("the private data is not l5net's")
+// ParseRejectData is the inverse of Reason.RejectData.
+func ParseRejectData(b []byte) (Reason, error) {
+	if len(b) <= len(rejectMagic) || string(b[:4]) != rejectMagic {
+		return Reason{}, malformed("the private data is not l5net's")
 	}
 	detail, _, _ := strings.Cut(string(b[5:]), "\x00")
-	return Excuse{Reason: b[4], Detail: strings.Map(printable, detail)}, nil
+	return Reason{Kind: b[4], Detail: strings.Map(printable, detail)}, nil
 }
 
 // PacketKind is the type of a message on a queue pair.

@@ -49,7 +49,7 @@ func TestParseGreeting(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, greeting, got)
 	}
-	for _, b := range [][]byte{nil, whole[:len(whole)-1], zeroPadded(nil), zeroPadded(excuse.Rebuff())} {
+	for _, b := range [][]byte{nil, whole[:len(whole)-1], zeroPadded(nil), zeroPadded(refusal.RejectData())} {
 		_, err := ParseGreeting(b)
 		assert.ErrorIs(t, err, ErrMalformed, "%x", b)
 	}
@@ -59,14 +59,14 @@ func TestParseRebuff(t *testing.T) {
 	for sent, want := range map[string]string{
 		"": "", "full": "full", "two\nlines\xff": "two?lines?", strings.Repeat("x", 99): strings.Repeat("x", 51),
 	} {
-		b := Excuse{Reason: 10, Detail: sent}.Rebuff()
+		b := Reason{Kind: 10, Detail: sent}.RejectData()
 		require.LessOrEqual(t, len(b), privateSize)
-		got, err := ParseRebuff(zeroPadded(b))
+		got, err := ParseRejectData(zeroPadded(b))
 		require.NoError(t, err)
-		assert.Equal(t, Excuse{Reason: 10, Detail: want}, got)
+		assert.Equal(t, Reason{Kind: 10, Detail: want}, got)
 	}
-	for _, b := range [][]byte{nil, []byte(rebuffMagic), zeroPadded(nil), greeting.Append(nil)} {
-		_, err := ParseRebuff(b)
+	for _, b := range [][]byte{nil, []byte(rejectMagic), zeroPadded(nil), greeting.Append(nil)} {
+		_, err := ParseRejectData(b)
 		assert.ErrorIs(t, err, ErrMalformed, "%x", b)
 	}
 }
@@ -84,7 +84,7 @@ func TestParsePacket(t *testing.T) {
 }
 
 // fuzzTrip checks that bytes are refused, or give a message that survives a trip.
-func fuzzTrip[M Rendezvous | Greeting | Excuse | Packet](f *testing.F, sample M, encode func(M) []byte, parse func([]byte) (M, error)) {
+func fuzzTrip[M Rendezvous | Greeting | Reason | Packet](f *testing.F, sample M, encode func(M) []byte, parse func([]byte) (M, error)) {
 	whole := encode(sample)
 	f.Add(whole)
 	f.Add(whole[:len(whole)-1])
@@ -110,7 +110,7 @@ func FuzzParseGreeting(f *testing.F) {
 }
 
 func FuzzParseRebuff(f *testing.F) {
-	fuzzTrip(f, excuse, Excuse.Rebuff, func(b []byte) (Excuse, error) { return ParseRebuff(b[:min(len(b), privateSize)]) })
+	fuzzTrip(f, refusal, Reason.RejectData, func(b []byte) (Reason, error) { return ParseRejectData(b[:min(len(b), privateSize)]) })
 }
 
 func FuzzParsePacket(f *testing.F) {

@@ -35,15 +35,15 @@ func FuzzParseWiring(f *testing.F) {
 }
 
 func FuzzParseMeetAndPassed(f *testing.F) {
-	f.Add(WithPassed(Meet{Name: "a", Secret: Secret{1}}.Frame(), 2, excuse).Body)
+	f.Add(WithSkipped(DirSocket{Name: "a", Secret: Secret{1}}.Frame(), 2, refusal).Body)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		fr := Frame{Version, KindMeet, body}
-		if m, err := ParseMeet(fr); err == nil {
-			again, err := ParseMeet(m.Frame())
+		fr := Frame{Version, KindDirSocket, body}
+		if m, err := ParseDirSocket(fr); err == nil {
+			again, err := ParseDirSocket(m.Frame())
 			require.NoError(t, err)
 			require.Equal(t, m, again)
 		}
-		why, _ := ParsePassed(fr, 2)
+		why, _ := ParseSkipped(fr, 2)
 		require.NotContains(t, why.Detail, "\n")
 	})
 }

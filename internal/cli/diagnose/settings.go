@@ -12,6 +12,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma/verbs"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/negotiate"
 )
 
@@ -117,7 +118,7 @@ func valueOf(name string) string {
 func allowedTransports() []link.Transport {
 	config := insulated()
 	config.Transports = nil
-	if plan, err := negotiate.Plan(config); err != nil || errors.Is(plan.Obstacle(), link.ErrDisabled) {
+	if plan, err := negotiate.Plan(config); err != nil || errors.Is(plan.Obstacle(), reason.ErrDisabled) {
 		return []link.Transport{link.TCP}
 	}
 	var list []link.Transport

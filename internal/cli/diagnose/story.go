@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -33,7 +34,7 @@ func tell(o l5net.Outcome, failure error) Story {
 	for _, t := range transports {
 		why := o.Why(t)
 		if t == link.TCP && !slices.Contains(allowedTransports(), t) {
-			why = link.ErrDisabled.With(transportsVariable + " lacks tcp, so it is strict")
+			why = reason.ErrDisabled.With(transportsVariable + " lacks tcp, so it is strict")
 		} else if why == nil {
 			why = failure
 		}
@@ -41,7 +42,7 @@ func tell(o l5net.Outcome, failure error) Story {
 		if choice.Chosen {
 			s.Transport = t.String()
 		} else {
-			kind, _ := link.Explain(why)
+			kind, _ := reason.Explain(why)
 			choice.Reason, choice.Detail = kind.Name(), plain(why)
 		}
 		s.Transports = append(s.Transports, choice)

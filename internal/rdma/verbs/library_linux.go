@@ -12,7 +12,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // The libraries are never unloaded.
@@ -44,7 +44,7 @@ func loadFrom(l library) error {
 		status = C.l5_load_verbs(file, &why[0], C.size_t(len(why)))
 	}
 	if status != 0 {
-		return link.ErrNoLibrary.Because(&lack{
+		return reason.ErrNoLibrary.Because(&lack{
 			fmt.Sprintf("cannot load %s: %s", l.file, C.GoString(&why[0])),
 			"install rdma-core (Debian: apt-get install " + l.debian + ")",
 		})

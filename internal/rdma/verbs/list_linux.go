@@ -7,7 +7,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // listing makes the calls of l5_list_devices one at a time.
@@ -24,7 +24,7 @@ func eachDevice(f func(*C.struct_l5_ibv_device)) error {
 	list, err := C.l5_list_devices(&n)
 	listing.Unlock()
 	if list == nil {
-		return link.ErrNoDevice.Because(failed("ibv_get_device_list", err))
+		return reason.ErrNoDevice.Because(failed("ibv_get_device_list", err))
 	}
 	defer C.l5_ibv_free_device_list(list)
 	for _, device := range unsafe.Slice(list, n) {

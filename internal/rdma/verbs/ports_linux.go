@@ -9,8 +9,8 @@ import (
 
 	"github.com/Mellanox/rdmamap"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 )
 
 func (provider) Ports() ([]rdma.Port, error) {
@@ -27,28 +27,28 @@ func (provider) Ports() ([]rdma.Port, error) {
 	}
 	addresses, err := hostAddresses()
 	if err != nil {
-		return nil, link.ErrNoDevice.Because(err)
+		return nil, reason.ErrNoDevice.Because(err)
 	}
 
 	unmanaged := checkManager()
 	var ports []rdma.Port
 	var problems []string
-	reason := link.ErrNoDevice
+	why := reason.ErrNoDevice
 	for _, device := range devices {
 		if err := checkVerbsNode(device); err != nil {
 			problems = append(problems, err.Error())
 			continue
 		}
 		if err := checkProvider(device, driven); err != nil {
-			reason = link.ErrNoLibrary
+			why = reason.ErrNoLibrary
 			problems = append(problems, err.Error())
 			continue
 		}
 		if unmanaged != nil && isRNIC(device) { // iWARP cannot be wired by hand
-			if errors.Is(unmanaged, link.ErrNoLibrary) {
-				reason = link.ErrNoLibrary
+			if errors.Is(unmanaged, reason.ErrNoLibrary) {
+				why = reason.ErrNoLibrary
 			}
-			_, problem := link.Explain(unmanaged)
+			_, problem := reason.Explain(unmanaged)
 			problems = append(problems, problem)
 			continue
 		}
@@ -61,7 +61,7 @@ func (provider) Ports() ([]rdma.Port, error) {
 		}
 	}
 	if len(ports) == 0 {
-		return nil, reason.With(strings.Join(problems, "; "))
+		return nil, why.With(strings.Join(problems, "; "))
 	}
 	return ports, nil
 }
@@ -69,7 +69,7 @@ func (provider) Ports() ([]rdma.Port, error) {
 // checkManager says why rdma_cm cannot be used at all.
 func checkManager() error {
 	if err := checkManagerNode(); err != nil {
-		return link.ErrNoDevice.Because(err)
+		return reason.ErrNoDevice.Because(err)
 	}
 	return loadCM()
 }
@@ -88,7 +88,7 @@ func (provider) Devices() []rdma.Device {
 func listDevices() ([]string, error) {
 	devices := rdmamap.GetRdmaDeviceList()
 	if len(devices) == 0 {
-		return nil, link.ErrNoDevice.With(rdmamap.RdmaClassDir + " lists none")
+		return nil, reason.ErrNoDevice.With(rdmamap.RdmaClassDir + " lists none")
 	}
 	slices.Sort(devices)
 	return devices, nil

@@ -13,8 +13,8 @@ import (
 	"github.com/Mellanox/rdmamap"
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // fakeSysfs puts files where rdmamap looks for devices.
@@ -32,14 +32,14 @@ func fakeSysfs(t *testing.T, files map[string]string) {
 func TestNoDevice(t *testing.T) {
 	fakeSysfs(t, nil)
 	_, err := Provider().Ports()
-	require.ErrorIs(t, err, link.ErrNoDevice)
+	require.ErrorIs(t, err, reason.ErrNoDevice)
 	_, err = Provider().Open()
-	require.ErrorIs(t, err, link.ErrNoDevice)
+	require.ErrorIs(t, err, reason.ErrNoDevice)
 }
 
 func TestAMissingLibraryIsNamed(t *testing.T) {
 	err := loadFrom(library{file: "libabsent.so.1"})
-	require.ErrorIs(t, err, link.ErrNoLibrary)
+	require.ErrorIs(t, err, reason.ErrNoLibrary)
 	require.ErrorContains(t, err, "libabsent.so.1")
 }
 
@@ -52,11 +52,11 @@ func TestRoCEv2IsPreferred(t *testing.T) {
 	}
 	fakeSysfs(t, files)
 	addresses := []hostAddress{{net.Interface{Name: "eth0"}, netip.MustParsePrefix("10.0.0.1/24")}}
-	ports, err := sysfsPort{"dev0", "1"}.ports(addresses, link.ErrNoLibrary)
+	ports, err := sysfsPort{"dev0", "1"}.ports(addresses, reason.ErrNoLibrary)
 	require.NoError(t, err)
 	require.Len(t, ports, 1)
 	require.Equal(t, 3, ports[0].GIDIndex)
-	require.ErrorIs(t, ports[0].Unmanaged, link.ErrNoLibrary)
+	require.ErrorIs(t, ports[0].Unmanaged, reason.ErrNoLibrary)
 }
 
 func TestInfiniBandWithoutAnAddressIsUnmanaged(t *testing.T) {
@@ -70,7 +70,7 @@ func TestInfiniBandWithoutAnAddressIsUnmanaged(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, ports, 1)
 	require.False(t, ports[0].Address.IsValid())
-	require.ErrorIs(t, ports[0].Unmanaged, link.ErrNoDevice)
+	require.ErrorIs(t, ports[0].Unmanaged, reason.ErrNoDevice)
 
 	var s survey
 	s.addresses(port)

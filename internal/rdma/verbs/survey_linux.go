@@ -7,8 +7,8 @@ import (
 
 	"github.com/Mellanox/rdmamap"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // A lack is an unmet need, and the way to meet it.
@@ -48,7 +48,7 @@ func Survey() []Finding {
 	}
 
 	if err != nil {
-		_, problem := link.Explain(err)
+		_, problem := reason.Explain(err)
 		err = &lack{problem, "load the adapter's driver, or try Soft-RoCE: modprobe rdma_rxe && rdma link add rxe0 type rxe netdev eth0"}
 	}
 	if !s.note("device", strings.Join(devices, ", "), err) {
@@ -70,7 +70,7 @@ func (s *survey) note(need, text string, err error) bool {
 	if l, ok := errors.AsType[*lack](err); ok {
 		f.Text, f.Cure = l.problem, l.cure
 	} else if err != nil {
-		_, f.Text = link.Explain(err)
+		_, f.Text = reason.Explain(err)
 		f.Cure = "see dmesg, and whether a sandbox forbids the call"
 	}
 	*s = append(*s, f)

@@ -13,8 +13,8 @@ import (
 	"github.com/Mellanox/rdmamap"
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 )
 
 const ipoibAddressLength = 20
@@ -115,7 +115,7 @@ func (p sysfsPort) ports(addresses []hostAddress, unmanaged error) ([]rdma.Port,
 	if bare.IWARP || !infiniBand {
 		return nil, err
 	}
-	bare.Unmanaged = link.ErrNoDevice.Because(err)
+	bare.Unmanaged = reason.ErrNoDevice.Because(err)
 	return []rdma.Port{bare}, nil
 }
 

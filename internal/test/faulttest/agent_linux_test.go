@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
@@ -84,7 +84,7 @@ type Result struct {
 	Canceled  bool   // Failure is the context's
 	Cut       string // what ended the conversation early
 	Transport l5net.Transport
-	Reason    link.Reason
+	Reason    reason.Kind
 }
 
 func (o Order) config() l5net.Config {
@@ -150,7 +150,7 @@ func (a *Agent) Dial(o Order, r *Result) error {
 	a.mu.Unlock()
 	info := l5net.Inspect(c)
 	if r.Transport = info.Transport; info.Reason != nil {
-		r.Reason, _ = link.Explain(info.Reason)
+		r.Reason, _ = reason.Explain(info.Reason)
 	}
 	if err = (testenv.Part{Dialer: true, First: o.First}).Converse(c); err != nil && !errors.Is(err, testenv.ErrBreach) {
 		r.Cut, err = err.Error(), nil

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -29,7 +29,7 @@ type path struct {
 	declared  bool
 	meets     bool // in a directory
 	transport l5net.Transport
-	reason    link.Reason
+	reason    reason.Kind
 
 	sameDialer bool // an earlier path has its dialer's steps
 }
@@ -45,8 +45,8 @@ var paths = []path{
 	{name: "declared-knock", listens: shmOrTCP, declared: true, transport: l5net.SHM, sameDialer: true},
 	// With no door the hello and its answer go over TCP, where a stray byte
 	// would reach the application. Only RDMA could upgrade this way.
-	{name: "declared", listens: []l5net.Transport{l5net.TCP}, declared: true, transport: l5net.TCP, reason: link.ErrDisabled},
-	{name: "directory", listens: unixOrTCP, declared: true, meets: true, transport: l5net.Unix, reason: link.ErrDisabled},
+	{name: "declared", listens: []l5net.Transport{l5net.TCP}, declared: true, transport: l5net.TCP, reason: reason.ErrDisabled},
+	{name: "directory", listens: unixOrTCP, declared: true, meets: true, transport: l5net.Unix, reason: reason.ErrDisabled},
 }
 
 // A setting is all that a table of steps depends on.

@@ -19,9 +19,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma/sizing"
 	"github.com/l5net/l5/internal/rdma/verbs"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -48,7 +48,7 @@ type Report struct {
 	Local, Remote string
 	Transport     l5net.Transport
 	Device        string
-	Reasons       []link.Reason // all that match: one reason can wrap another
+	Reasons       []reason.Kind // all that match: one reason can wrap another
 	Text          string
 }
 
@@ -119,9 +119,9 @@ func (a *Agent) keep(c net.Conn, r *Report) {
 	if info.Reason != nil {
 		r.Text = info.Reason.Error()
 	}
-	for reason := link.ErrHandshake; reason <= link.ErrNoPath; reason++ {
-		if errors.Is(info.Reason, reason) {
-			r.Reasons = append(r.Reasons, reason)
+	for why := reason.ErrHandshake; why <= reason.ErrNoPath; why++ {
+		if errors.Is(info.Reason, why) {
+			r.Reasons = append(r.Reasons, why)
 		}
 	}
 	a.conns = append(a.conns, c)

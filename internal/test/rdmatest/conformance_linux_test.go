@@ -8,10 +8,10 @@ import (
 	"net"
 	"testing"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/rdma/sizing"
 	"github.com/l5net/l5/internal/rdma/verbs"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/l5net"
 	"github.com/l5net/l5/nettest"
 )
@@ -34,7 +34,7 @@ func TestRoCEByHandConformance(t *testing.T) {
 // withoutManager is a provider that has no rdma_cm.
 type withoutManager struct{ rdma.Provider }
 
-var errNoManager = link.ErrNoDevice.With("the test hides rdma_cm")
+var errNoManager = reason.ErrNoDevice.With("the test hides rdma_cm")
 
 func (withoutManager) Open() (rdma.Manager, error) { return nil, errNoManager }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -50,7 +50,7 @@ func testLockedMemory(t *testing.T, client, server *peer) {
 			continue
 		}
 		require.Equal(t, l5net.TCP, accepted.Transport)
-		if slices.Contains(dialed.Reasons, link.ErrLimit) {
+		if slices.Contains(dialed.Reasons, reason.ErrLimit) {
 			require.Contains(t, dialed.Text, "RLIMIT_MEMLOCK")
 			refused = [2]end{dialed, accepted}
 			break

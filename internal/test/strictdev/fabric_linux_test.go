@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // clean requires p to end with no violation.
@@ -123,5 +123,5 @@ func TestFaults(t *testing.T) {
 	}
 	assert.Equal(t, []rdma.Completion{{ID: 100, Status: rdma.Flushed, Queue: 2}}, p.dialer.poll())
 	_, err := p.Ports()
-	assert.ErrorIs(t, err, link.ErrNoDevice)
+	assert.ErrorIs(t, err, reason.ErrNoDevice)
 }

@@ -3,8 +3,8 @@ package strictdev
 import (
 	"net/netip"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // Ports implements rdma.Provider.
@@ -12,7 +12,7 @@ func (f *Fabric) Ports() ([]rdma.Port, error) {
 	f.lockFor(Ports)
 	defer f.mu.Unlock()
 	if err := f.call(Ports); err != nil {
-		return nil, link.ErrNoDevice.Because(err)
+		return nil, reason.ErrNoDevice.Because(err)
 	}
 	var ports []rdma.Port
 	for _, a := range f.options.Addresses {
@@ -21,7 +21,7 @@ func (f *Fabric) Ports() ([]rdma.Port, error) {
 		}
 	}
 	if ports == nil {
-		return nil, link.ErrNoDevice.With("no port is active")
+		return nil, reason.ErrNoDevice.With("no port is active")
 	}
 	return ports, nil
 }
@@ -42,9 +42,9 @@ func (f *Fabric) portAt(a netip.Prefix) rdma.Port {
 func (f *Fabric) whyUnmanaged() error {
 	switch {
 	case f.options.NoAddress:
-		return link.ErrNoDevice.With("the port has no IP address")
+		return reason.ErrNoDevice.With("the port has no IP address")
 	case f.options.Unmanaged:
-		return link.ErrNoDevice.With("rdma_ucm is missing")
+		return reason.ErrNoDevice.With("rdma_ucm is missing")
 	}
 	return nil
 }

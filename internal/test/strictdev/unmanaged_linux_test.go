@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 )
 
 // unmanagedPair returns a pair that is not yet wired.
@@ -47,9 +47,9 @@ func TestWiringByHand(t *testing.T) {
 	for _, o := range []Options{{Unmanaged: true}, {NoAddress: true}} {
 		p := clean(unmanagedPair(t, o))
 		_, err := p.Open()
-		require.ErrorIs(t, err, link.ErrNoDevice)
+		require.ErrorIs(t, err, reason.ErrNoDevice)
 		port := must(p.Ports())[0]
-		require.ErrorIs(t, port.Unmanaged, link.ErrNoDevice)
+		require.ErrorIs(t, port.Unmanaged, reason.ErrNoDevice)
 		assert.Equal(t, o.NoAddress, port.Address == netip.Prefix{})
 		assert.Equal(t, o.NoAddress, p.dialer.id.Pair().LID != 0)
 		require.NoError(t, p.dialer.id.SetTOS(96))

@@ -10,7 +10,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -42,7 +42,7 @@ type None struct{}
 // A Report is an l5net.Info that can cross between processes.
 type Report struct {
 	Transport l5net.Transport
-	Reason    link.Reason // 0 for none
+	Reason    reason.Kind // 0 for none
 	Text      string
 }
 
@@ -73,7 +73,7 @@ func (a *Agent) keep(c net.Conn, err error, r *Report) error {
 	a.conns = append(a.conns, c)
 	info := l5net.Inspect(c)
 	if r.Transport = info.Transport; info.Reason != nil {
-		r.Reason, _ = link.Explain(info.Reason)
+		r.Reason, _ = reason.Explain(info.Reason)
 		r.Text = info.Reason.Error()
 	}
 	return nil

@@ -1,4 +1,4 @@
-package link
+package reason
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 )
 
 // In the order of their values, which travel in the handshake.
-var reasons = []Reason{
+var reasons = []Kind{
 	ErrHandshake, ErrDisabled, ErrUnsupported, ErrPlainPeer, ErrNoAnswer, ErrUntrusted,
 	ErrRelayed, ErrVersion, ErrNoCommonTransport, ErrLimit, ErrSystem, ErrUnknownConn,
 	ErrNoCgo, ErrNoLibrary, ErrNoDevice, ErrNoPath, ErrNotLocal, ErrDirectory, ErrNotNeeded,
@@ -45,7 +45,7 @@ func TestBecauseKeepsTheCause(t *testing.T) {
 }
 
 func TestAnUnknownReasonIsAFailedHandshake(t *testing.T) {
-	for _, r := range []Reason{0, Reason(len(reasonTexts)), 255} {
+	for _, r := range []Kind{0, Kind(len(reasonTexts)), 255} {
 		require.EqualError(t, r, ErrHandshake.Error())
 		require.ErrorIs(t, r.With("x"), ErrHandshake)
 		require.ErrorIs(t, r.Because(io.EOF), ErrHandshake)
@@ -55,7 +55,7 @@ func TestAnUnknownReasonIsAFailedHandshake(t *testing.T) {
 func TestExplain(t *testing.T) {
 	for _, c := range []struct {
 		err    error
-		kind   Reason
+		kind   Kind
 		detail string
 	}{
 		{ErrLimit, ErrLimit, ""},
@@ -72,7 +72,7 @@ func TestExplain(t *testing.T) {
 
 func TestAsReasonAddsAKindOnlyWhereThereIsNone(t *testing.T) {
 	limit := ErrLimit.With("full")
-	require.Same(t, limit, ErrSystem.AsReason(limit))
-	require.ErrorIs(t, ErrSystem.AsReason(io.EOF), ErrSystem)
-	require.ErrorIs(t, ErrSystem.AsReason(io.EOF), io.EOF)
+	require.Same(t, limit, ErrSystem.IfUnexplained(limit))
+	require.ErrorIs(t, ErrSystem.IfUnexplained(io.EOF), ErrSystem)
+	require.ErrorIs(t, ErrSystem.IfUnexplained(io.EOF), io.EOF)
 }

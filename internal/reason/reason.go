@@ -1,17 +1,19 @@
-package link
+// Package reason says why a transport does not carry a connection. A reason is an
+// error with a Kind, which errors.Is matches, and the particulars of one case.
+package reason
 
 import (
 	"errors"
 	"strings"
 )
 
-// Reason is a kind of cause for staying on TCP. The values travel in the
-// handshake, so they never change.
-type Reason uint8
+// A Kind is a class of reasons. The values travel in the handshake, so they never
+// change.
+type Kind uint8
 
-// The reasons. Package l5net documents each.
+// The kinds. Package l5net documents each.
 const (
-	ErrHandshake Reason = iota + 1
+	ErrHandshake Kind = iota + 1
 	ErrDisabled
 	ErrUnsupported
 	ErrPlainPeer
@@ -31,8 +33,8 @@ const (
 	ErrDirectory
 	ErrNotNeeded
 
-	// Reasons is one more than the last.
-	Reasons
+	// Kinds is one more than the last.
+	Kinds
 )
 
 const prefix = "l5net: "
@@ -60,23 +62,23 @@ var reasonTexts = [...]struct{ name, text string }{
 }
 
 // known maps a reason from a later release to the most general one.
-func (r Reason) known() Reason {
+func (r Kind) known() Kind {
 	if r == 0 || int(r) >= len(reasonTexts) {
 		return ErrHandshake
 	}
 	return r
 }
 
-func (r Reason) Error() string { return prefix + reasonTexts[r.known()].text }
+func (r Kind) Error() string { return prefix + reasonTexts[r.known()].text }
 
 // Name returns a short name for metrics. It never changes.
-func (r Reason) Name() string { return reasonTexts[r.known()].name }
+func (r Kind) Name() string { return reasonTexts[r.known()].name }
 
 // With returns r with the particulars of one case.
-func (r Reason) With(detail string) error { return &explained{reason: r.known(), detail: detail} }
+func (r Kind) With(detail string) error { return &explained{reason: r.known(), detail: detail} }
 
 // AtPeer is With for a case that the peer reported.
-func (r Reason) AtPeer(detail string) error {
+func (r Kind) AtPeer(detail string) error {
 	if detail == "" {
 		return r.With("at the peer")
 	}
@@ -84,32 +86,32 @@ func (r Reason) AtPeer(detail string) error {
 }
 
 // Because returns r with the error behind it. errors.Is matches both.
-func (r Reason) Because(cause error) error {
+func (r Kind) Because(cause error) error {
 	return &explained{reason: r.known(), detail: strings.ReplaceAll(cause.Error(), prefix, ""), cause: cause}
 }
 
 // Explain splits err into its kind and its particulars. An error with no kind
 // comes from the system.
-func Explain(err error) (Reason, string) {
+func Explain(err error) (Kind, string) {
 	if e, ok := errors.AsType[*explained](err); ok {
 		return e.reason, e.detail
 	}
-	if r, ok := errors.AsType[Reason](err); ok {
+	if r, ok := errors.AsType[Kind](err); ok {
 		return r, ""
 	}
 	return ErrSystem, err.Error()
 }
 
-// AsReason returns err if it has a kind, and otherwise gives it kind r.
-func (r Reason) AsReason(err error) error {
-	if _, ok := errors.AsType[Reason](err); ok {
+// IfUnexplained returns err if it has a kind, and otherwise gives it kind r.
+func (r Kind) IfUnexplained(err error) error {
+	if _, ok := errors.AsType[Kind](err); ok {
 		return err
 	}
 	return r.Because(err)
 }
 
 type explained struct {
-	reason Reason
+	reason Kind
 	detail string
 	cause  error // may be nil
 }

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/l5net/l5/internal/discover"
 	"github.com/l5net/l5/internal/reason"
-	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -19,7 +19,7 @@ import (
 // attempts follows package net through one dial. A host name can lead to
 // several sockets, some at the same time, and each gets its own knock.
 type attempts struct {
-	plan setup.Plan
+	config *discover.Config
 
 	mu       sync.Mutex
 	made     []attempt
@@ -28,7 +28,7 @@ type attempts struct {
 
 type attempt struct {
 	target netip.AddrPort
-	knock  setup.Knock
+	knock  discover.Knock
 	reason error // why there is no knock
 }
 
@@ -45,7 +45,7 @@ func (a *attempts) dial(ctx context.Context, d net.Dialer, network, address stri
 			err = legacy(network, address, socket)
 		}
 		if err == nil && local != nil {
-			err = a.plan.Bind(socket, local)
+			err = a.config.Bind(socket, local)
 		}
 		if err == nil {
 			a.knock(ctx, socket, targetOf(network, address, local))
@@ -98,13 +98,13 @@ func targetOf(network, address string, local *net.TCPAddr) netip.AddrPort {
 }
 
 func (a *attempts) knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) {
-	var knock setup.Knock
-	var reason error
-	mono.OutsideContext(ctx, func(ctx context.Context) { knock, reason = a.plan.Knock(ctx, socket, target) })
+	var knock discover.Knock
+	var why error
+	mono.OutsideContext(ctx, func(ctx context.Context) { knock, why = a.config.Knock(ctx, socket, target) })
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.finished {
-		a.made = append(a.made, attempt{wire.Canonical(target), knock, reason})
+		a.made = append(a.made, attempt{wire.Canonical(target), knock, why})
 	} else if knock != nil {
 		knock.Withdraw()
 	}
@@ -112,7 +112,7 @@ func (a *attempts) knock(ctx context.Context, socket syscall.RawConn, target net
 
 // finish returns the knock that belongs to tcp, or why it has none, and
 // withdraws the others. tcp is nil after a failed dial.
-func (a *attempts) finish(tcp net.Conn) (knock setup.Knock, reason error) {
+func (a *attempts) finish(tcp net.Conn) (knock discover.Knock, why error) {
 	var source, target netip.AddrPort
 	if tcp != nil {
 		source, target = wire.AddrPort(tcp.LocalAddr()), wire.AddrPort(tcp.RemoteAddr())
@@ -120,12 +120,12 @@ func (a *attempts) finish(tcp net.Conn) (knock setup.Knock, reason error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.finished = true
-	reason = errRedirected
+	why = errRedirected
 	for _, made := range a.made {
 		switch {
 		case made.knock == nil:
 			if made.target == target {
-				reason = made.reason
+				why = made.reason
 			}
 		case knock == nil && made.target == target && made.knock.Matches(source):
 			knock = made.knock
@@ -133,7 +133,7 @@ func (a *attempts) finish(tcp net.Conn) (knock setup.Knock, reason error) {
 			made.knock.Withdraw()
 		}
 	}
-	return knock, reason
+	return knock, why
 }
 
 var errRedirected = reason.ErrRelayed.With("the socket connected with other addresses than it was given")

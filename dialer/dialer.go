@@ -1,6 +1,6 @@
 // Package dialer reaches a peer: it knocks before each TCP attempt, and shakes
-// hands on the one that connects. It is a part of package l5net, which is the
-// one to import.
+// hands on the one that connects. None of its exports is for programs, which
+// import package l5net.
 package dialer
 
 import (
@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/negotiate"
@@ -31,39 +32,39 @@ func Dial(ctx context.Context, d net.Dialer, config negotiate.Config, network, a
 		var cancel context.CancelFunc
 		ctx, cancel = bound(ctx, &d)
 		defer cancel()
-		for tries, again := 0, true; again && tries < maxKnocks; tries++ {
-			o, err := upgrade(ctx, d, plan, network, address)
+		for tries, retry := 0, true; retry && tries < maxKnocks; tries++ {
+			r, err := upgrade(ctx, d, plan, network, address)
 			if err != nil {
 				return nil, err
 			}
-			c, err := plan.Settle("dial", o)
-			if !o.Broken {
+			c, err := plan.Finish("dial", r)
+			if !r.Broken {
 				return c, err
 			}
-			reason, again = o.Reason, o.Again
+			reason, retry = r.Reason, r.Retry
 		}
 	}
 	tcp, err := d.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	return plan.Settle("dial", setup.Outcome{Conn: tcp, Reason: reason})
+	return plan.Finish("dial", handshake.Result{Conn: tcp, Reason: reason})
 }
 
-func upgrade(ctx context.Context, d net.Dialer, plan setup.Plan, network, address string) (setup.Outcome, error) {
-	a := attempts{plan: plan}
+func upgrade(ctx context.Context, d net.Dialer, plan setup.Plan, network, address string) (handshake.Result, error) {
+	a := attempts{config: plan.Discovery()}
 	tcp, err := a.dial(ctx, d, network, address)
 	knock, reason := a.finish(tcp)
 	if err != nil || knock == nil {
-		return setup.Outcome{Conn: tcp, Reason: reason}, err
+		return handshake.Result{Conn: tcp, Reason: reason}, err
 	}
-	var o setup.Outcome
-	mono.OutsideContext(ctx, func(ctx context.Context) { o = knock.Upgrade(ctx, tcp, network) })
-	if o.Reason != nil && errors.Is(ctx.Err(), context.Canceled) {
+	var r handshake.Result
+	mono.OutsideContext(ctx, func(ctx context.Context) { r = knock.Upgrade(ctx, tcp, network) })
+	if r.Reason != nil && errors.Is(ctx.Err(), context.Canceled) {
 		_ = tcp.Close()
-		return o, &net.OpError{Op: "dial", Net: network, Source: d.LocalAddr, Addr: tcp.RemoteAddr(), Err: context.Canceled}
+		return r, &net.OpError{Op: "dial", Net: network, Source: d.LocalAddr, Addr: tcp.RemoteAddr(), Err: context.Canceled}
 	}
-	return o, nil
+	return r, nil
 }
 
 // bound puts d's own limits into ctx, so that they cover the handshake and a

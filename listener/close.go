@@ -37,7 +37,7 @@ func (l *listener) close() error {
 	}
 	l.phase = closing
 	l.stopTimer()
-	l.queue.discourage()
+	l.beginClosing()
 	l.fetch.closeWatch()
 	l.mu.Unlock()
 
@@ -45,7 +45,7 @@ func (l *listener) close() error {
 	// connection reset already, and the last fetch still finds its knock.
 	err := l.inner.Close()
 	l.mu.Lock()
-	for l.tcp != nil && l.fetch.running && !l.fetch.settling {
+	for l.tcp != nil && l.fetch.running && !l.fetch.finishing {
 		l.changed.Wait()
 	}
 	l.dropPlaceholder()
@@ -62,7 +62,7 @@ func (l *listener) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.phase, l.timer = draining, time.AfterFunc(drainTime, l.abandon)
-	l.steer()
+	l.advance()
 	return err
 }
 
@@ -72,13 +72,19 @@ func (l *listener) drained() bool { return len(l.queue) == 0 && !l.fetch.running
 func (l *listener) abandon() {
 	l.mu.Lock()
 	l.phase = closed
-	unaccepted := l.queue.clear()
+	l.endSetUps()
+	unaccepted := l.queue
+	l.queue = nil
 	l.changed.Broadcast()
-	l.mu.Unlock()
-	for _, c := range unaccepted {
-		stream.Reset(c)
+	for l.preCall > 0 {
+		l.changed.Wait()
 	}
-	l.visits.Wait()
+	l.mu.Unlock()
+	for _, e := range unaccepted {
+		if e.conn != nil { // a set-up that finds its entry gone resets its own
+			stream.Reset(e.conn)
+		}
+	}
 }
 
 func (l *listener) stopTimer() {

@@ -39,7 +39,7 @@ func (r rawListener) Control(f func(fd uintptr)) error {
 	if r.l.door != nil {
 		// Unless f sets the option, it may be a poller's, whose Accept must not
 		// wait for a silent client. So this also ends the deferral.
-		defer r.l.door.TakeOverDeferral(r.inner)
+		defer r.l.takeOverDeferral(r.l.door, r.inner)
 	}
 	return r.RawConn.Control(f)
 }
@@ -50,6 +50,6 @@ func (l *listener) mark(flag *bool) {
 		defer l.mu.Unlock()
 		*flag = true
 		l.retractPlaceholder()
-		l.steer()
+		l.advance()
 	})
 }

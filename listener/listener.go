@@ -1,18 +1,46 @@
-// Package listener accepts connections, shakes hands with those that knocked,
-// and queues them in the order of their dials. It is a part of package l5net,
-// which is the one to import.
+// Package listener accepts connections, shakes hands on those that knocked, and
+// queues them in the order of their dials. None of its exports is for programs,
+// which import package l5net.
+//
+// A listener is one state machine under one lock, which its door uses too. An event
+// takes the lock, changes the state, and calls advance, which decides whether a
+// fetch should run. A connection goes this way:
+//
+//	kernel's queue
+//	      │ fetch: one at a time, for a waiting Accept or a pending knock
+//	      ▼
+//	    match ─── a knock, a declared peer, or TCP_DEFER_ACCEPT ───┐
+//	      │ plain                                                  ▼
+//	      │                               in set-up, on a goroutine of its own
+//	      ▼                                  │ upgraded, or plain  │ broken off
+//	    ready ◀──────────────────────────────┘                     ▼
+//	      │ each one ahead of it has gone, or waits for its client    reset
+//	      ▼
+//	    Accept
+//
+// And the listener itself:
+//
+//	open ── Close ──▶ closing ── another process has the socket ──▶ draining
+//	                     │ it was the last, or nothing is queued       │ empty, or
+//	                     ▼                                             │ drainTime
+//	                   closed ◀────────────────────────────────────────┘
+//
+// The lock is never held in a wait, or around the application's code.
 package listener
 
 import (
 	"context"
-	"errors"
 	"net"
-	"os"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
+	"github.com/l5net/l5/internal/discover"
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/mono"
+	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/negotiate"
 )
 
@@ -25,7 +53,7 @@ func Listen(ctx context.Context, lc net.ListenConfig, config negotiate.Config, n
 	if err != nil {
 		return nil, err
 	}
-	plan.Prepare()
+	plan.Discovery().Prepare() // between the listen and the door's opening, connections are plain
 	inner, err := lc.Listen(ctx, network, address)
 	if err != nil {
 		return nil, err
@@ -60,44 +88,67 @@ func (m misconfigured) Accept() (net.Conn, error) { return nil, m.err }
 type listener struct {
 	inner   net.Listener
 	tcp     *net.TCPListener // inner, if it is a bare one; else nil
-	network string
 	plan    setup.Plan
+	server  handshake.ServerConfig
 	bubbled bool // see run
+	foreign bool // the socket came from the caller
+	ownPort bool // the socket has SO_REUSEPORT
 
-	visits sync.WaitGroup // handshakes, without the application's callbacks
+	deferral atomic.Int64 // how long TCP_DEFER_ACCEPT asked to withhold a connection
+
+	// Set-ups make no offer after beginClosing, and end at endSetUps.
+	ctx                     context.Context
+	beginClosing, endSetUps context.CancelFunc
 
 	mu       sync.Mutex
-	changed  sync.Cond  // anything below has
-	door     setup.Door // nil if noDoor is not
+	changed  sync.Cond     // anything below has
+	door     discover.Door // set once; nil if noDoor is not
 	noDoor   error
-	queue    queue
-	waiting  int   // calls inside Accept
-	failure  error // of a fetch, for the next Accept
-	fetch    fetchState
-	hosting  int  // handshakes that run
-	starved  bool // fetches wait for one of them to free its descriptors
-	failing  bool // a fetch failed with no Accept waiting, and nothing has changed since
+	phase    phase
 	deadline time.Time
 	timer    *time.Timer // for the deadline, and then for draining
-	phase    phase
-	foreign  bool // the socket came from the caller
-	filed    bool // the caller has a copy of the socket
-	polled   bool // the caller has had its descriptor, through SyscallConn
+	waiting  int         // calls inside Accept
+	queue    queue
 
+	fetch   fetchState
+	failure error // of a fetch, for the next Accept
+	failing bool  // a fetch failed with no Accept waiting, and nothing has changed since
+	starved bool  // fetches wait for a set-up to free its descriptors
+
+	setUps    int                // that have not finished
+	preCall   int                // of those, the ones that have not come to the application's callbacks
+	hellosDue map[wire.Knock]int // see match
+	deferred  int                // connections withheld now
+
+	filed       bool        // the caller has a copy of the socket
+	polled      bool        // the caller has had its descriptor, through SyscallConn
 	placeholder placeholder // nil unless one is in the kernel's queue, or on its way
 	placing     bool        // a timer is about to make one
 }
 
 func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *listener {
-	l := &listener{inner: inner, plan: plan, network: network, foreign: foreign}
+	l := &listener{inner: inner, plan: plan, foreign: foreign, hellosDue: map[wire.Knock]int{}}
 	l.tcp, _ = inner.(*net.TCPListener)
 	l.changed.L = &l.mu
 	l.bubbled = mono.InBubble() && (l.tcp == nil || plan.CallsBack())
+	l.server = handshake.ServerConfig{Config: &plan.Discovery().Config, Network: network, Refusal: new(atomic.Pointer[error]), OnStall: l.notify}
+	mono.Outside(func() { // Done makes a channel, which must belong to no bubble
+		l.ctx, l.endSetUps = context.WithCancel(context.Background())
+		l.server.Closing, l.beginClosing = context.WithCancel(context.Background())
+		l.ctx.Done()
+		l.server.Closing.Done()
+	})
 	l.run(func() {
+		door, noDoor := plan.Discovery().OpenDoor(inner, eventLock{l}, l.server.Refusal)
+		c, hasSocket := inner.(syscall.Conn)
+		if door != nil && hasSocket {
+			l.ownPort = reusesPort(c)
+			l.takeOverDeferral(door, c)
+		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.door, l.noDoor = plan.OpenDoor(inner, network, l.notify)
-		l.steer()
+		l.door, l.noDoor = door, noDoor
+		l.advance()
 	})
 	return l
 }
@@ -113,87 +164,8 @@ func (l *listener) run(work func()) {
 	}
 }
 
-func (l *listener) notify() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.failing = false
-	l.steer()
-}
-
-func (l *listener) Accept() (c net.Conn, err error) {
-	l.run(func() { c, err = l.accept() })
-	return c, err
-}
-
-func (l *listener) accept() (net.Conn, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.waiting++
-	l.failing = false
-	defer func() {
-		l.waiting--
-		l.steer()
-	}()
-	for {
-		switch {
-		case l.phase == closed, l.phase == draining && l.drained():
-			return nil, l.opError("accept", net.ErrClosed)
-		case l.phase == closing:
-			l.changed.Wait()
-			continue
-		case l.phase == open && l.expired():
-			return nil, l.opError("accept", os.ErrDeadlineExceeded)
-		}
-		if c := l.queue.take(); c != nil {
-			l.retractPlaceholder()
-			return c, nil
-		}
-		if err := l.failure; err != nil && l.phase == open {
-			l.failure = nil
-			return nil, err
-		}
-		switch {
-		case l.fetch.running, l.starved, l.phase != open:
-			l.changed.Wait()
-		case l.tcp != nil && len(l.queue) == 0:
-			// Fetching here spares a plain connection a change of goroutine. But
-			// it may block in the kernel, so no handshake must finish meanwhile.
-			l.fetchInAccept()
-		default:
-			l.fetchAside()
-		}
-	}
-}
-
-func (l *listener) expired() bool { return !l.deadline.IsZero() && time.Until(l.deadline) <= 0 }
-
 func (l *listener) Addr() net.Addr { return l.inner.Addr() }
 
-// SetDeadline is as on a *net.TCPListener.
-func (l *listener) SetDeadline(t time.Time) (err error) {
-	if l.bubbled { // a timer there would never fire, since Accept waits for the network
-		if inner, ok := l.inner.(interface{ SetDeadline(time.Time) error }); ok {
-			return inner.SetDeadline(t)
-		}
-		return l.opError("set", errors.ErrUnsupported)
-	}
-	left := time.Until(t) // by the caller's clock, whichever t has
-	mono.Outside(func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.phase != open {
-			err = l.opError("set", net.ErrClosed)
-			return
-		}
-		l.stopTimer()
-		if l.deadline = t; !t.IsZero() {
-			l.deadline = time.Now().Add(left)
-			l.timer = time.AfterFunc(left, l.notify)
-		}
-	})
-	return err
-}
-
 func (l *listener) opError(op string, err error) error {
-	return &net.OpError{Op: op, Net: l.network, Addr: l.inner.Addr(), Err: err}
+	return &net.OpError{Op: op, Net: l.server.Network, Addr: l.inner.Addr(), Err: err}
 }

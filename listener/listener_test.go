@@ -6,21 +6,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/l5net/l5/internal/setup"
 )
-
-// wavering is a handshake whose dialer answers just after it was first asked about.
-type wavering struct {
-	setup.Visit
-	asked atomic.Int32
-}
-
-func (w *wavering) Stalled() bool { return w.asked.Add(1) == 1 }
 
 func TestADrainingAcceptReturnsWhatItSaw(t *testing.T) {
 	finished, _ := net.Pipe()
-	l := &listener{phase: draining, queue: queue{{visit: new(wavering)}, {conn: finished}}}
+	// This handshake's dialer answers just after it was first asked about.
+	var asked atomic.Int32
+	stalled := func() bool { return asked.Add(1) == 1 }
+	l := &listener{phase: draining, queue: queue{{stalled: stalled}, {conn: finished}}}
 	l.changed.L = &l.mu
 	c, err := l.Accept()
 	require.NoError(t, err)

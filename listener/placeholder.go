@@ -4,14 +4,12 @@ import (
 	"net"
 	"net/netip"
 	"time"
-
-	"github.com/l5net/l5/internal/wire"
 )
 
 // A caller that has the listening socket may poll it, to learn when to call
 // Accept. But a connection that has moved to our queue no longer makes it
 // readable, and only a connection can. So the listener then dials itself.
-// Accept never returns that placeholder. While it waits, each arrival steers.
+// Accept never returns that placeholder. While it waits, each arrival is an event.
 type placeholder interface {
 	Addresses() (source, target netip.AddrPort)
 	Ended() bool
@@ -26,8 +24,8 @@ const (
 	retractTimeout = 100 * time.Millisecond
 )
 
-// stranded reports whether Accept has a connection, and a poller may not know.
-func (l *listener) stranded() bool {
+// hiddenFromPoller reports whether Accept has a connection, and a poller may not know.
+func (l *listener) hiddenFromPoller() bool {
 	return l.polled && l.tcp != nil && l.door != nil && l.phase == open &&
 		l.waiting == 0 && l.queue.next() >= 0 && !l.shared()
 }
@@ -51,9 +49,9 @@ func (l *listener) planPlaceholder() {
 		defer l.mu.Unlock()
 		l.placing = false
 		switch {
-		case l.fetch.running || !l.stranded():
+		case l.fetch.running || !l.hiddenFromPoller():
 		case queued(l.tcp) > 0:
-			l.steer()
+			l.advance()
 		default:
 			l.placeholder = dialSelf(l.tcp, l.notify)
 		}
@@ -66,7 +64,7 @@ func (l *listener) planPlaceholder() {
 func (l *listener) retractPlaceholder() {
 	stale := func() bool {
 		return l.placeholder != nil && (l.filed || l.queue.next() < 0) &&
-			l.phase == open && !l.fetch.settling && queued(l.tcp) > 0
+			l.phase == open && !l.fetch.finishing && queued(l.tcp) > 0
 	}
 	for l.fetch.running && stale() {
 		l.changed.Wait()
@@ -79,13 +77,11 @@ func (l *listener) retractPlaceholder() {
 }
 
 // discardPlaceholder closes c if it is the placeholder, and reports that.
-func (l *listener) discardPlaceholder(c net.Conn) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (l *listener) discardPlaceholder(c net.Conn, from netip.AddrPort) bool {
 	if l.placeholder == nil {
 		return false
 	}
-	if source, _ := l.placeholder.Addresses(); source != wire.AddrPort(c.RemoteAddr()) {
+	if source, _ := l.placeholder.Addresses(); source != from {
 		return false
 	}
 	l.dropPlaceholder()

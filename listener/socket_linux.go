@@ -2,6 +2,7 @@ package listener
 
 import (
 	"net"
+	"syscall"
 
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -27,5 +28,7 @@ func isQueued(p placeholder) bool {
 	source, target := p.Addresses()
 	return target.IsValid() && netlink.AwaitsAccept(target, source)
 }
+
+func reusesPort(ln syscall.Conn) bool { return sock.ReusesPort(ln) }
 
 func queued(ln *net.TCPListener) int { return sock.Queued(ln) }

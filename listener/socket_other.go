@@ -2,7 +2,14 @@
 
 package listener
 
-import "net"
+import (
+	"net"
+	"syscall"
+
+	"github.com/l5net/l5/internal/discover"
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/wire"
+)
 
 // With no door, nothing is taken ahead of Accept, so none of these matters.
 
@@ -11,5 +18,13 @@ func watchIfBlocking(*net.TCPListener) watch { return nil }
 func dialSelf(*net.TCPListener, func()) placeholder { return nil }
 
 func isQueued(placeholder) bool { return false }
+
+func reusesPort(syscall.Conn) bool { return false }
+
+func (*listener) takeOverDeferral(discover.Door, syscall.Conn) {}
+
+func (*listener) match(net.Conn, wire.Knock) (handshake.Result, bool) {
+	return handshake.Result{}, false
+}
 
 func queued(*net.TCPListener) int { return 0 }

@@ -1,5 +1,6 @@
-// Package negotiate decides what carries each connection: it reads the
-// settings, knocks, shakes hands, and remembers the outcome. It is a part of
-// package l5net, which is the one to import. docs/protocol.md describes the
-// exchange.
+// Package negotiate turns the settings into a plan for each Dial and Listen, and
+// reports what came of it: to Inspect, Snapshot, the log and OnOutcome.
+//
+// Programs import package l5net, which has Config, Info, Outcome, Stats, Inspect
+// and Snapshot under the same names. Plan is not for programs.
 package negotiate

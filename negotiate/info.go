@@ -3,8 +3,8 @@ package negotiate
 import (
 	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/reason"
 )
@@ -23,34 +23,35 @@ type Info struct {
 	Device string
 	Port   int
 
-	story *story // nil for a connection that is not ours
+	details *details // nil for a connection that is not ours
 }
 
-// A story is what Why works from.
-type story struct {
+// details are what Why works from. They must not lead to the application's own
+// values, which may hold the connection.
+type details struct {
 	*choices
-	passed [link.Transports]error
-	afar   bool // the peer's address is not this end's
+	skipped      [link.Transports]error
+	otherAddress bool // the peer's address is not this end's
 }
 
 // Why returns the reason why t does not carry the connection, or nil if it does.
 func (i Info) Why(t link.Transport) error {
-	s := i.story
+	d := i.details
 	switch {
 	case t == i.Transport:
 		return nil
 	case t >= link.Transports:
 		return reason.ErrUnsupported.With(fmt.Sprintf("this release has no %v", t))
-	case s == nil || s.obstacle != nil:
+	case d == nil || d.obstacle != nil:
 		return i.Reason
-	case s.passed[t] != nil:
-		return s.passed[t]
-	case t == link.TCP && s.strict, t != link.TCP && !slices.Contains(s.faster, t):
-		return notAllowed(t)
+	case d.skipped[t] != nil:
+		return d.skipped[t]
+	case t == link.TCP && d.strict, t != link.TCP && d.faster[t].Transport != t:
+		return handshake.NotAllowed(t)
 	case i.Transport != link.TCP:
 		return reason.ErrNotNeeded
-	case (t == link.SHM || t == link.Unix) && s.afar && (errors.Is(i.Reason, reason.ErrPlainPeer) || errors.Is(i.Reason, reason.ErrNoPath)):
-		return errAfar
+	case d.faster[t].Local && d.otherAddress && (errors.Is(i.Reason, reason.ErrPlainPeer) || errors.Is(i.Reason, reason.ErrNoPath)):
+		return handshake.ErrNoSharedDir
 	}
 	return i.Reason
 }
@@ -64,10 +65,4 @@ func (i Info) String() string {
 		return fmt.Sprintf("%v (%s port %d)", i.Transport, i.Device, i.Port)
 	}
 	return i.Transport.String()
-}
-
-var errAfar = reason.ErrNotLocal.With("containers on one host need L5NET_PEERS and a shared L5NET_DIR")
-
-func notAllowed(t link.Transport) error {
-	return reason.ErrDisabled.With(fmt.Sprintf("%v is not among the allowed transports", t))
 }

@@ -17,7 +17,7 @@ var errNotTCP = reason.ErrUnsupported.With("only TCP connections are upgraded, a
 func Inspect(c net.Conn) Info {
 	const maxWrappers = 32 // a wrapper may return itself
 	for range maxWrappers {
-		if info := recall(c); info.story != nil {
+		if info := recall(c); info.details != nil {
 			return info
 		}
 		switch c.(type) {

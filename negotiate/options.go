@@ -30,9 +30,11 @@ func (c Config) options() (o link.Options, err error) {
 	} else if on, _ := switchOf(devicesVariable); len(names) == 0 && !on && len(items(devicesVariable)) > 0 {
 		return o, badVariable(devicesVariable, "to turn RDMA off, leave it out of L5NET_TRANSPORTS", allowedDevices)
 	}
-	if o.RDMA.Devices, err = rdma.ParseRules(names); err == nil && len(names) > 0 && drivers[link.RDMA] != nil {
-		if checker, ok := drivers[link.RDMA](o).(handshake.Checker); ok {
-			err = checker.Check()
+	if o.RDMA.Devices, err = rdma.ParseRules(names); err == nil && len(names) > 0 {
+		for _, d := range drivers(o) {
+			if checker, ok := d.(handshake.Checker); ok && err == nil {
+				err = checker.Check()
+			}
 		}
 	}
 	switch {

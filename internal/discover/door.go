@@ -1,0 +1,40 @@
+package discover
+
+import (
+	"net"
+
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/wire"
+)
+
+// A Door takes a listener's knocks, and holds each until its connection comes.
+//
+// It has no lock of its own. Its goroutines take the listener's, and whoever calls
+// a method holds that, except for Outlived and Close.
+type Door interface {
+	// Pending reports whether a dialer may be waiting for an accept.
+	Pending() bool
+
+	// Take removes the knock of tcp, which has just been accepted with these
+	// addresses. If there is none, its Conn is nil. Take does not wait.
+	Take(tcp net.Conn, addresses wire.Knock) handshake.Knock
+
+	// WhyNoKnock returns the reason for a connection for which Take has found none.
+	WhyNoKnock(addresses wire.Knock) error
+
+	// DeclineAll declines each pending knock, and reports whether there was one.
+	DeclineAll(why error) bool
+
+	// TakesKnocks is false for a door that is there only for declared peers. It
+	// never changes, and needs no lock.
+	TakesKnocks() bool
+
+	// HasSiblings reports whether another listener has the same address.
+	HasSiblings() bool
+
+	// Outlived reports whether the address still takes connections, after the
+	// listener's socket has been closed.
+	Outlived() bool
+
+	Close()
+}

@@ -1,0 +1,54 @@
+package discover
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"os"
+	"syscall"
+
+	"github.com/l5net/l5/internal/handshake"
+)
+
+const MaxUnread = maxUnread
+
+// LongestTimeout is what a stall must outlast.
+const LongestTimeout = max(claimTimeout+handshake.ClientTimeout+handshake.CommitGrace, handshake.ServerTimeout, handshake.HelloTimeout, remoteTimeout)
+
+func DoorName(ln net.Listener) string { return doorName(ln) }
+
+// IsSilent reports whether dials wait only briefly for a door of this process.
+func IsSilent(door string) bool {
+	silent, _ := silentDoors.Get(doorID{door, int32(os.Getpid())})
+	return silent
+}
+
+// ForgetSilence keeps a test from inheriting a silence along with its port.
+func ForgetSilence(door string) { silentDoors.Put(doorID{door, int32(os.Getpid())}, false) }
+
+// DialAsRemote dials a loopback target as if it were on another host, past the
+// Unix door. With patient set, TCP connects only after the knock has its answer.
+func DialAsRemote(ctx context.Context, c *Config, target netip.AddrPort, patient bool) (r handshake.Result, err error) {
+	var k Knock
+	d := net.Dialer{Control: func(_, _ string, socket syscall.RawConn) error {
+		if k, r.Reason = c.knockThrough(ctx, c.knocker(), socket, loopback4, target); k != nil && patient {
+			_ = k.(*remoteKnock).connected(ctx)
+		}
+		return nil
+	}}
+	if r.Conn, err = d.DialContext(ctx, "tcp", target.String()); k != nil && err != nil {
+		k.Withdraw()
+	} else if k != nil {
+		r = k.Upgrade(ctx, r.Conn, "tcp")
+	}
+	return r, err
+}
+
+// HostAnswers reports whether dials to target wait for its answer to a knock.
+func HostAnswers(target netip.AddrPort) bool { return stateOfHost(target) == hostAnswers }
+
+// ForgetHost keeps a test from inheriting what another has learnt of host.
+func ForgetHost(host netip.Addr) { hosts.Put(host, hostRecord{}) }
+
+// Refresh does for a door what a plain connection from another host would.
+func Refresh(d Door) error { return d.(*door).refreshRemote() }

@@ -1,0 +1,76 @@
+package listener
+
+import (
+	"net"
+	"slices"
+
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/stream"
+	"github.com/l5net/l5/internal/wire"
+)
+
+// admit queues a connection that a fetch has brought, or starts its set-up. It
+// releases l.mu for the application's callbacks.
+func (l *listener) admit(c net.Conn, addresses wire.Knock) {
+	plain := handshake.Result{Conn: c, Reason: l.noDoor}
+	if l.door != nil {
+		var inSetUp bool
+		if plain, inSetUp = l.match(c, addresses); inSetUp {
+			return
+		}
+	}
+	l.fetch.finishing = true
+	l.changed.Broadcast()
+	l.mu.Unlock()
+	c, _ = l.plan.Finish("accept", plain)
+	l.mu.Lock()
+	switch {
+	case c == nil:
+	case l.phase == closed:
+		stream.Reset(c)
+	default:
+		l.queue = append(l.queue, &entry{conn: c})
+	}
+}
+
+// startSetUp queues a connection that has to wait for its client. It runs wait on a
+// new goroutine, and then waited with l.mu held. The end of l.ctx must end wait.
+func (l *listener) startSetUp(stalled func() bool, wait func() handshake.Result, waited func()) {
+	e := &entry{stalled: stalled}
+	if l.phase != closed {
+		l.queue = append(l.queue, e)
+	}
+	l.setUps++
+	l.preCall++
+	go func() {
+		r := wait()
+		l.mu.Lock()
+		waited()
+		if l.preCall--; l.phase == closed {
+			l.changed.Broadcast()
+		}
+		l.mu.Unlock()
+
+		c, _ := l.plan.Finish("accept", r)
+		if !l.finishSetUp(e, c) && c != nil {
+			stream.Reset(c)
+		}
+	}()
+}
+
+// finishSetUp gives e its connection, or removes it if c is nil. It reports whether
+// e was still queued.
+func (l *listener) finishSetUp(e *entry, c net.Conn) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer l.advance()
+	l.setUps--
+	l.starved = false
+	i := slices.Index(l.queue, e)
+	if i >= 0 && c == nil {
+		l.queue = slices.Delete(l.queue, i, i+1)
+	} else if i >= 0 {
+		e.conn = c
+	}
+	return i >= 0
+}

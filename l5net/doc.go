@@ -1,10 +1,10 @@
 // Package l5net makes a program's TCP connections fast. Use its Dial and Listen
 // where the program used package net's, and change nothing else.
 //
-// The two ends meet on an ordinary TCP connection. If both use l5net on Linux,
-// they move the byte stream to shared memory (one host) or RDMA (two). With any other peer
-// the connection stays on TCP, and that peer notices nothing. [Inspect] says
-// which happened, and why.
+// Every connection starts as an ordinary TCP connection. If both ends use l5net on
+// Linux, they move the byte stream to shared memory (one host) or RDMA (two). With
+// any other peer the connection stays on TCP, and that peer notices nothing.
+// [Inspect] says which happened, and why, and [Snapshot] counts them all.
 //
 // A connection that stays on TCP is the real [*net.TCPConn]. An upgraded one is
 // not, but it behaves the same and has the same methods, except File and

@@ -19,22 +19,23 @@ const module = "github.com/l5net/l5/"
 // layers lists the packages from the top down. A package may import only those
 // of later layers. "dir/..." stands for dir and all below it.
 var layers = [][]string{
-	{"internal/test/soak", "cmd/...", "examples/...", "internal/tools/plot"},
-	{"internal/cli/benchcmd", "internal/cli/diagnose", "internal/tools/dist", "internal/tools/stdlibtest"},
-	{"internal/cli/bench", "internal/test/faulttest", "internal/test/rdmatest", "internal/test/testenv"},
-	{"l5net"},
+	{"cmd/...", "examples/...", "internal/tools/...", "internal/test/faulttest", "internal/test/rdmatest", "internal/test/soak"},
+	{"internal/cli/benchcmd", "internal/cli/diagnose"},
+	{"internal/cli/bench", "internal/test/..."},
+
+	{"l5net", "nettest"},
 	{"dialer", "listener"},
 	{"negotiate"},
-	{"shmconn", "unixconn", "rdmaconn"},
+	{"internal/setup", "shmconn", "unixconn", "rdmaconn"},
+	{"internal/discover"},
+	{"internal/handshake"},
 	{"internal/stream"},
-	{"internal/budget", "internal/setup", "internal/spin", "internal/rdma/verbs", "internal/test/strictdev"},
-	{"internal/link", "internal/ring", "internal/wire", "internal/sys/memfd", "internal/rdma"},
-	{"internal/test/interleave", "internal/sys/mono", "internal/sys/netlink", "internal/sys/racesync", "internal/rdma/sizing", "internal/sys/sock"},
+	{"internal/budget", "internal/link", "internal/rdma/verbs", "internal/spin"},
+	{"internal/expiring", "internal/rdma/...", "internal/reason", "internal/ring", "internal/sys/...", "internal/wire"},
 }
 
-// standalone packages import nothing from this module, and only tests and the
-// top layer import them.
-var standalone = []string{"nettest"}
+// unshipped packages are in no program that uses the library, or nettest.
+var unshipped = []string{"cmd/...", "examples/...", "internal/cli/...", "internal/test/...", "internal/tools/..."}
 
 // inherited lists the other modules that a user of l5net gets with it.
 var inherited = []string{"golang.org/x/sys/...", "github.com/Mellanox/rdmamap"}
@@ -87,35 +88,63 @@ func imports(t *testing.T) map[string][]string {
 
 func TestImportsPointDown(t *testing.T) {
 	for pkg, paths := range imports(t) {
-		alone := matches(standalone, pkg)
-		if !alone && layerOf(pkg) < 0 {
+		if layerOf(pkg) < 0 {
 			t.Errorf("%s is in no layer: add it to the table", pkg)
 		}
 		for _, imported := range paths {
-			imported, ours := strings.CutPrefix(imported, module)
-			switch {
-			case !ours, layerOf(pkg) == 0 && matches(standalone, imported):
-			case alone, layerOf(imported) <= layerOf(pkg):
+			if imported, ours := strings.CutPrefix(imported, module); ours && layerOf(imported) <= layerOf(pkg) {
 				t.Errorf("%s must not import %s", pkg, imported)
 			}
 		}
 	}
 }
 
-func TestUsersInheritFewModules(t *testing.T) {
-	all := imports(t)
-	reached := []string{"l5net"}
+// reach returns the packages of this module that root brings with it, and itself.
+func reach(all map[string][]string, root string) []string {
+	reached := []string{root}
 	for i := 0; i < len(reached); i++ {
 		for _, imported := range all[reached[i]] {
-			host, _, _ := strings.Cut(imported, "/")
-			if pkg, ours := strings.CutPrefix(imported, module); ours {
-				if !slices.Contains(reached, pkg) {
-					reached = append(reached, pkg)
-				}
-			} else if strings.Contains(host, ".") && !matches(inherited, imported) {
-				t.Errorf("l5net pulls in %s through %s", imported, reached[i])
+			if pkg, ours := strings.CutPrefix(imported, module); ours && !slices.Contains(reached, pkg) {
+				reached = append(reached, pkg)
 			}
 		}
 	}
+	return reached
+}
+
+func TestTheLibraryImportsNoCommandToolOrTestSupport(t *testing.T) {
+	all := imports(t)
+	for pkg := range all {
+		for _, reached := range reach(all, pkg) {
+			if !matches(unshipped, pkg) && matches(unshipped, reached) {
+				t.Errorf("%s must not bring in %s", pkg, reached)
+			}
+		}
+	}
+}
+
+// The suite judges any net.Conn, so it knows nothing of ours. Only tests and the
+// top layer import it.
+func TestNettestStandsAlone(t *testing.T) {
+	all := imports(t)
+	require.ElementsMatch(t, []string{"nettest", "internal/sys/child"}, reach(all, "nettest"))
+	for pkg, paths := range all {
+		if layerOf(pkg) > 0 && slices.Contains(paths, module+"nettest") {
+			t.Errorf("%s must not import nettest", pkg)
+		}
+	}
+}
+
+func TestUsersInheritFewModules(t *testing.T) {
+	all := imports(t)
+	reached := reach(all, "l5net")
 	require.Contains(t, reached, "internal/stream")
+	for _, pkg := range reached {
+		for _, imported := range all[pkg] {
+			host, _, _ := strings.Cut(imported, "/")
+			if strings.Contains(host, ".") && !strings.HasPrefix(imported, module) && !matches(inherited, imported) {
+				t.Errorf("l5net pulls in %s through %s", imported, pkg)
+			}
+		}
+	}
 }

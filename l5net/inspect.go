@@ -8,27 +8,54 @@ import (
 	"github.com/l5net/l5/negotiate"
 )
 
-// Config holds l5net's own settings. See [negotiate.Config] for its fields.
-type Config = negotiate.Config
-
-// Info says what carries a connection, and why. See [negotiate.Info] for its
-// fields.
+// Info says what carries a connection, and why. Its fields and methods:
+//
+//	Transport Transport  // what carries the bytes
+//	Reason    error      // why nothing faster does; nil on shared memory and RDMA
+//	Device    string     // where an RDMA connection leaves this host, as "mlx5_0"
+//	Port      int        // that device's port
+//
+//	Why(Transport) error  // why that transport does not carry it, or nil if it does
+//	String() string       // the transport, with its device or its reason
+//
+// [errors.Is] matches a reason with [ErrPlainPeer] or one of its like.
 type Info = negotiate.Info
 
-// An Outcome is what Config.OnOutcome is told. See [negotiate.Outcome] for its
-// fields.
+// An Outcome is how the set-up of one TCP connection ended, as Config.OnOutcome
+// is told. Its fields and methods:
+//
+//	Info                 // embedded
+//	Dialed     bool      // false if it came to a listener
+//	Dropped    bool      // it was reset: its handshake broke off, or strict mode refused it
+//	LocalAddr  net.Addr
+//	RemoteAddr net.Addr
+//
+//	Why(Transport) error  // Info's
+//	String() string       // Info's, with the addresses
 type Outcome = negotiate.Outcome
 
-// Stats counts a process's connections. See [negotiate.Stats] for its fields.
-// It marshals to JSON.
+// Stats counts a process's connections, dialed and accepted together. It marshals
+// to JSON. Its fields:
+//
+//	Connections  map[Transport]int64  // made so far
+//	Fallbacks    map[string]int64     // those on TCP or Unix, by reason, as "plain_peer"
+//	Dropped      int64                // outcomes with Dropped set, which are in no other count
+//	Open         map[Transport]int64  // this and the next two leave out TCP
+//	BytesRead    map[Transport]int64
+//	BytesWritten map[Transport]int64
+//	BufferBytes  int64                // memory behind the rings that it writes, and its RDMA backlogs
+//	LockedBytes  int64                // memory that it has registered with devices
 type Stats = negotiate.Stats
 
 // Snapshot returns the process's counts so far. Its cost grows with the number
 // of open upgraded connections.
 func Snapshot() Stats { return negotiate.Snapshot() }
 
-// Transport names what carries a connection's bytes. Its String method returns
-// "tcp", "unix", "shm" or "rdma".
+// Transport names what carries a connection's bytes. Its methods:
+//
+//	String() string                 // "tcp", "unix", "shm" or "rdma"
+//	MarshalText() ([]byte, error)   // the same
+//	UnmarshalText([]byte) error
 type Transport = link.Transport
 
 // The transports.

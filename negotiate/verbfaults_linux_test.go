@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"sync"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/l5net/l5/internal/sys/child"
 	"github.com/l5net/l5/internal/test/strictdev"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
@@ -87,7 +86,7 @@ func recordVerbs(t *testing.T, p rdmaPath, dialerFirst bool) (steps []verbStep) 
 
 // A process has one fabric at a time, so each trial that may wait out a time-out
 // gets a process, and this variable describes it.
-const verbTrialVariable = "NEGOTIATE_VERB_TRIAL"
+const verbTrialVariable child.RoleVariable = "NEGOTIATE_VERB_TRIAL"
 
 // A verbCase is the indices of a path and a fault, and all else that a trial needs.
 type verbCase struct {
@@ -109,20 +108,16 @@ func (c verbCase) run(t *testing.T) {
 var starting sync.Mutex
 
 func (c verbCase) runApart(t *testing.T) {
-	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^TestEachFaultAtEachVerb$", "-test.timeout=3m")
-	cmd.Env = append(os.Environ(), fmt.Sprintf("%s=%d %d %v %d %d", verbTrialVariable, c.path, c.fault, c.dialerFirst, c.at.verb, c.at.nth))
+	spec := fmt.Sprintf("%d %d %v %d %d", c.path, c.fault, c.dialerFirst, c.at.verb, c.at.nth)
 	starting.Lock()
-	out, err := cmd.StdoutPipe()
-	if cmd.Stderr = cmd.Stdout; err == nil {
-		err = cmd.Start()
-	}
+	p, err := child.Start(verbTrialVariable.Command(spec, "-test.run=^TestEachFaultAtEachVerb$", "-test.timeout=3m"))
 	if err == nil {
-		_, _ = out.Read(make([]byte, 1))
+		_, _ = p.Read(make([]byte, 1))
 	}
 	starting.Unlock()
 	require.NoError(t, err)
-	report, _ := io.ReadAll(out)
-	require.NoError(t, cmd.Wait(), "%s", report)
+	report, _ := io.ReadAll(p)
+	require.NoError(t, p.Close(), "%s", report)
 }
 
 func verbCases(t *testing.T) (cases []verbCase) {
@@ -143,7 +138,7 @@ func verbCases(t *testing.T) (cases []verbCase) {
 }
 
 func TestEachFaultAtEachVerb(t *testing.T) {
-	if spec := os.Getenv(verbTrialVariable); spec != "" {
+	if spec := verbTrialVariable.Role(); spec != "" {
 		fmt.Println() // it has started
 		var c verbCase
 		_, err := fmt.Sscan(spec, &c.path, &c.fault, &c.dialerFirst, &c.at.verb, &c.at.nth)

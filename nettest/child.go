@@ -2,28 +2,28 @@ package nettest
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
 const (
-	roleVariable    = "NETTEST_CHILD_ROLE"
+	roleVariable child.RoleVariable = "NETTEST_CHILD_ROLE"
+
 	addressVariable = "NETTEST_CHILD_ADDRESS" // where to dial; if empty, the child listens
 
 	// reportPrefix tells a child's reports from whatever else it prints.
 	reportPrefix = "nettest child reports: "
 )
 
-// A child is the parent's handle on a second process.
-type child struct {
-	process *os.Process
+// A peerProcess is the parent's handle on a child that plays a role.
+type peerProcess struct {
+	process *child.Process
 	reports chan string
 	done    chan struct{}
 	output  strings.Builder // valid once done is closed
@@ -40,25 +40,21 @@ func runPattern(name string) string {
 }
 
 // spawn runs the calling test again, in a process that plays r.
-func (nw network) spawn(t *testing.T, r role, address string) *child {
+func (nw network) spawn(t *testing.T, r role, address string) *peerProcess {
 	t.Helper()
-	binary, err := os.Executable()
-	must(t, "finding the test binary", err)
-	cmd := exec.Command(binary, "-test.run="+runPattern(nw.caller))
-	cmd.Env = append(os.Environ(),
-		roleVariable+"="+string(r),
+	cmd := roleVariable.Command(string(r), "-test.run="+runPattern(nw.caller))
+	cmd.Env = append(cmd.Env,
 		addressVariable+"="+address,
 		// The race detector would otherwise delay each exit by a second.
 		"GORACE="+os.Getenv("GORACE")+" atexit_sleep_ms=0",
 	)
-	cmd.SysProcAttr = childAttributes()
+	process, err := child.Start(cmd)
+	must(t, "starting a child process", err)
 
-	c := &child{reports: make(chan string, 8), done: make(chan struct{})}
-	started := make(chan error)
-	go c.supervise(cmd, started)
-	must(t, "starting a child process", <-started)
+	c := &peerProcess{process: process, reports: make(chan string, 8), done: make(chan struct{})}
+	go c.collect()
 	t.Cleanup(func() {
-		_ = c.process.Kill() // It has usually ended already.
+		_ = process.Signal(os.Kill) // It has usually ended already.
 		<-c.done
 		if t.Failed() {
 			t.Logf("child %q ended with %v, and printed:\n%s", r, cmd.ProcessState, &c.output)
@@ -67,38 +63,22 @@ func (nw network) spawn(t *testing.T, r role, address string) *child {
 	return c
 }
 
-// supervise starts cmd and collects what it prints until it ends.
-func (c *child) supervise(cmd *exec.Cmd, started chan<- error) {
-	// Linux sends the parent-death signal when the starting thread ends, so no
-	// other goroutine may get the chance to end this one.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-
-	// The child takes the end of its input for the end of its parent.
-	_, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	cmd.Stderr = cmd.Stdout
-	err := errors.Join(inErr, outErr)
-	if err == nil {
-		err = cmd.Start()
-	}
-	c.process = cmd.Process
-	started <- err
-	if err != nil {
-		return
-	}
-
-	lines := bufio.NewReader(out)
-	for err == nil {
-		var line string
-		line, err = lines.ReadString('\n')
+// collect reads what the child prints, until it ends.
+func (c *peerProcess) collect() {
+	lines := bufio.NewReader(c.process)
+	for {
+		line, err := lines.ReadString('\n')
 		c.output.WriteString(line)
 		if _, text, ok := strings.Cut(line, reportPrefix); ok {
 			c.reports <- strings.TrimSpace(text)
 		}
+		if err != nil {
+			break
+		}
 	}
 	close(c.reports)
-	c.err = cmd.Wait()
+	_ = c.process.Wait() // first, because a child exits cleanly when Close ends its input
+	c.err = c.process.Close()
 	close(c.done)
 }
 
@@ -107,7 +87,7 @@ func report(text string) {
 	fmt.Println(reportPrefix + text)
 }
 
-func (c *child) nextReport(t *testing.T) string {
+func (c *peerProcess) nextReport(t *testing.T) string {
 	t.Helper()
 	select {
 	case text, ok := <-c.reports:
@@ -121,7 +101,7 @@ func (c *child) nextReport(t *testing.T) string {
 	}
 }
 
-func (c *child) wait(t *testing.T) {
+func (c *peerProcess) wait(t *testing.T) {
 	t.Helper()
 	select {
 	case <-c.done:
@@ -133,7 +113,7 @@ func (c *child) wait(t *testing.T) {
 
 // exits wants the child to play its role to the end. A clean exit is not proof
 // of that: a binary that finds no test to run exits cleanly too.
-func (c *child) exits(t *testing.T) {
+func (c *peerProcess) exits(t *testing.T) {
 	t.Helper()
 	c.wait(t)
 	must(t, "the child", c.err)
@@ -142,8 +122,15 @@ func (c *child) exits(t *testing.T) {
 	}
 }
 
-func (c *child) kill(t *testing.T) {
+func (c *peerProcess) kill(t *testing.T) {
 	t.Helper()
-	must(t, "killing the child", c.process.Kill())
+	must(t, "killing the child", c.process.Signal(os.Kill))
 	c.wait(t)
+}
+
+// suspend returns once every thread of the child has stopped.
+func (c *peerProcess) suspend(t *testing.T) (resume func()) {
+	t.Helper()
+	start("stopping the child", func() (int, error) { return 0, c.process.Stop() }).succeeds(t)
+	return func() { must(t, "SIGCONT", c.process.Continue()) }
 }

@@ -3,7 +3,6 @@ package nettest
 import (
 	"context"
 	"net"
-	"os"
 	"testing"
 )
 
@@ -35,7 +34,7 @@ func TestNetwork(t *testing.T, n Network, opts ...Option) {
 		t.Fatal("nettest: TestNetwork needs both Network.Listen and Network.Dial")
 	}
 	nw := network{Network: n, config: newConfig(t, opts), caller: t.Name()}
-	if r := os.Getenv(roleVariable); r != "" {
+	if r := roleVariable.Role(); r != "" {
 		nw.playAndExit(t, role(r))
 	}
 

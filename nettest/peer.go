@@ -10,7 +10,7 @@ import (
 )
 
 // reachChild returns end s of a connection whose other end is in a new process.
-func (nw network) reachChild(t *testing.T, s side, r role) (net.Conn, *child) {
+func (nw network) reachChild(t *testing.T, s side, r role) (net.Conn, *peerProcess) {
 	t.Helper()
 	if s == dialedSide {
 		peer := nw.spawn(t, r, "")
@@ -79,7 +79,7 @@ func (nw network) wantLastWords(t *testing.T, c net.Conn) {
 
 // reachVictim returns a connection on which a note has arrived from a child
 // that has read all that it was sent, and will read no more.
-func (nw network) reachVictim(t *testing.T, s side) (c net.Conn, peer *child, unread []byte) {
+func (nw network) reachVictim(t *testing.T, s side) (c net.Conn, peer *peerProcess, unread []byte) {
 	t.Helper()
 	c, peer = nw.reachChild(t, s, awaitKill)
 	send(t, c, note)
@@ -141,7 +141,7 @@ func (nw network) testOneSpareDescriptor(t *testing.T, s side) {
 	wantEcho(t, c, peer)
 }
 
-func wantEcho(t *testing.T, c net.Conn, peer *child) {
+func wantEcho(t *testing.T, c net.Conn, peer *peerProcess) {
 	t.Helper()
 	receive(t, c, note)
 	must(t, "Close", c.Close())

@@ -3,7 +3,6 @@ package nettest
 import (
 	"errors"
 	"os"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -11,24 +10,6 @@ import (
 
 // requireLinux skips a test on other systems.
 func requireLinux(*testing.T) {}
-
-// childAttributes has the kernel end a child with its parent, because a stopped
-// child can't see its input close.
-func childAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-}
-
-// suspend returns once every thread of the child has stopped.
-func (c *child) suspend(t *testing.T) (resume func()) {
-	t.Helper()
-	must(t, "SIGSTOP", c.process.Signal(syscall.SIGSTOP))
-	eventually(t, "the child to stop", func() bool {
-		var info unix.Siginfo
-		must(t, "waitid", unix.Waitid(unix.P_PID, c.process.Pid, &info, unix.WSTOPPED|unix.WNOHANG, nil))
-		return info.Signo != 0
-	})
-	return func() { must(t, "SIGCONT", c.process.Signal(syscall.SIGCONT)) }
-}
 
 // leaveOneDescriptor uses up all but one of this process's descriptors, for good.
 func leaveOneDescriptor(t *testing.T) {

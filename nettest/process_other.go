@@ -2,16 +2,9 @@
 
 package nettest
 
-import (
-	"syscall"
-	"testing"
-)
+import "testing"
 
 // It is a variable so that linters do not take what follows a call for dead code.
 var requireLinux = func(t *testing.T) { t.Skip("this check makes Linux system calls") }
-
-func childAttributes() *syscall.SysProcAttr { return nil }
-
-func (*child) suspend(*testing.T) (resume func()) { return nil }
 
 func leaveOneDescriptor(t *testing.T) { requireLinux(t) }

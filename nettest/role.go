@@ -5,6 +5,8 @@ import (
 	"net"
 	"os"
 	"testing"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
 // A role is what a child process does.
@@ -29,10 +31,7 @@ const (
 
 // playAndExit is the main function of a child process. It does not return.
 func (nw network) playAndExit(t *testing.T, r role) {
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin) // However it ends, the parent is gone.
-		os.Exit(1)
-	}()
+	go io.Copy(io.Discard, child.Parent{}) //nolint:errcheck // It exits the process when the parent is gone.
 
 	switch r {
 	case writeAndExit:

@@ -6,12 +6,11 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/l5net/l5/internal/sys/child"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
@@ -23,37 +22,29 @@ func startRealRedis(t *testing.T, address netip.AddrPort) (kill func()) {
 	if err != nil {
 		t.Skip("needs redis-server on PATH: on Debian, apt-get install redis-server")
 	}
-	cmd := exec.Command(path, "--bind", address.Addr().String(), "--port", strconv.Itoa(int(address.Port())),
-		"--save", "", "--appendonly", "no", "--dir", t.TempDir())
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	out, err := cmd.StdoutPipe()
+	server, err := child.Start(exec.Command(path, "--bind", address.Addr().String(), "--port", strconv.Itoa(int(address.Port())),
+		"--save", "", "--appendonly", "no", "--dir", t.TempDir()))
 	require.NoError(t, err)
-	cmd.Stderr = cmd.Stdout
-	require.NoError(t, cmd.Start())
-	kill = sync.OnceFunc(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	t.Cleanup(kill)
+	t.Cleanup(server.Kill)
 
 	const ready = "Ready to accept connections"
 	said := make(chan string, 1)
 	go func() {
 		var log strings.Builder
-		for lines := bufio.NewScanner(out); !strings.Contains(log.String(), ready) && lines.Scan(); {
+		for lines := bufio.NewScanner(server); !strings.Contains(log.String(), ready) && lines.Scan(); {
 			log.WriteString(lines.Text() + "\n")
 		}
 		said <- log.String()
 	}()
 	require.Contains(t, testenv.Await(t, said), ready)
-	return kill
+	return server.Kill
 }
 
 // startGoRedis is startRealRedis for serveRedis, in a process of its own.
 func startGoRedis(t *testing.T, address netip.AddrPort) (kill func()) {
-	child := testenv.StartChild(t)
-	testenv.Ask[testenv.None](child, "Serve", address.String())
-	return child.Kill
+	server := testenv.StartChild(t)
+	testenv.Ask[testenv.None](server, "Serve", address.String())
+	return server.Kill
 }
 
 type RedisChild struct{}

@@ -2,14 +2,18 @@ package main
 
 import (
 	"os"
-	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
+const roleVariable child.RoleVariable = "RUN_EXAMPLE"
+
 func TestMain(m *testing.M) {
-	if os.Getenv("RUN_EXAMPLE") != "" {
+	if roleVariable.Role() != "" {
 		main()
 		return
 	}
@@ -17,10 +21,12 @@ func TestMain(m *testing.M) {
 }
 
 func run(transports string) (string, error) {
-	cmd := exec.Command(os.Args[0], "-duration", "20ms")
-	cmd.Env = append(os.Environ(), "RUN_EXAMPLE=1", "L5NET_DEBUG=", "L5NET_TRANSPORTS="+transports)
-	out, err := cmd.CombinedOutput()
-	return string(out), err
+	cmd := roleVariable.Command("main", "-duration", "20ms")
+	cmd.Env = append(cmd.Env, "L5NET_DEBUG=", "L5NET_TRANSPORTS="+transports)
+	var out strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &out
+	err := child.Run(cmd)
+	return out.String(), err
 }
 
 func TestUpgradesWithNoSetUp(t *testing.T) {

@@ -3,8 +3,6 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
 var (
@@ -84,10 +84,12 @@ func onOneCPU(b *testing.B) bool {
 	require.NoError(b, unix.SchedSetaffinity(0, &one))
 	defer func() { require.NoError(b, unix.SchedSetaffinity(0, &all)) }()
 
-	out, err := exec.Command(os.Args[0], "-test.run=^$", "-test.bench=^"+b.Name()+"$", "-test.benchtime=1x",
-		fmt.Sprint("-rounds=", *rounds), fmt.Sprint("-duration=", *duration)).CombinedOutput()
-	require.NoError(b, err, "%s", out)
-	_, line, found := strings.Cut(string(out), b.Name())
+	cmd := roleVariable.Command("", "-test.run=^$", "-test.bench=^"+b.Name()+"$", "-test.benchtime=1x",
+		fmt.Sprint("-rounds=", *rounds), fmt.Sprint("-duration=", *duration))
+	out := new(strings.Builder)
+	cmd.Stdout, cmd.Stderr = out, out
+	require.NoError(b, child.Run(cmd), "%s", out)
+	_, line, found := strings.Cut(out.String(), b.Name())
 	require.True(b, found, "%s", out)
 	line, _, _ = strings.Cut(line, "\n")
 	for metric := range slices.Chunk(strings.Fields(line)[1:], 2) {

@@ -6,16 +6,17 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
-const roleVariable = "L5_BENCH_ROLE"
+const roleVariable child.RoleVariable = "L5_BENCH_ROLE"
 
 // RunIfChild makes a process that this package started play its role and exit.
 // It does nothing in any other. Call it first in main or TestMain.
 func RunIfChild() {
 	var err error
-	switch os.Getenv(roleVariable) {
+	switch roleVariable.Role() {
 	case "server":
 		err = serveParent()
 	case "client":
@@ -30,36 +31,20 @@ func RunIfChild() {
 	os.Exit(0)
 }
 
-// A child runs this same program, speaks JSON on its standard streams, and
-// exits when its input ends.
-type child struct {
-	cmd   *exec.Cmd
-	stdin io.WriteCloser
-	said  *json.Decoder
+// A process is a child that exchanges JSON with this one.
+type process struct {
+	*child.Process
+	replies *json.Decoder
 }
 
-func startChild(role string) (*child, error) {
-	self, err := os.Executable()
+func startProcess(role string) (*process, error) {
+	cmd := roleVariable.Command(role)
+	cmd.Stderr = os.Stderr
+	p, err := child.Start(cmd)
 	if err != nil {
 		return nil, err
 	}
-	c := &child{cmd: exec.Command(self)}
-	c.cmd.Env = append(os.Environ(), roleVariable+"="+role)
-	c.cmd.Stderr = os.Stderr
-	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	stdout, err := c.cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	c.said = json.NewDecoder(stdout)
-	return c, c.cmd.Start()
-}
-
-func (c *child) stop() error {
-	c.stdin.Close()
-	return c.cmd.Wait()
+	return &process{p, json.NewDecoder(p)}, nil
 }
 
 func serveParent() error {
@@ -68,28 +53,28 @@ func serveParent() error {
 		return err
 	}
 	go Serve(ln) //nolint:errcheck // the parent notices a server that has failed
-	if err := json.NewEncoder(os.Stdout).Encode(ln.Addr().String()); err != nil {
+	if err := json.NewEncoder(child.Parent{}).Encode(ln.Addr().String()); err != nil {
 		return err
 	}
-	_, err = io.Copy(io.Discard, os.Stdin)
+	_, err = io.Copy(io.Discard, child.Parent{})
 	return err
 }
 
 // Spawn starts a server process, which ends with the Server's Close.
 func Spawn() (*Server, error) {
-	c, err := startChild("server")
+	p, err := startProcess("server")
 	if err != nil {
 		return nil, err
 	}
 	var address string
 	var s *Server
-	if err = c.said.Decode(&address); err == nil {
+	if err = p.replies.Decode(&address); err == nil {
 		s, err = Connect(address)
 	}
 	if err != nil {
-		_ = c.stop() // it has said why
+		_ = p.Close() // it has said why
 		return nil, fmt.Errorf("starting the server process: %w", err)
 	}
-	s.process = c
+	s.process = p
 	return s, nil
 }

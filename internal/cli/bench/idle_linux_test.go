@@ -47,7 +47,7 @@ func bothCPU(b *testing.B, server *Server) time.Duration {
 // machine's shared memory, page tables and kernel objects.
 func footprint(b *testing.B, server *Server) float64 {
 	runtime.GC()
-	return footprintOf(b, os.Getpid(), server.process.cmd.Process.Pid)
+	return footprintOf(b, os.Getpid(), server.process.PID())
 }
 
 func footprintOf(b *testing.B, pids ...int) float64 {

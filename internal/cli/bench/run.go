@@ -125,7 +125,7 @@ func (s *Server) hold(spec Spec, use func(runner) (Result, error)) (r Result, er
 	opened, err := s.ask("open", spec)
 	if err == nil {
 		if n := min(Workloads[spec.Workload].Processes, spec.Conns); n > 0 {
-			r, err = withCrowd(spec, opened.Address, n, use)
+			r, err = withClientGroup(spec, opened.Address, n, use)
 		} else {
 			r, err = withClients(spec, opened.Address, use)
 		}

@@ -102,7 +102,7 @@ func open(host string, s Spec, stop *func() error) (address string, err error) {
 type Server struct {
 	control net.Conn
 	reports *json.Decoder
-	process *child // if Spawn started it
+	process *process // if Spawn started it
 }
 
 const connectTimeout = 10 * time.Second
@@ -133,7 +133,7 @@ func (s *Server) Local() bool {
 func (s *Server) Close() error {
 	err := s.control.Close()
 	if s.process != nil {
-		err = s.process.stop()
+		err = s.process.Close()
 	}
 	return err
 }

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"net/rpc"
 	"os"
+	"reflect"
 	"runtime"
 	"strings"
 	"sync"
@@ -18,42 +18,39 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/reason"
+	"github.com/l5net/l5/internal/sys/child"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
 
 const (
-	agentVariable = "FAULTTEST_AGENT"
-	watched, free = "watched", "free" // its values
-	agentFD       = 3
+	roleVariable child.RoleVariable = "FAULTTEST_AGENT"
+
+	watched, free = "watched", "free" // the roles: with a seccomp filter, and without
+
+	handoverFD = 3 // the socket on which a watched agent sends its filter's descriptor
 )
 
 func TestMain(m *testing.M) {
-	mode := os.Getenv(agentVariable)
-	if mode == "" {
+	role := roleVariable.Role()
+	if role == "" {
 		testenv.Main(m)
 		return
 	}
-	// This also starts the netpoller, whose descriptors the filter then spares.
-	parent := os.NewFile(agentFD, "parent")
-	if mode == watched {
-		// Package net probes the system once, with calls that are not ours.
-		if ln, err := net.Listen("tcp", "127.0.0.1:0"); err == nil {
-			_ = ln.Close()
-		}
+	// At first use, package net probes the system with calls that are not ours. It
+	// also starts the netpoller, whose descriptors the filter then spares.
+	if ln, err := net.Listen("tcp", "127.0.0.1:0"); err == nil {
+		_ = ln.Close()
 	}
 	a := &Agent{descriptors: descriptors()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	budget.RingBytes.Left() // its limit takes fifty calls to read, once
-	server := rpc.NewServer()
-	err := server.Register(a)
-	if err == nil && mode == watched {
-		err = submit(agentFD)
+	if role == watched {
+		if err := installFilter(handoverFD); err != nil {
+			panic(err)
+		}
 	}
-	if err != nil {
-		panic(err)
-	}
-	server.ServeConn(parent)
+	testenv.Serve(a)
 }
 
 // An Agent is one end, in a process of its own. Its methods return an error only
@@ -69,7 +66,7 @@ type Agent struct {
 	breaches chan error // of ln's conversations
 }
 
-type None struct{}
+type None = testenv.None
 
 type Order struct {
 	Address    string
@@ -218,10 +215,13 @@ func (a *Agent) leak() error {
 	if maps, err := os.ReadFile("/proc/self/maps"); err != nil || strings.Contains(string(maps), "memfd:l5net") {
 		return errors.Join(errors.New("a segment is still mapped"), err)
 	}
+	module, harness := strings.TrimSuffix(reflect.TypeFor[l5net.Dialer]().PkgPath(), "l5net"), reflect.TypeFor[Agent]().PkgPath()
 	buf := make([]byte, 32<<10)
-	stacks := string(buf[:runtime.Stack(buf, true)])
-	if strings.Count(stacks, "github.com/l5net/l5/") > strings.Count(stacks, "github.com/l5net/l5/internal/test/faulttest") {
-		return fmt.Errorf("a goroutine is left:\n%s", stacks)
+	for stack := range strings.SplitSeq(string(buf[:runtime.Stack(buf, true)]), "\n\n") {
+		// Goroutine 1 waits for the parent's next call.
+		if !strings.HasPrefix(stack, "goroutine 1 ") && strings.Count(stack, module) > strings.Count(stack, harness) {
+			return fmt.Errorf("a goroutine is left:\n%s", stack)
+		}
 	}
 	return nil
 }

@@ -6,41 +6,41 @@ import (
 	"fmt"
 	"net/rpc"
 	"os"
-	"os/exec"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/l5net/l5/internal/sys/child"
 	"github.com/l5net/l5/internal/test/testenv"
 )
 
 // A process is the test's handle on an Agent.
 type process struct {
-	cmd     *exec.Cmd
+	*child.Process
 	client  *rpc.Client
 	notices *os.File // nil unless it is watched
 	watch   watch
 }
 
-func start(t *testing.T, mode string) *process {
+func start(t *testing.T, role string) *process {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
 	ours, theirs := os.NewFile(uintptr(fds[0]), "agent"), os.NewFile(uintptr(fds[1]), "parent")
-	p := &process{cmd: exec.Command("/proc/self/exe")}
+	defer ours.Close()
+	cmd := roleVariable.Command(role)
 	// A held call may keep its P, and a preemption's signal would repeat it.
-	p.cmd.Env = append(os.Environ(), agentVariable+"="+mode, "GOMAXPROCS=3", "GODEBUG=asyncpreemptoff=1", "GOGC=off", "GORACE=halt_on_error=1")
-	p.cmd.ExtraFiles, p.cmd.Stderr = []*os.File{theirs}, os.Stderr
-	p.cmd.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL} // a stopped one would stay for good
-	err = p.cmd.Start()
+	cmd.Env = append(cmd.Env, "GOMAXPROCS=3", "GODEBUG=asyncpreemptoff=1", "GOGC=off", "GORACE=halt_on_error=1")
+	cmd.ExtraFiles, cmd.Stderr = []*os.File{theirs}, os.Stderr
+	started, err := child.Start(cmd)
 	_ = theirs.Close()
 	require.NoError(t, err)
-	if mode == watched {
+	p := &process{Process: started, client: rpc.NewClient(started)}
+	if role == watched {
 		p.notices = receiveFile(t, ours)
 		go p.watch.serve(p.notices)
 	}
-	p.client = rpc.NewClient(ours)
 	return p
 }
 
@@ -62,9 +62,7 @@ func receiveFile(t *testing.T, socket *os.File) *os.File {
 }
 
 func (p *process) end() {
-	_ = p.cmd.Process.Kill()
-	_ = p.cmd.Wait()
-	_ = p.client.Close()
+	p.Kill()
 	if p.notices != nil {
 		_ = p.notices.Close()
 	}

@@ -50,8 +50,9 @@ func filter(firstFD uint32) (program []unix.SockFilter) {
 	return append(program, notify)
 }
 
-// submit puts this process's calls under the watch of whoever reads socket.
-func submit(socket int) error {
+// installFilter makes this process's calls wait for whoever reads socket, to
+// whom it sends the filter's notification descriptor.
+func installFilter(socket int) error {
 	firstFD, err := unix.Dup(socket)
 	if err != nil {
 		return os.NewSyscallError("dup", err)

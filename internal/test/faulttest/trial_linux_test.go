@@ -54,16 +54,16 @@ func newTrial(t *testing.T, s setting) *trial {
 
 func (r *trial) kill() unix.Errno {
 	r.killed.Store(true)
-	_ = r.victim.cmd.Process.Kill()
+	_ = r.victim.Signal(unix.SIGKILL)
 	return 0
 }
 
 func (r *trial) stop() unix.Errno {
-	_ = r.victim.cmd.Process.Signal(unix.SIGSTOP)
+	_ = r.victim.Signal(unix.SIGSTOP)
 	freeSlot()
 	time.Sleep(testenv.Stall)
 	takeSlot()
-	_ = r.victim.cmd.Process.Signal(unix.SIGCONT)
+	_ = r.victim.Signal(unix.SIGCONT)
 	return 0
 }
 

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"log"
 	"net"
-	"net/rpc"
 	"os"
 	"os/exec"
 	"runtime/pprof"
@@ -22,6 +20,7 @@ import (
 	"github.com/l5net/l5/internal/rdma/sizing"
 	"github.com/l5net/l5/internal/rdma/verbs"
 	"github.com/l5net/l5/internal/reason"
+	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -33,8 +32,7 @@ type Agent struct {
 	conns []net.Conn // all are kept, so that the collector closes none
 }
 
-// None stands for no argument or no result.
-type None struct{}
+type None = testenv.None
 
 // An Endpoint is where to listen or dial.
 type Endpoint struct {
@@ -84,25 +82,6 @@ func endingOf(err error) ending {
 	default:
 		return ending(err.Error())
 	}
-}
-
-// orders is standard input. Its end ends the process, even in a blocked call.
-type orders struct{ io.WriteCloser }
-
-func (orders) Read(p []byte) (int, error) {
-	n, err := os.Stdin.Read(p)
-	if err != nil {
-		os.Exit(0)
-	}
-	return n, nil
-}
-
-func serveAgent() {
-	server := rpc.NewServer()
-	if err := server.Register(&Agent{}); err != nil {
-		panic(err)
-	}
-	server.ServeConn(orders{os.Stdout})
 }
 
 func (a *Agent) conn(id int) net.Conn {

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
 // launcherAddress is guest b's, on the link that has no RDMA device and that no
@@ -33,11 +35,11 @@ func (c command) run(socket *os.File) {
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Env = append(os.Environ(), c.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = socket, socket, os.Stderr
-	if err := cmd.Start(); err != nil {
+	// Only a failure to start matters here. Some are killed, and the others' tests
+	// see what they fail to do.
+	if err := child.Run(cmd); cmd.Process == nil {
 		log.Print(err)
-		return
 	}
-	_ = cmd.Wait() // some are killed, and the others' tests see what they fail to do
 }
 
 // A tether is a process's standard input and output. The process must exit when

@@ -8,19 +8,22 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/l5net/l5/internal/sys/child"
+	"github.com/l5net/l5/internal/test/testenv"
 )
 
 const (
-	roleVariable = "RDMATEST_ROLE"
+	roleVariable child.RoleVariable = "RDMATEST_ROLE"
 
 	// patience bounds every wait. Only a failing test waits that long.
 	patience = time.Minute
 )
 
 func TestMain(m *testing.M) {
-	switch os.Getenv(roleVariable) {
+	switch roleVariable.Role() {
 	case "agent":
-		serveAgent()
+		testenv.Serve(&Agent{})
 	case "launcher":
 		log.Fatal(serveLauncher())
 	default:

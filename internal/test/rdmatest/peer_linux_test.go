@@ -28,7 +28,7 @@ func (m machine) start(t *testing.T, args ...string) *peer {
 	if args == nil {
 		args = []string{self(t)}
 	}
-	conn := m.launch(t, command{args, append([]string{roleVariable + "=agent"}, m.env...)})
+	conn := m.launch(t, command{args, append([]string{roleVariable.Entry("agent")}, m.env...)})
 	p := &peer{m, t, rpc.NewClient(conn)}
 	t.Cleanup(func() {
 		// The next test may remove the device, which waits for its users.

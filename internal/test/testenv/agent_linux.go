@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/rpc"
 	"os"
 	"os/exec"
 	"syscall"
@@ -14,19 +13,7 @@ import (
 	"github.com/l5net/l5/l5net"
 )
 
-// serve obeys the parent until it goes.
-func serve() {
-	server := rpc.NewServer()
-	if err := server.Register(&Agent{}); err != nil {
-		panic(err)
-	}
-	server.ServeConn(pipes{os.Stdin, os.Stdout})
-}
-
-type pipes struct {
-	io.Reader
-	io.WriteCloser
-}
+func servePeer() { Serve(&Agent{}) }
 
 // An Agent is the child's half of a Peer, whose methods say what these do. It
 // is exported because package rpc requires that.
@@ -35,9 +22,6 @@ type Agent struct {
 	web   web
 	conns []net.Conn // all are kept, so that the collector closes none
 }
-
-// None stands for no argument or no result.
-type None struct{}
 
 // A Report is an l5net.Info that can cross between processes.
 type Report struct {

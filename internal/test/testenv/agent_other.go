@@ -3,4 +3,4 @@
 package testenv
 
 // Only the tests for Linux start peers.
-func serve() {}
+func servePeer() {}

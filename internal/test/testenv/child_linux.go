@@ -13,96 +13,98 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
-const childVariable = "TESTENV_CHILD"
+const childRole = "child"
 
-// A Child is a process that runs the methods of a test's own type, where a
-// Peer runs Agent's. It dies with the test, which fails if it wrote to its
-// standard error.
+// None stands for no argument or no result.
+type None struct{}
+
+// Serve answers the parent's calls of receiver's methods, by package rpc and as
+// the service "Agent". The process exits when the parent goes.
+func Serve[T any](receiver *T) {
+	server := rpc.NewServer()
+	if err := server.RegisterName("Agent", receiver); err != nil {
+		panic(err)
+	}
+	server.ServeConn(child.Parent{})
+}
+
+// ServeIfChild calls Serve in a process from StartChild. Call it first in TestMain.
+func ServeIfChild[T any](receiver *T) {
+	if roleVariable.Role() == childRole {
+		Serve(receiver)
+		os.Exit(0)
+	}
+}
+
+// A Child is a process that runs the methods that a test calls. It dies with the
+// test, which fails if it wrote to its standard error, as on a panic or a race.
 type Child struct {
 	// Kill sends SIGKILL, and waits until the process is gone.
 	Kill func()
 
-	tb     testing.TB
-	pid    int
-	client *rpc.Client
+	tb       testing.TB
+	process  *child.Process
+	client   *rpc.Client
+	patience time.Duration // for one call
 }
 
-// ServeIfChild serves the methods of receiver and exits, in a process from
-// StartChild. Call it first in TestMain.
-func ServeIfChild[T any](receiver *T) {
-	if os.Getenv(childVariable) == "" {
-		return
-	}
-	server := rpc.NewServer()
-	if err := server.RegisterName("Child", receiver); err != nil {
-		panic(err)
-	}
-	server.ServeConn(pipes{os.Stdin, os.Stdout})
-	os.Exit(0)
-}
-
-// StartChild starts a child, which has files from descriptor 3 on.
+// StartChild starts a child that has an empty environment, and files from
+// descriptor 3 on. It runs the methods of the type given to ServeIfChild.
 func StartChild(tb testing.TB, files ...*os.File) *Child {
 	tb.Helper()
-	self, err := os.Executable()
+	cmd := roleVariable.Command(childRole)
+	cmd.Env, cmd.ExtraFiles = []string{roleVariable.Entry(childRole)}, files
+	c, err := startChild(tb, cmd, 2*Patience) // the child's own waits end first
 	require.NoError(tb, err)
-	cmd := exec.Command(self)
-	var stderr bytes.Buffer
-	cmd.Env, cmd.ExtraFiles, cmd.Stderr = []string{childVariable + "=1"}, files, &stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	in, err := cmd.StdinPipe()
-	require.NoError(tb, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(tb, err)
-	require.NoError(tb, cmd.Start())
+	return c
+}
 
-	c := &Child{tb: tb, pid: cmd.Process.Pid, client: rpc.NewClient(pipes{out, in})}
+func startChild(tb testing.TB, cmd *exec.Cmd, patience time.Duration) (*Child, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	p, err := child.Start(cmd)
+	if err != nil {
+		return nil, err
+	}
+	c := &Child{tb: tb, process: p, client: rpc.NewClient(p), patience: patience}
 	c.Kill = sync.OnceFunc(func() {
-		var ended unix.Siginfo
-		_ = unix.Waitid(unix.P_PID, c.pid, &ended, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
-		_ = cmd.Process.Kill()
-		if err := cmd.Wait(); err != nil && ended.Signo != 0 {
-			tb.Errorf("child %d had ended already: %v", c.pid, err)
+		gone := errors.Is(p.Signal(os.Kill), os.ErrProcessDone)
+		if err := p.Close(); err != nil && (gone || cmd.ProcessState.Exited()) {
+			tb.Errorf("child %d had ended already: %v", p.PID(), err)
 		}
 		assert.Empty(tb, stderr.String(), "the child's standard error")
 	})
 	tb.Cleanup(c.Kill)
-	return c
+	return c, nil
 }
 
 // PID returns the child's process id.
-func (c *Child) PID() int { return c.pid }
+func (c *Child) PID() int { return c.process.PID() }
 
 // Stop returns once SIGSTOP has stopped the child.
-func (c *Child) Stop() {
-	require.NoError(c.tb, syscall.Kill(c.pid, syscall.SIGSTOP))
-	var err error = unix.EINTR
-	for errors.Is(err, unix.EINTR) {
-		err = unix.Waitid(unix.P_PID, c.pid, &unix.Siginfo{}, unix.WSTOPPED, nil)
-	}
-	require.NoError(c.tb, err)
-}
+func (c *Child) Stop() { require.NoError(c.tb, c.process.Stop()) }
 
 // Continue undoes Stop.
-func (c *Child) Continue() { require.NoError(c.tb, syscall.Kill(c.pid, syscall.SIGCONT)) }
+func (c *Child) Continue() { require.NoError(c.tb, c.process.Continue()) }
 
 // Begin starts one of the child's methods, and returns the function that waits
 // for it to succeed.
 func Begin[Result, Argument any](c *Child, method string, arg Argument) func() Result {
 	var r Result
-	call := c.client.Go("Child."+method, arg, &r, nil)
+	call := c.client.Go("Agent."+method, arg, &r, nil)
 	return func() Result {
 		c.tb.Helper()
 		select {
 		case <-call.Done:
 			require.NoError(c.tb, call.Error, method)
-		case <-time.After(2 * Patience): // the child's own waits end first
-			_ = syscall.Kill(c.pid, syscall.SIGQUIT) // prints its stacks
-			c.Continue()
-			_ = unix.Waitid(unix.P_PID, c.pid, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT, nil)
+		case <-time.After(c.patience):
+			_ = c.process.Signal(syscall.SIGQUIT) // prints its stacks
+			_ = c.process.Continue()
+			_ = c.process.Wait()
 			require.FailNow(c.tb, "the child hangs", method)
 		}
 		return r

@@ -19,13 +19,13 @@ func StartSidecar(t *testing.T, id int) *Peer {
 		UidMappings: mapping, GidMappings: mapping, GidMappingsEnableSetgroups: true,
 		Credential: &syscall.Credential{},
 	})
-	p.finish(p.client.Go("Agent.SpoilDevShm", None{}, &None{}, nil))
+	Ask[None](p.Child, "SpoilDevShm", None{})
 	return p
 }
 
 // Setenv sets one of the peer's variables.
 func (p *Peer) Setenv(name, value string) {
-	p.finish(p.client.Go("Agent.Setenv", [2]string{name, value}, &None{}, nil))
+	Ask[None](p.Child, "Setenv", [2]string{name, value})
 }
 
 // Setenv serves Peer.Setenv.
@@ -38,7 +38,7 @@ type Volume struct {
 }
 
 // Mount mounts v for a peer from StartInNetwork alone.
-func (p *Peer) Mount(v Volume) { p.finish(p.client.Go("Agent.Mount", v, &None{}, nil)) }
+func (p *Peer) Mount(v Volume) { Ask[None](p.Child, "Mount", v) }
 
 // Mount serves Peer.Mount.
 func (*Agent) Mount(v Volume, _ *None) error {

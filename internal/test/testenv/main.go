@@ -6,6 +6,14 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/l5net/l5/internal/sys/child"
+)
+
+const (
+	roleVariable child.RoleVariable = "TESTENV_ROLE"
+
+	peerRole = "peer"
 )
 
 // Main is the body of a TestMain. It frees the tests from the caller's
@@ -16,11 +24,9 @@ func Main(m *testing.M) {
 			_ = os.Unsetenv(name)
 		}
 	}
-	if os.Getenv(peerVariable) != "" {
-		serve()
+	if roleVariable.Role() == peerRole {
+		servePeer()
 		return
 	}
 	m.Run()
 }
-
-const peerVariable = "TESTENV_PEER"

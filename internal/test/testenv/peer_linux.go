@@ -1,31 +1,20 @@
 package testenv
 
 import (
-	"bytes"
 	"errors"
-	"net/rpc"
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/l5net"
 )
 
-// A Peer is a child process that uses l5net as it is told. It dies with the test.
-type Peer struct {
-	// Kill sends SIGKILL, and waits until the process is gone.
-	Kill func()
-
-	t      *testing.T
-	pid    int
-	client *rpc.Client
-}
+// A Peer is a Child that runs the methods of Agent: it uses l5net as it is told.
+type Peer struct{ *Child }
 
 // Start starts a peer. The package's TestMain must call Main.
 func Start(t *testing.T) *Peer { return start(t, syscall.SysProcAttr{}) }
@@ -44,7 +33,7 @@ func StartInNetwork(t *testing.T) *Peer {
 // read-only.
 func StartWithoutDevShm(t *testing.T) *Peer {
 	p := start(t, syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}) // package syscall makes its mounts private
-	p.finish(p.client.Go("Agent.SpoilDevShm", None{}, &None{}, nil))
+	Ask[None](p.Child, "SpoilDevShm", None{})
 	return p
 }
 
@@ -54,110 +43,59 @@ func StartAs(t *testing.T, id int) *Peer {
 		t.Skip("needs root: to run a peer as another user")
 	}
 	p := Start(t)
-	p.finish(p.client.Go("Agent.Become", id, &None{}, nil))
+	Ask[None](p.Child, "Become", id)
 	return p
 }
 
 func start(t *testing.T, attributes syscall.SysProcAttr, files ...*os.File) *Peer {
 	t.Helper()
-	cmd := exec.Command("/proc/self/exe") // its path may be closed to another user
-	cmd.ExtraFiles = files
-	cmd.Env = append(os.Environ(), peerVariable+"=1")
-	// A stopped peer would not notice that its pipes have closed.
-	attributes.Pdeathsig = syscall.SIGKILL
-	cmd.SysProcAttr = &attributes
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	in, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	if err = cmd.Start(); attributes.Unshareflags|attributes.Cloneflags != 0 && errors.Is(err, syscall.EPERM) {
+	cmd := roleVariable.Command(peerRole)
+	cmd.Path = "/proc/self/exe" // the binary's own path may be closed to another user
+	cmd.ExtraFiles, cmd.SysProcAttr = files, &attributes
+	c, err := startChild(t, cmd, Patience)
+	if attributes.Unshareflags|attributes.Cloneflags != 0 && errors.Is(err, syscall.EPERM) {
 		t.Skip("needs root: to make a namespace")
 	}
 	require.NoError(t, err)
-
-	p := &Peer{t: t, pid: cmd.Process.Pid, client: rpc.NewClient(pipes{out, in})}
-	p.Kill = sync.OnceFunc(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	t.Cleanup(func() {
-		p.Kill()
-		require.Empty(t, stderr.String(), "the peer's standard error") // a panic or a race
-	})
-	return p
+	return &Peer{c}
 }
-
-func (p *Peer) finish(call *rpc.Call) {
-	p.t.Helper()
-	require.NoError(p.t, Await(p.t, call.Done).Error, call.ServiceMethod)
-}
-
-// PID returns the peer's process id.
-func (p *Peer) PID() int { return p.pid }
-
-// Stop returns once SIGSTOP has stopped the peer.
-func (p *Peer) Stop() {
-	require.NoError(p.t, syscall.Kill(p.pid, syscall.SIGSTOP))
-	var err error = unix.EINTR
-	for errors.Is(err, unix.EINTR) {
-		err = unix.Waitid(unix.P_PID, p.pid, &unix.Siginfo{}, unix.WSTOPPED, nil)
-	}
-	require.NoError(p.t, err)
-}
-
-// Continue undoes Stop.
-func (p *Peer) Continue() { require.NoError(p.t, syscall.Kill(p.pid, syscall.SIGCONT)) }
 
 // Listen returns the address at which the peer now listens.
 func (p *Peer) Listen(address string) (bound string) {
-	p.t.Helper()
-	p.finish(p.client.Go("Agent.Listen", address, &bound, nil))
-	return bound
+	p.tb.Helper()
+	return Ask[string](p.Child, "Listen", address)
 }
 
 // GoAccept starts an Accept, and returns the function that waits for it.
-func (p *Peer) GoAccept() func() Report {
-	var r Report
-	call := p.client.Go("Agent.Accept", None{}, &r, nil)
-	return func() Report {
-		p.t.Helper()
-		p.finish(call)
-		return r
-	}
-}
+func (p *Peer) GoAccept() func() Report { return Begin[Report](p.Child, "Accept", None{}) }
 
 // Accept accepts one connection.
 func (p *Peer) Accept() Report {
-	p.t.Helper()
+	p.tb.Helper()
 	return p.GoAccept()()
 }
 
 // Dial makes one connection.
-func (p *Peer) Dial(address string) (r Report) {
-	p.t.Helper()
-	p.finish(p.client.Go("Agent.Dial", address, &r, nil))
-	return r
+func (p *Peer) Dial(address string) Report {
+	p.tb.Helper()
+	return Ask[Report](p.Child, "Dial", address)
 }
 
 // Say writes text to the newest connection.
 func (p *Peer) Say(text string) {
-	p.t.Helper()
-	p.finish(p.client.Go("Agent.Say", text, &None{}, nil))
+	p.tb.Helper()
+	Ask[None](p.Child, "Say", text)
 }
 
 // Hear asserts that text comes next on the newest connection.
 func (p *Peer) Hear(text string) {
-	p.t.Helper()
-	var got []byte
-	p.finish(p.client.Go("Agent.Hear", len(text), &got, nil))
-	require.Equal(p.t, text, string(got))
+	p.tb.Helper()
+	require.Equal(p.tb, text, string(Ask[[]byte](p.Child, "Hear", len(text))))
 }
 
 // Talk is the function Talk, on the newest connections of p and other.
 func (p *Peer) Talk(other *Peer) {
-	p.t.Helper()
+	p.tb.Helper()
 	p.Say("a question")
 	other.Hear("a question")
 	other.Say("an answer")
@@ -165,15 +103,15 @@ func (p *Peer) Talk(other *Peer) {
 }
 
 // LimitDescriptors sets RLIMIT_NOFILE.
-func (p *Peer) LimitDescriptors(n uint64) { p.finish(p.client.Go("Agent.Limit", n, &None{}, nil)) }
+func (p *Peer) LimitDescriptors(n uint64) { Ask[None](p.Child, "Limit", n) }
 
 // SpareDescriptors uses up all of the peer's descriptors but n.
-func (p *Peer) SpareDescriptors(n int) { p.finish(p.client.Go("Agent.Spare", n, &None{}, nil)) }
+func (p *Peer) SpareDescriptors(n int) { Ask[None](p.Child, "Spare", n) }
 
 // IP runs iproute2's ip in the namespace of a peer from StartInNetwork.
 func (p *Peer) IP(args string) {
-	p.t.Helper()
-	p.finish(p.client.Go("Agent.IP", strings.Fields(args), &None{}, nil))
+	p.tb.Helper()
+	Ask[None](p.Child, "IP", strings.Fields(args))
 }
 
 // OnSHM asserts that shared memory carries the connection.

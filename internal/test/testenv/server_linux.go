@@ -27,9 +27,8 @@ func ReusePort(_, _ string, socket syscall.RawConn) (err error) {
 
 // ListenBeside is Listen with SO_REUSEPORT.
 func (p *Peer) ListenBeside(address string) (bound string) {
-	p.t.Helper()
-	p.finish(p.client.Go("Agent.ListenBeside", address, &bound, nil))
-	return bound
+	p.tb.Helper()
+	return Ask[string](p.Child, "ListenBeside", address)
 }
 
 // ListenBeside serves Peer.ListenBeside.
@@ -45,7 +44,7 @@ func (a *Agent) ListenBeside(address string, bound *string) (err error) {
 // activation, and wraps it. A limit above 0 puts a netutil.LimitListener inside.
 func StartHeir(t *testing.T, socket *os.File, limit int) *Peer {
 	p := start(t, syscall.SysProcAttr{}, socket)
-	p.finish(p.client.Go("Agent.Inherit", limit, &None{}, nil))
+	Ask[None](p.Child, "Inherit", limit)
 	return p
 }
 
@@ -65,14 +64,14 @@ func (a *Agent) Inherit(limit int, _ *None) error {
 }
 
 // DropRoot makes the peer run as user and group id from now on.
-func (p *Peer) DropRoot(id int) { p.finish(p.client.Go("Agent.Become", id, &None{}, nil)) }
+func (p *Peer) DropRoot(id int) { Ask[None](p.Child, "Become", id) }
 
 // ServeEcho serves HTTP on the listener. A response repeats the request's body.
 // Its header "Transport" says what the server sees, and "Pid" who that is.
-func (p *Peer) ServeEcho() { p.finish(p.client.Go("Agent.Serve", None{}, &None{}, nil)) }
+func (p *Peer) ServeEcho() { Ask[None](p.Child, "Serve", None{}) }
 
 // Retire closes the listener, lets its connections end, and shuts the server down.
-func (p *Peer) Retire() { p.finish(p.client.Go("Agent.Retire", None{}, &None{}, nil)) }
+func (p *Peer) Retire() { Ask[None](p.Child, "Retire", None{}) }
 
 type web struct {
 	server http.Server

@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
-// A crowd is a run's clients, spread over processes. Each gets a job, answers
-// when its connections are open, gets the word to go, and answers again.
-type crowd []*child
+// A clientGroup is a run's clients, spread over processes. Each process gets a
+// job, answers when its connections are open, gets an empty job as the signal to
+// start, and answers with its result.
+type clientGroup []*process
 
 type job struct {
 	Spec    Spec
@@ -20,18 +23,18 @@ type answer struct {
 	Error  string
 }
 
-func withCrowd(spec Spec, address string, processes int, use func(runner) (Result, error)) (Result, error) {
-	var all crowd
+func withClientGroup(spec Spec, address string, processes int, use func(runner) (Result, error)) (Result, error) {
+	var all clientGroup
 	for i := range processes {
-		c, err := startChild("client")
+		p, err := startProcess("client")
 		if err != nil {
 			return Result{}, err
 		}
-		defer c.stop() //nolint:errcheck // its answers have said what went wrong
-		all = append(all, c)
+		defer p.Close() //nolint:errcheck // its answers have said what went wrong
+		all = append(all, p)
 		share := spec
 		share.Conns = (spec.Conns + i) / processes
-		if err := json.NewEncoder(c.stdin).Encode(job{share, address}); err != nil {
+		if err := json.NewEncoder(p).Encode(job{share, address}); err != nil {
 			return Result{}, err
 		}
 	}
@@ -39,8 +42,8 @@ func withCrowd(spec Spec, address string, processes int, use func(runner) (Resul
 		return Result{}, err
 	}
 	return use(func() (Result, error) {
-		for _, c := range all {
-			if err := json.NewEncoder(c.stdin).Encode(job{}); err != nil {
+		for _, p := range all {
+			if err := json.NewEncoder(p).Encode(job{}); err != nil {
 				return Result{}, err
 			}
 		}
@@ -48,11 +51,11 @@ func withCrowd(spec Spec, address string, processes int, use func(runner) (Resul
 	})
 }
 
-func (all crowd) collect(spec Spec) (Result, error) {
+func (all clientGroup) collect(spec Spec) (Result, error) {
 	total := newResult(spec)
-	for _, c := range all {
+	for _, p := range all {
 		var a answer
-		if err := c.said.Decode(&a); err != nil {
+		if err := p.replies.Decode(&a); err != nil {
 			return total, err
 		}
 		if a.Error != "" {
@@ -64,7 +67,7 @@ func (all crowd) collect(spec Spec) (Result, error) {
 }
 
 func clientForParent() error {
-	orders, answers := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	orders, answers := json.NewDecoder(child.Parent{}), json.NewEncoder(child.Parent{})
 	var j job
 	if err := orders.Decode(&j); err != nil {
 		return err

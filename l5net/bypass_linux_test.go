@@ -82,7 +82,7 @@ func TestAListenerWhoseDescriptorsAreUsedStaysOnTCP(t *testing.T) {
 func TestAReaderBehindAWrapperLearnsOfABypass(t *testing.T) {
 	for _, transport := range []l5net.Transport{l5net.SHM, l5net.Unix} {
 		t.Setenv("L5NET_TRANSPORTS", transport.String())
-		client, server := meet(t, wrap(t, netutil.LimitListener(testenv.Listen(t, net.Listen, anyPort), 1)))
+		client, server := dialDuringAccept(t, wrap(t, netutil.LimitListener(testenv.Listen(t, net.Listen, anyPort), 1)))
 		require.Equal(t, transport, l5net.Inspect(server).Transport)
 		_, err := duplicate(t, client).WriteString("lost")
 		require.NoError(t, err)

@@ -113,7 +113,7 @@ func TestSeveralProcessesOnOnePort(t *testing.T) {
 			file, address := socket(t, listen)
 			servers := make([]*testenv.Peer, 5)
 			for i := range servers {
-				servers[i] = testenv.StartHeir(t, file, 0)
+				servers[i] = testenv.StartWithListener(t, file, 0)
 			}
 			for _, s := range servers[1:] { // so does a worker that has yet to serve
 				s.ServeEcho()
@@ -145,7 +145,7 @@ func TestGracefulRestartUnderLoad(t *testing.T) {
 	for name, limit := range map[string]int{"bare": 0, "LimitListener": 64} {
 		t.Run(name, func(t *testing.T) {
 			file, address := socket(t, net.Listen)
-			current := testenv.StartHeir(t, file, limit)
+			current := testenv.StartWithListener(t, file, limit)
 			current.ServeEcho()
 
 			replies := make(chan reply)
@@ -166,14 +166,14 @@ func TestGracefulRestartUnderLoad(t *testing.T) {
 				})
 			}
 			for range 8 {
-				heir := testenv.StartHeir(t, file, limit)
-				heir.ServeEcho()
+				next := testenv.StartWithListener(t, file, limit)
+				next.ServeEcho()
 				current.Retire()
 				current.Kill()
-				current = heir
+				current = next
 				for upgraded, tries := 0, 0; upgraded < 10; tries++ {
 					require.Less(t, tries, 1000, "connections to the new process do not upgrade")
-					if r := testenv.Await(t, replies); r.pid == heir.PID() && r.transport == "shm" {
+					if r := testenv.Await(t, replies); r.pid == next.PID() && r.transport == "shm" {
 						upgraded++
 					}
 				}

@@ -40,7 +40,7 @@ func TestAFailedRestartLeavesTheServerServing(t *testing.T) {
 
 	testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, ln.Addr().String()), waiting.Conn())
 	for range 4 {
-		client, server := meet(t, ln)
+		client, server := dialDuringAccept(t, ln)
 		testenv.OnSHM(t, client, server)
 		testenv.Talk(t, client, server)
 	}
@@ -140,17 +140,17 @@ func TestAPolledListenerStaysReadableUntilAccept(t *testing.T) {
 	}
 }
 
-func TestAnHeirGetsOnlyClients(t *testing.T) {
+func TestAnInheritedListenerGetsOnlyClients(t *testing.T) {
 	ln := testenv.Listen(t, l5net.Listen, anyPort)
 	testenv.OnSHM(t, testenv.Dial(t, l5net.Dial, ln.Addr().String()))
 	require.True(t, readable(t, ln, testenv.Patience))
-	heir := inherit(t, ln)
-	defer heir.Close()
-	require.False(t, readable(t, heir, 0))
+	inherited := inherit(t, ln)
+	defer inherited.Close()
+	require.False(t, readable(t, inherited, 0))
 	testenv.OnSHM(t, testenv.Accept(t, ln))
 }
 
-func TestDialsUpgradeAfterAnotherHolderHasAcceptedThePlaceholder(t *testing.T) {
+func TestDialsUpgradeAfterADuplicateHasAcceptedThePlaceholder(t *testing.T) {
 	inner := testenv.Listen(t, net.Listen, anyPort)
 	other := inherit(t, inner)
 	defer other.Close()
@@ -237,7 +237,7 @@ func TestAListenerWithCodeFromABubbleStaysOnTCP(t *testing.T) {
 			lc := l5net.ListenConfig{Config: l5net.Config{OnOutcome: func(o l5net.Outcome) { outcomes <- o }}}
 			ln := lc.Wrap(netutil.LimitListener(testenv.Listen(t, net.Listen, anyPort), 1))
 			defer ln.Close()
-			client, server := meet(t, ln)
+			client, server := dialDuringAccept(t, ln)
 			testenv.Talk(t, client, server)
 			assert.Equal(t, l5net.TCP, l5net.Inspect(client).Transport)
 			assert.ErrorIs(t, (<-outcomes).Reason, l5net.ErrUnsupported)

@@ -30,13 +30,13 @@ func inherit(t *testing.T, ln net.Listener) net.Listener {
 	file, err := ln.(interface{ File() (*os.File, error) }).File()
 	require.NoError(t, err)
 	defer file.Close()
-	heir, err := net.FileListener(file)
+	inherited, err := net.FileListener(file)
 	require.NoError(t, err)
-	return heir
+	return inherited
 }
 
-// meet is for listeners that answer a knock only while Accept waits.
-func meet(t *testing.T, ln net.Listener) (client, server net.Conn) {
+// dialDuringAccept is for listeners that answer a knock only while Accept waits.
+func dialDuringAccept(t *testing.T, ln net.Listener) (client, server net.Conn) {
 	accept := testenv.Go(t, ln.Accept)
 	return testenv.Dial(t, l5net.Dial, ln.Addr().String()), accept.Conn()
 }
@@ -60,7 +60,7 @@ func TestWrapInherited(t *testing.T) {
 
 func TestWrapKeepsALimit(t *testing.T) {
 	ln := wrap(t, netutil.LimitListener(testenv.Listen(t, net.Listen, anyPort), 1))
-	client, server := meet(t, ln)
+	client, server := dialDuringAccept(t, ln)
 	testenv.OnSHM(t, client, server)
 	testenv.Talk(t, client, server)
 
@@ -98,7 +98,7 @@ func talkTLS(t *testing.T, client *tls.Conn, server net.Conn) {
 
 func TestWrapNeverStripsTLS(t *testing.T) {
 	clientConfig, serverConfig := tlsConfigs(t)
-	raw, server := meet(t, wrap(t, tls.NewListener(testenv.Listen(t, net.Listen, anyPort), serverConfig)))
+	raw, server := dialDuringAccept(t, wrap(t, tls.NewListener(testenv.Listen(t, net.Listen, anyPort), serverConfig)))
 	client := tls.Client(raw, clientConfig)
 	talkTLS(t, client, server)
 	for _, c := range []net.Conn{client, server} {
@@ -109,7 +109,7 @@ func TestWrapNeverStripsTLS(t *testing.T) {
 
 func TestTLSOverSharedMemory(t *testing.T) {
 	clientConfig, serverConfig := tlsConfigs(t)
-	raw, server := meet(t, tls.NewListener(testenv.Listen(t, l5net.Listen, anyPort), serverConfig))
+	raw, server := dialDuringAccept(t, tls.NewListener(testenv.Listen(t, l5net.Listen, anyPort), serverConfig))
 	client := tls.Client(raw, clientConfig)
 	talkTLS(t, client, server)
 	testenv.OnSHM(t, client, server)
@@ -117,7 +117,7 @@ func TestTLSOverSharedMemory(t *testing.T) {
 
 func TestAResetOnAUnixSocketPassesAWrapper(t *testing.T) {
 	t.Setenv("L5NET_TRANSPORTS", "unix")
-	client, server := meet(t, wrap(t, netutil.LimitListener(testenv.Listen(t, net.Listen, anyPort), 1)))
+	client, server := dialDuringAccept(t, wrap(t, netutil.LimitListener(testenv.Listen(t, net.Listen, anyPort), 1)))
 	require.Equal(t, l5net.Unix, l5net.Inspect(server).Transport)
 	stream.Reset(client)
 	_, err := server.Read(make([]byte, 1))

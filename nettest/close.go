@@ -146,7 +146,7 @@ func testPeerClosedDuringWrite(t *testing.T, a, b net.Conn) {
 	write := startFlood(a).blocked(t)
 	must(t, "Close", b.Close())
 	write.fails(t, "write", syscall.ECONNRESET)
-	// The reset is reported once, to whichever call meets it first.
+	// The reset is reported once, to whichever call comes first.
 	wantWriteError(t, a, note, syscall.EPIPE)
 	wantEOF(t, a)
 }

@@ -18,15 +18,15 @@ func TestConn(t *testing.T, pair MakePair, opts ...Option) {
 	if pair == nil {
 		t.Fatal("nettest: TestConn needs a MakePair")
 	}
-	fromBothEnds(t, "XNet", func(t *testing.T, s side) {
+	fromBothEnds(t, "XNet", func(t *testing.T, end connEnd) {
 		xnettest.TestConn(t, func() (a, b net.Conn, stop func(), err error) {
-			a, b = s.first(pair(t))
+			a, b = end.first(pair(t))
 			return a, b, func() { a.Close(); b.Close() }, nil
 		})
 	})
 	for _, check := range cfg.pairChecks() {
-		fromBothEnds(t, check.name, func(t *testing.T, s side) {
-			a, b := s.first(pair(t))
+		fromBothEnds(t, check.name, func(t *testing.T, end connEnd) {
+			a, b := end.first(pair(t))
 			own(t, a, b)
 			check.run(t, a, b)
 		})
@@ -100,26 +100,26 @@ func (cfg config) pairChecks() []pairCheck {
 	}
 }
 
-// A side names one end of a connection.
-type side string
+// A connEnd names one end of a connection.
+type connEnd string
 
 const (
-	dialedSide   side = "Dialed"
-	acceptedSide side = "Accepted"
+	dialedEnd   connEnd = "Dialed"
+	acceptedEnd connEnd = "Accepted"
 )
 
-// first orders a pair so that the end named by s comes first.
-func (s side) first(dialed, accepted net.Conn) (a, b net.Conn) {
-	if s == dialedSide {
+// first orders a pair so that this end comes first.
+func (end connEnd) first(dialed, accepted net.Conn) (a, b net.Conn) {
+	if end == dialedEnd {
 		return dialed, accepted
 	}
 	return accepted, dialed
 }
 
-func fromBothEnds(t *testing.T, name string, run func(t *testing.T, s side)) {
+func fromBothEnds(t *testing.T, name string, run func(t *testing.T, end connEnd)) {
 	t.Run(name, func(t *testing.T) {
-		for _, s := range []side{dialedSide, acceptedSide} {
-			t.Run(string(s), func(t *testing.T) { run(t, s) })
+		for _, end := range []connEnd{dialedEnd, acceptedEnd} {
+			t.Run(string(end), func(t *testing.T) { run(t, end) })
 		}
 	})
 }

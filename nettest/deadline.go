@@ -116,7 +116,7 @@ func testResumedWrite(t *testing.T, a, b net.Conn) {
 	sent := write.fails(t, "write", os.ErrDeadlineExceeded)
 	must(t, "SetWriteDeadline", a.SetWriteDeadline(time.Time{}))
 
-	// A wrong count shows as a gap or a repeat where the two parts meet.
+	// A wrong count shows as a gap or a repeat where the two parts join.
 	data := pattern(sent + patternPeriod)
 	rest := startWrite(a, data[sent:])
 	receive(t, b, data)

@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-func (nw network) testGarbageCollected(t *testing.T, s side) {
-	read := startRead(nw.dropOneEnd(t, s))
+func (nw network) testGarbageCollected(t *testing.T, end connEnd) {
+	read := startRead(nw.dropOneEnd(t, end))
 	eventually(t, "the garbage collector to close the connection", func() bool {
 		runtime.GC()
 		return read.returned()
@@ -15,9 +15,9 @@ func (nw network) testGarbageCollected(t *testing.T, s side) {
 	read.hitsEOF(t)
 }
 
-// dropOneEnd abandons end s of a new connection, and returns the other.
-func (nw network) dropOneEnd(t *testing.T, s side) net.Conn {
-	dropped, kept := s.first(nw.pair(t))
+// dropOneEnd abandons the given end of a new connection, and returns the other.
+func (nw network) dropOneEnd(t *testing.T, end connEnd) net.Conn {
+	dropped, kept := end.first(nw.pair(t))
 	own(t, kept)
 	must(t, "SetDeadline", dropped.SetDeadline(farOff()))
 	exchange(t, dropped, kept)

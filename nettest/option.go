@@ -8,7 +8,7 @@ const defaultBuffering = 3<<20 + 512<<10
 // An Option adapts the suite to a transport.
 type Option func(*config)
 
-// Buffering states how many bytes each side can write before either reads.
+// Buffering states how many bytes each end can write before either reads.
 // The suite checks that figure, and sizes its large transfers by it.
 // The default is 3.5 MiB.
 func Buffering(bytes int) Option {

@@ -9,10 +9,10 @@ import (
 	"testing"
 )
 
-// reachChild returns end s of a connection whose other end is in a new process.
-func (nw network) reachChild(t *testing.T, s side, r role) (net.Conn, *peerProcess) {
+// reachChild returns the given end of a connection whose other end is in a new process.
+func (nw network) reachChild(t *testing.T, end connEnd, r role) (net.Conn, *peerProcess) {
 	t.Helper()
-	if s == dialedSide {
+	if end == dialedEnd {
 		peer := nw.spawn(t, r, "")
 		return nw.dial(t, peer.nextReport(t)), peer
 	}
@@ -27,21 +27,21 @@ func (nw network) reachChild(t *testing.T, s side, r role) (net.Conn, *peerProce
 	return nw.accept(t, ln), peer
 }
 
-func (nw network) testPeerExited(t *testing.T, s side) {
-	c, peer := nw.reachChild(t, s, writeAndExit)
+func (nw network) testPeerExited(t *testing.T, end connEnd) {
+	c, peer := nw.reachChild(t, end, writeAndExit)
 	peer.exits(t)
-	nw.wantLastWords(t, c)
+	nw.wantFinalBytes(t, c)
 }
 
-func (nw network) testPeerClosedAndExited(t *testing.T, s side) {
-	c, peer := nw.reachChild(t, s, writeCloseExit)
+func (nw network) testPeerClosedAndExited(t *testing.T, end connEnd) {
+	c, peer := nw.reachChild(t, end, writeCloseExit)
 	peer.exits(t)
-	nw.wantLastWords(t, c)
+	nw.wantFinalBytes(t, c)
 }
 
 // testPeerExitedAfterTimeOut wants a clean end though the last Write was cut short.
-func (nw network) testPeerExitedAfterTimeOut(t *testing.T, s side) {
-	c, peer := nw.reachChild(t, s, timeOutAndExit)
+func (nw network) testPeerExitedAfterTimeOut(t *testing.T, end connEnd) {
+	c, peer := nw.reachChild(t, end, timeOutAndExit)
 	written, err := strconv.Atoi(peer.nextReport(t))
 	must(t, "the child's count", err)
 	receive(t, c, pattern(written))
@@ -57,9 +57,9 @@ func playTimeOut(t *testing.T, c net.Conn) {
 	receive(t, c, note)
 }
 
-func (nw network) testPeerExitedAfterDuplicate(t *testing.T, s side) {
+func (nw network) testPeerExitedAfterDuplicate(t *testing.T, end connEnd) {
 	requireLinux(t)
-	c, peer := nw.reachChild(t, s, duplicateAndExit)
+	c, peer := nw.reachChild(t, end, duplicateAndExit)
 	peer.exits(t)
 	wantAllOrError(t, c, note)
 }
@@ -67,29 +67,29 @@ func (nw network) testPeerExitedAfterDuplicate(t *testing.T, s side) {
 func (nw network) testPeerExitedBeforeAccept(t *testing.T) {
 	ln := nw.listen(t)
 	nw.spawn(t, writeCloseExit, ln.Addr().String()).exits(t)
-	nw.wantLastWords(t, nw.accept(t, ln))
+	nw.wantFinalBytes(t, nw.accept(t, ln))
 }
 
-// wantLastWords wants all that a child wrote before it exited.
-func (nw network) wantLastWords(t *testing.T, c net.Conn) {
+// wantFinalBytes wants all that a child wrote before it exited.
+func (nw network) wantFinalBytes(t *testing.T, c net.Conn) {
 	t.Helper()
 	receive(t, c, pattern(nw.buffering))
 	wantPeerGone(t, c)
 }
 
-// reachVictim returns a connection on which a note has arrived from a child
+// reachChildToKill returns a connection on which a note has arrived from a child
 // that has read all that it was sent, and will read no more.
-func (nw network) reachVictim(t *testing.T, s side) (c net.Conn, peer *peerProcess, unread []byte) {
+func (nw network) reachChildToKill(t *testing.T, end connEnd) (c net.Conn, peer *peerProcess, unread []byte) {
 	t.Helper()
-	c, peer = nw.reachChild(t, s, awaitKill)
+	c, peer = nw.reachChild(t, end, awaitKill)
 	send(t, c, note)
 	peer.nextReport(t)
 	receive(t, c, note[:1])
 	return c, peer, note[1:]
 }
 
-func (nw network) testPeerKilled(t *testing.T, s side) {
-	c, peer, unread := nw.reachVictim(t, s)
+func (nw network) testPeerKilled(t *testing.T, end connEnd) {
+	c, peer, unread := nw.reachChildToKill(t, end)
 	receive(t, c, unread)
 	read := startRead(c).blocked(t)
 	peer.kill(t)
@@ -99,8 +99,8 @@ func (nw network) testPeerKilled(t *testing.T, s side) {
 
 // testPeerKilledUnread allows EOF where TCP gives a reset: once a process is
 // dead, not every transport can tell how much it had read.
-func (nw network) testPeerKilledUnread(t *testing.T, s side) {
-	c, peer, unread := nw.reachVictim(t, s)
+func (nw network) testPeerKilledUnread(t *testing.T, end connEnd) {
+	c, peer, unread := nw.reachChildToKill(t, end)
 	send(t, c, note)
 	peer.kill(t)
 	receive(t, c, unread)
@@ -111,8 +111,8 @@ func (nw network) testPeerKilledUnread(t *testing.T, s side) {
 }
 
 // testPeerKilledDuringWrite allows EPIPE for the same reason.
-func (nw network) testPeerKilledDuringWrite(t *testing.T, s side) {
-	c, peer, _ := nw.reachVictim(t, s)
+func (nw network) testPeerKilledDuringWrite(t *testing.T, end connEnd) {
+	c, peer, _ := nw.reachChildToKill(t, end)
 	write := startFlood(c).blocked(t)
 	peer.kill(t)
 	cause := syscall.ECONNRESET
@@ -133,10 +133,10 @@ func (nw network) testStoppedServer(t *testing.T) {
 	wantEcho(t, c, server)
 }
 
-// testOneSpareDescriptor starves the child, which is the end opposite to s.
-func (nw network) testOneSpareDescriptor(t *testing.T, s side) {
+// testOneSpareDescriptor starves the child, which is at the other end.
+func (nw network) testOneSpareDescriptor(t *testing.T, end connEnd) {
 	requireLinux(t)
-	c, peer := nw.unchecked().reachChild(t, s, echoWithOneSpare)
+	c, peer := nw.unchecked().reachChild(t, end, echoWithOneSpare)
 	send(t, c, note)
 	wantEcho(t, c, peer)
 }

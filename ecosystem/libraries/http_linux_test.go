@@ -58,7 +58,7 @@ func TestHTTP2OverTLSSharesOneConnection(t *testing.T) {
 	h.onSHM(t, 1)
 }
 
-// startProxy returns the front of a reverse proxy that leads to back.
+// startProxy returns the front of a reverse proxy that forwards to back.
 func startProxy(t *testing.T, back *hop) (front *hop) {
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: back.address})
 	proxy.Transport = back.httpClient(t).Transport

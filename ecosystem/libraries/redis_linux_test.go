@@ -61,8 +61,8 @@ func TestRedisPoolKeepsAnIdleConnectionAndDropsADeadOne(t *testing.T) {
 	}
 }
 
-func TestRedisPoolDropsASpoiledConnection(t *testing.T) {
-	for name, spoil := range map[string]func(*testing.T, net.Conn){
+func TestRedisPoolDropsABrokenConnection(t *testing.T) {
+	for name, breakConn := range map[string]func(*testing.T, net.Conn){
 		"closed":      func(t *testing.T, c net.Conn) { require.NoError(t, c.Close()) },
 		"stray reply": func(t *testing.T, c net.Conn) { testenv.Say(t, c, "+OK\r\n") },
 	} {
@@ -73,7 +73,7 @@ func TestRedisPoolDropsASpoiledConnection(t *testing.T) {
 			echo(t, client)
 			h.onSHM(t, 1)
 
-			spoil(t, h.accepted.all()[0])
+			breakConn(t, h.accepted.all()[0])
 			echo(t, client)
 			h.onSHM(t, 2)
 		})

@@ -28,7 +28,7 @@ var (
 	serveAt   = flag.String("serve", "", "only serve, at this `address`")
 	connectTo = flag.String("connect", "", "only call the server at this `address`")
 	duration  = flag.Duration("duration", time.Second, "how long to call over each transport")
-	tethered  = flag.Bool("tethered", false, "with -serve, exit when standard input ends")
+	exitOnEOF = flag.Bool("tethered", false, "with -serve, exit when standard input ends")
 )
 
 func main() {
@@ -54,7 +54,7 @@ func serve(address string) error {
 		return err
 	}
 	fmt.Println("listening on", ln.Addr())
-	if *tethered {
+	if *exitOnEOF {
 		go func() {
 			_, _ = io.Copy(io.Discard, os.Stdin)
 			os.Exit(0)
@@ -127,13 +127,13 @@ func both() error {
 	}
 	server := exec.Command(self, "-serve", "127.0.0.1:0", "-tethered")
 	server.Stderr = os.Stderr
-	tether, _ := server.StdinPipe() // Start reports a lack of descriptors too
+	stdin, _ := server.StdinPipe() // Start reports a lack of descriptors too
 	stdout, _ := server.StdoutPipe()
 	if err := server.Start(); err != nil {
 		return err
 	}
 	defer server.Wait() //nolint:errcheck // it has said what went wrong
-	defer tether.Close()
+	defer stdin.Close()
 	line, err := bufio.NewReader(stdout).ReadString('\n')
 	if err != nil {
 		return fmt.Errorf("the server did not start: %w", err)

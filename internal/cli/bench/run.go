@@ -44,9 +44,9 @@ func (r *Result) merge(o Result) {
 // Rate returns messages a second.
 func (r Result) Rate() float64 { return float64(r.Done) / r.Elapsed.Seconds() }
 
-// Compare runs specs in turn, round after round, so that all meet the same
-// weather. It returns the median round of each: by rate or, where the rate is
-// fixed, by CPU.
+// Compare runs specs in turn, round after round, so that a change in the machine's
+// load affects all alike. It returns the median round of each: by rate or, where
+// the rate is fixed, by CPU.
 func (s *Server) Compare(specs []Spec, rounds int, starting func(s Spec, round int)) ([]Result, error) {
 	all := make([][]Result, len(specs))
 	for round := range rounds {

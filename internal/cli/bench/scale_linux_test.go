@@ -119,7 +119,7 @@ func BenchmarkScaleLevel(b *testing.B) {
 	}
 }
 
-// ports counts the TCP sockets, in any state, that lead to or from the listener.
+// ports counts the TCP sockets, in any state, to or from the listener.
 func (h *holders) ports() int {
 	table, err := os.ReadFile("/proc/net/tcp")
 	require.NoError(h.tb, err)

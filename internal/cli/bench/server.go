@@ -43,11 +43,11 @@ func Serve(ln net.Listener) error {
 		if err != nil {
 			return err
 		}
-		go obey(c)
+		go serveControl(c)
 	}
 }
 
-func obey(control net.Conn) {
+func serveControl(control net.Conn) {
 	defer control.Close()
 	host, _, _ := net.SplitHostPort(control.LocalAddr().String())
 	stop := func() error { return nil }

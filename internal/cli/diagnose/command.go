@@ -66,7 +66,7 @@ func (c *command) print(report fmt.Stringer) error {
 }
 
 // plain returns err's text on one line, without the library's prefix. Part of
-// a reason may come from the peer, which must not steer the terminal.
+// a reason may come from the peer, which must not send the terminal escape codes.
 func plain(err error) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

@@ -45,6 +45,6 @@ func TestDoctorsCommandLine(t *testing.T) {
 	require.Contains(t, stdout, "-require list")
 }
 
-func TestAReasonCannotSteerTheTerminal(t *testing.T) {
+func TestAReasonCannotControlTheTerminal(t *testing.T) {
 	require.Equal(t, "a  [2Jb", plain(errors.New("l5net: a\n\x1b[2Jb")))
 }

@@ -40,7 +40,7 @@ func tryLoopback() error {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 
-	lc := l5net.ListenConfig{Config: insulated()}
+	lc := l5net.ListenConfig{Config: explicitConfig()}
 	ln, err := lc.Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func tryLoopback() error {
 	defer ln.Close()
 	context.AfterFunc(ctx, func() { ln.Close() })
 
-	d := l5net.Dialer{Config: insulated()}
+	d := l5net.Dialer{Config: explicitConfig()}
 	dialed, err := d.DialContext(ctx, "tcp", ln.Addr().String())
 	if err != nil {
 		return err

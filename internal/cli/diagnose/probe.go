@@ -42,7 +42,7 @@ func Probe(args []string, stdout, stderr io.Writer) int {
 		defer conn.Close()
 	}
 	if last != nil {
-		if err := c.print(tell(*last, err)); err != nil {
+		if err := c.print(newProbeReport(*last, err)); err != nil {
 			return c.fail(err)
 		}
 	}

@@ -22,7 +22,7 @@ func listenWith(allowed ...l5net.Transport) func(*testing.T) net.Listener {
 
 func listenPlain(t *testing.T) net.Listener { return testenv.Listen(t, net.Listen, "127.0.0.1:0") }
 
-func TestProbeTellsOfEachTransport(t *testing.T) {
+func TestProbeReportsOnEachTransport(t *testing.T) {
 	for name, c := range map[string]struct {
 		listen          func(*testing.T) net.Listener
 		setting, chosen string
@@ -43,7 +43,7 @@ func TestProbeTellsOfEachTransport(t *testing.T) {
 			status, stdout, stderr := probe.run(ln.Addr().String(), "-json")
 			require.Equal(t, map[bool]int{true: 1}[c.chosen == "none"], status, stderr)
 
-			var s Story
+			var s ProbeReport
 			require.NoError(t, json.Unmarshal([]byte(stdout), &s), stderr)
 			require.Equal(t, c.chosen, s.Transport)
 			require.Equal(t, ln.Addr().String(), s.Remote)

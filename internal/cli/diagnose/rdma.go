@@ -22,7 +22,7 @@ func checkRDMA() (checks []Check, able bool) {
 		checks = append(checks, c)
 	}
 
-	// The verdict comes from the call that connections make.
+	// Whether RDMA is usable comes from the same call that connections make.
 	ports, err := verbs.Provider().Ports()
 	if i := slices.IndexFunc(ports, func(p rdma.Port) bool { return p.IWARP || p.Unmanaged != nil }); i >= 0 && valueOf(peersVariable) == "" {
 		why := " is iWARP, which upgrades"

@@ -11,7 +11,7 @@ type Status string
 // The outcomes.
 const (
 	OK   Status = "ok"
-	Warn Status = "warn" // it works, within a bound that is easy to meet
+	Warn Status = "warn" // it works, within a bound that is easy to reach
 	Fail Status = "fail"
 	Skip Status = "skip" // another check must pass first
 )
@@ -44,11 +44,11 @@ func (r Report) String() string {
 	}
 	b.WriteString("\n")
 	for _, t := range requirable {
-		verdict := "ready"
+		readiness := "ready"
 		if !r.Ready[t.String()] {
-			verdict = "not ready"
+			readiness = "not ready"
 		}
-		fmt.Fprintf(&b, "%v: %s\n", t, verdict)
+		fmt.Fprintf(&b, "%v: %s\n", t, readiness)
 	}
 	return b.String()
 }

@@ -43,9 +43,9 @@ var variables = []variable{
 	{"L5NET_DEBUG", "off", func(c *negotiate.Config) { c.Logger = nil }},
 }
 
-// insulated returns settings that take nothing from the environment, so that
-// one bad variable spoils no other check.
-func insulated() negotiate.Config {
+// explicitConfig returns settings that take nothing from the environment, so that
+// one bad variable fails no other check.
+func explicitConfig() negotiate.Config {
 	return negotiate.Config{
 		Transports:  []link.Transport{link.SHM, link.TCP},
 		Peers:       []netip.Prefix{netip.PrefixFrom(netip.IPv6Unspecified(), 128)}, // nobody's address
@@ -85,7 +85,7 @@ func (v variable) check() Check {
 	if value == "" {
 		return Check{v.name, OK, "not set: " + v.unset, ""}
 	}
-	config := insulated()
+	config := explicitConfig()
 	v.expose(&config)
 	if _, err := negotiate.Plan(config); err != nil {
 		problem, allowed, found := strings.Cut(strings.TrimPrefix(plain(err), v.name+"="), "; allowed: ")
@@ -116,7 +116,7 @@ func valueOf(name string) string {
 // allowedTransports returns the list that the environment gives, up to TCP.
 // The variable must be valid.
 func allowedTransports() []link.Transport {
-	config := insulated()
+	config := explicitConfig()
 	config.Transports = nil
 	if plan, err := negotiate.Plan(config); err != nil || errors.Is(plan.Obstacle(), reason.ErrDisabled) {
 		return []link.Transport{link.TCP}

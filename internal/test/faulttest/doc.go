@@ -2,6 +2,6 @@
 // of a connection's set-up, at either end.
 //
 // Each end is a process. One of them installs a seccomp filter that makes its
-// calls wait for the test's word. A clean run records those calls as the table
+// calls wait for the test's answer. A clean run records those calls as the table
 // of steps, so a new step needs no new test, and the product needs no hooks.
 package faulttest

@@ -27,7 +27,7 @@ type path struct {
 	name      string
 	listens   []l5net.Transport
 	declared  bool
-	meets     bool // in a directory
+	usesDir   bool // both ends have Config.Dir
 	transport l5net.Transport
 	reason    reason.Kind
 
@@ -46,7 +46,7 @@ var paths = []path{
 	// With no door the hello and its answer go over TCP, where a stray byte
 	// would reach the application. Only RDMA could upgrade this way.
 	{name: "declared", listens: []l5net.Transport{l5net.TCP}, declared: true, transport: l5net.TCP, reason: reason.ErrDisabled},
-	{name: "directory", listens: unixOrTCP, declared: true, meets: true, transport: l5net.Unix, reason: reason.ErrDisabled},
+	{name: "directory", listens: unixOrTCP, declared: true, usesDir: true, transport: l5net.Unix, reason: reason.ErrDisabled},
 }
 
 // A setting is all that a table of steps depends on.
@@ -62,12 +62,12 @@ func (s setting) String() string {
 
 type fault struct {
 	name   string
-	strike func(*trial) unix.Errno
+	inject func(*trial) unix.Errno
 	errno  bool
 
-	// excuses reports whether the fault may leave the dialer with no working
-	// connection. None excuses a wrong byte, a hang or a leak.
-	excuses func(*trial, Result) bool
+	// mayFail reports whether the fault may leave the dialer with no working
+	// connection. No fault may cause a wrong byte, a hang or a leak.
+	mayFail func(*trial, Result) bool
 }
 
 func always(*trial, Result) bool { return true }
@@ -79,9 +79,9 @@ func failing(errno unix.Errno) fault {
 
 // Stopping comes first, so that the others run while those trials wait.
 var faults = []fault{
-	{name: "stop", strike: (*trial).stop, excuses: never},
-	{name: "kill", strike: (*trial).kill, excuses: always},
-	{name: "cancel-or-close", strike: (*trial).interrupt, excuses: func(r *trial, got Result) bool { return got.Canceled || !r.atDialer }},
+	{name: "stop", inject: (*trial).stop, mayFail: never},
+	{name: "kill", inject: (*trial).kill, mayFail: always},
+	{name: "cancel-or-close", inject: (*trial).interrupt, mayFail: func(r *trial, got Result) bool { return got.Canceled || !r.atDialer }},
 	failing(unix.EMFILE),
 	failing(unix.ENOMEM),
 	failing(unix.EPERM),
@@ -125,9 +125,9 @@ func TestEachFaultAtEachStep(t *testing.T) {
 				if inOtherOrder || f.errno && slices.Contains(unfailing, at.call) {
 					continue
 				}
-				takeSlot()
+				acquireTurn()
 				trials.Go(func() {
-					defer freeSlot()
+					defer releaseTurn()
 					t.Run(fmt.Sprintf("%v/%s/%v", s, f.name, at), func(t *testing.T) {
 						r := newTrial(t, s)
 						w := &r.victim.watch

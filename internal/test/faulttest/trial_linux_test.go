@@ -21,10 +21,11 @@ import (
 // width is how many trials run at once, stopped ones aside.
 const width = 12
 
-var slots = make(chan struct{}, width)
+// running is a semaphore with one element for each trial that counts toward width.
+var running = make(chan struct{}, width)
 
-func takeSlot() { slots <- struct{}{} }
-func freeSlot() { <-slots }
+func acquireTurn() { running <- struct{}{} }
+func releaseTurn() { <-running }
 
 // A trial is one connection with one fault.
 type trial struct {
@@ -39,7 +40,7 @@ type trial struct {
 
 func newTrial(t *testing.T, s setting) *trial {
 	r := &trial{t: t, setting: s, address: testenv.ReservePort(t).String(), victim: start(t, watched)}
-	if s.meets {
+	if s.usesDir {
 		var err error
 		r.dir, err = os.MkdirTemp("/tmp", "l5") // t.TempDir is too long for a socket
 		require.NoError(t, err)
@@ -60,9 +61,9 @@ func (r *trial) kill() unix.Errno {
 
 func (r *trial) stop() unix.Errno {
 	_ = r.victim.Signal(unix.SIGSTOP)
-	freeSlot()
+	releaseTurn()
 	time.Sleep(testenv.Stall)
-	takeSlot()
+	acquireTurn()
 	_ = r.victim.Signal(unix.SIGCONT)
 	return 0
 }
@@ -103,7 +104,7 @@ func (r *trial) dial(transports []l5net.Transport) Result {
 // run applies f at a step. It returns the dial's result, and the victim's steps.
 func (r *trial) run(f fault, at step) (Result, []step) {
 	w := &r.victim.watch
-	w.arm(at, func() unix.Errno { return f.strike(r) })
+	w.arm(at, func() unix.Errno { return f.inject(r) })
 	defer w.disarm()
 	listening := r.listen().Failure == ""
 	early := w.reached()
@@ -118,7 +119,7 @@ func (r *trial) run(f fault, at step) (Result, []step) {
 	if interrupted != nil {
 		require.NoError(r.t, await(interrupted))
 	}
-	if !w.reached() || !f.excuses(r, result) {
+	if !w.reached() || !f.mayFail(r, result) {
 		require.True(r.t, listening)
 		require.Empty(r.t, result.Failure+result.Cut)
 	}
@@ -137,13 +138,13 @@ func (r *trial) run(f fault, at step) (Result, []step) {
 		require.Empty(r.t, r.listen().Failure)
 		early = false
 	}
-	r.carryOn(early)
+	r.checkRecovery(early)
 	return result, steps
 }
 
-// carryOn asserts that the next connection works, and that nothing is left. A
-// listener that a fault met inside Listen may be without its door for good.
-func (r *trial) carryOn(mayLackDoor bool) {
+// checkRecovery asserts that the next connection works, and that nothing is left. A
+// listener that had a fault inside Listen may be without its door for good.
+func (r *trial) checkRecovery(mayLackDoor bool) {
 	transports := anyLocal
 	if r.transport != l5net.TCP && !mayLackDoor {
 		transports = []l5net.Transport{r.transport} // strict, so it neither falls back nor hurries

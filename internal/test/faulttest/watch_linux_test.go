@@ -21,13 +21,13 @@ func (s step) String() string { return fmt.Sprintf("%v.%d", s.call, s.nth) }
 // A watch answers a process's calls. While armed, it records them as steps, and
 // holds one of them for a fault.
 type watch struct {
-	mu     sync.Mutex
-	armed  bool
-	counts map[call]int
-	steps  []step
-	at     step
-	strike func() unix.Errno
-	struck chan struct{} // nil until the step is reached, and closed when strike returns
+	mu       sync.Mutex // guards all that follows
+	armed    bool
+	counts   map[call]int
+	steps    []step
+	at       step
+	inject   func() unix.Errno
+	injected chan struct{} // nil until the step is reached, and closed when inject returns
 }
 
 // serve runs until notices is closed.
@@ -35,14 +35,14 @@ func (w *watch) serve(notices *os.File) {
 	raw, _ := notices.SyscallConn() // fails only for a nil file
 	_ = raw.Read(func(fd uintptr) bool {
 		for n, ok := nextNotice(fd); ok; n, ok = nextNotice(fd) {
-			struck := w.note(n.call)
-			if struck == nil {
+			injected := w.note(n.call)
+			if injected == nil {
 				n.answer(fd, 0)
 				continue
 			}
 			go func() { // the other threads go on meanwhile
-				defer close(struck)
-				errno := w.strike()
+				defer close(injected)
+				errno := w.inject()
 				_ = raw.Control(func(fd uintptr) { n.answer(fd, errno) })
 			}()
 		}
@@ -50,7 +50,7 @@ func (w *watch) serve(notices *os.File) {
 	})
 }
 
-// note returns w.struck if c is the step for the fault.
+// note returns w.injected if c is the step for the fault.
 func (w *watch) note(c call) chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -62,21 +62,21 @@ func (w *watch) note(c call) chan struct{} {
 	if w.steps = append(w.steps, s); s != w.at {
 		return nil
 	}
-	w.struck = make(chan struct{})
-	return w.struck
+	w.injected = make(chan struct{})
+	return w.injected
 }
 
-// arm makes strike run while the call of step at waits, and decide its error.
-func (w *watch) arm(at step, strike func() unix.Errno) {
+// arm makes inject run while the call of step at waits, and decide its error.
+func (w *watch) arm(at step, inject func() unix.Errno) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.armed, w.counts, w.at, w.strike = true, map[call]int{}, at, strike
+	w.armed, w.counts, w.at, w.inject = true, map[call]int{}, at, inject
 }
 
 func (w *watch) reached() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.struck != nil
+	return w.injected != nil
 }
 
 // disarm waits for a fault that is under way, and returns the steps so far.
@@ -85,7 +85,7 @@ func (w *watch) disarm() []step {
 	w.armed = false
 	w.mu.Unlock()
 	if w.reached() {
-		<-w.struck
+		<-w.injected
 	}
 	return w.steps
 }

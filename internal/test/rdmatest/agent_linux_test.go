@@ -216,7 +216,7 @@ func (*Agent) Snapshot(_ None, s *l5net.Stats) error {
 	return nil
 }
 
-// ShareAll makes every later link a member of a hub.
+// ShareAll makes every later link use a shared receive queue.
 func (*Agent) ShareAll(None, *None) error {
 	sizing.PrivateLinks.Store(0)
 	return nil

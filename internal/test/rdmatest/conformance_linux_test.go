@@ -24,8 +24,8 @@ func TestHostSharedConformance(t *testing.T) {
 	testConformance(t)
 }
 
-// It needs only one host, but iWARP cannot be wired by hand.
-func TestRoCEByHandConformance(t *testing.T) {
+// It needs only one host, but iWARP cannot connect without rdma_cm.
+func TestRoCEUnmanagedConformance(t *testing.T) {
 	t.Cleanup(rdma.Substitute(withoutManager{verbs.Provider()}))
 	t.Setenv("L5NET_PEERS", hostAddress(t).String())
 	testConformance(t)

@@ -127,7 +127,7 @@ func TestGuestsDoctorWithoutPermission(t *testing.T) {
 }
 
 // A device on an interface of its own goes from absent to ready, step by step.
-func TestGuestsDoctorLeadsToADevice(t *testing.T) {
+func TestGuestsDoctorGuidesDeviceSetUp(t *testing.T) {
 	_, b := defaultGuests(t)
 	l5, device := built(t, "l5"), labDriver()+"0"
 	add := func(device, iface string) string {

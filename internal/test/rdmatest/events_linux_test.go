@@ -32,21 +32,21 @@ func TestGuestsEvents(t *testing.T) {
 	t.Run("DialerLosesPort", func(t *testing.T) { testOutage(t, cut, true, false) })
 }
 
-func TestRoCEEventsByHand(t *testing.T) {
+func TestRoCEEventsUnmanaged(t *testing.T) {
 	t.Run("DialerLosesDevice", func(t *testing.T) { testOutage(t, removal, true, true) })
 	t.Run("ListenerLosesPort", func(t *testing.T) { testOutage(t, cut, false, true) })
 }
 
 // testOutage takes guest a's ports away, one after the other. No process closes
 // a connection, and TCP goes on working.
-func testOutage(t *testing.T, o outage, atDialer, byHand bool) {
+func testOutage(t *testing.T, o outage, atDialer, unmanaged bool) {
 	a, b := offFabric(t)
 	first, second := labPorts()
 	a.alter(t, "true", first.set("up")+"; "+first.remove()+"; "+first.add())
 	admin := a.addSecondPort(t)
 	b.addSecondPort(t)
 	near, far := a.start(t), b.start(t)
-	if byHand {
+	if unmanaged {
 		call[None](near, "HideManager", None{})
 	}
 	client, server := far, near
@@ -54,7 +54,7 @@ func testOutage(t *testing.T, o outage, atDialer, byHand bool) {
 		client, server = near, far
 	}
 	e := Endpoint{Address: server.listen()}
-	by := client.spread(server, e, 6, first, second) // private links and members on each
+	by := client.spread(server, e, 6, first, second) // private and shared links on each
 
 	fail := func(at port) {
 		c, held := by[at.device], near.snapshot().LockedBytes

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// sharingServer returns a listening agent whose links are all in one hub, which
-// has 128 shared receives.
+// sharingServer returns a listening agent whose links all use one shared
+// receive queue, which has 128 receives.
 func (m machine) sharingServer(t *testing.T) (*peer, Endpoint) {
 	server := m.startOrdinary(t)
 	call[None](server, "ShareAll", None{})
@@ -22,13 +22,14 @@ func TestRoCEIsolationFromDryReceives(t *testing.T) {
 	a, b := guests(t)
 	server, e := b.sharingServer(t)
 	client := a.start(t)
-	all := client.gather(server, e, 24)
+	all := client.upgradeMany(server, e, 24)
 	refusals := func() string { return client.run("cat /sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_rnr_err") }
 
 	signal, before := server.stop(), refusals()
 	sent := all.dialed.move("SendAll", size)
 	eventually(t, "a send to find no receive", func() bool { return refusals() != before })
-	// The stop must outlast the queue pair's retries and the verdict's timer.
+	// The stop must outlast the queue pair's retries, and the time for which a
+	// link that is down waits for news from its TCP socket.
 	client.run("sleep 6")
 	signal("CONT")
 	all.accepted.move("ReceiveAll", size)()
@@ -42,7 +43,7 @@ func TestRoCEIsolationFromStalledReader(t *testing.T) {
 	server, e := b.sharingServer(t)
 	client := a.start(t)
 	call[None](client, "ShareAll", None{})
-	others := client.gather(server, e, 8)
+	others := client.upgradeMany(server, e, 8)
 	writer, stalled := client.upgrade(server, e)
 
 	var sent Outcome
@@ -63,10 +64,10 @@ func TestRoCEIsolationFromKilledPeers(t *testing.T) {
 	const rounds, each = 5, 32
 	a, b := guests(t)
 	server, e := b.sharingServer(t)
-	survivors := a.start(t).gather(server, e, 4)
+	survivors := a.start(t).upgradeMany(server, e, 4)
 	for range rounds {
 		victim := a.start(t)
-		doomed := victim.gather(server, e, each)
+		doomed := victim.upgradeMany(server, e, each)
 		doomed.dialed.begin("SendAll", flood)
 		doomed.accepted.move("ReceiveAll", note)() // every Write has begun
 		exchanged := survivors.beginExchange(64 << 10)

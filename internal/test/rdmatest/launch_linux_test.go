@@ -19,7 +19,7 @@ import (
 )
 
 // launcherAddress is guest b's, on the link that has no RDMA device and that no
-// test spoils.
+// test disrupts.
 const launcherAddress = "198.51.100.2:7000"
 
 // A command is a process to start. Both guests see the same files.
@@ -42,14 +42,14 @@ func (c command) run(socket *os.File) {
 	}
 }
 
-// A tether is a process's standard input and output. The process must exit when
+// A stdio is a process's standard input and output. The process must exit when
 // its input ends.
-type tether interface {
+type stdio interface {
 	net.Conn
 	CloseWrite() error
 }
 
-func launchHere(t *testing.T, c command) tether {
+func launchHere(t *testing.T, c command) stdio {
 	t.Helper()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
@@ -61,7 +61,7 @@ func launchHere(t *testing.T, c command) tether {
 	return conn.(*net.UnixConn)
 }
 
-func launchInGuestB(t *testing.T, c command) tether {
+func launchInGuestB(t *testing.T, c command) stdio {
 	t.Helper()
 	var conn net.Conn
 	eventually(t, "guest b's launcher", func() bool {

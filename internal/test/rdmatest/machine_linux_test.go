@@ -18,7 +18,7 @@ import (
 type machine struct {
 	address netip.Addr
 	env     []string
-	launch  func(*testing.T, command) tether
+	launch  func(*testing.T, command) stdio
 }
 
 func (m machine) anyPort() string { return netip.AddrPortFrom(m.address, 0).String() }

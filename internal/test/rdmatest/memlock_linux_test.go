@@ -39,7 +39,7 @@ func testLockedMemory(t *testing.T, client, server *peer) {
 		tooMany = 2048 // one page each
 	)
 	e := Endpoint{Address: server.listen()}
-	var all crowd
+	var all connGroup
 	var refused [2]end
 	for late := 0; ; {
 		dialed, accepted := client.connect(server, e)

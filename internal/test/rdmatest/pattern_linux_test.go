@@ -17,7 +17,7 @@ func pattern(size int) []byte {
 	return data[:size]
 }
 
-// intact is the outcome of moving size bytes of the pattern, and then meeting end.
+// intact is the outcome of moving size bytes of the pattern, and then reaching end.
 func intact(size int, end ending) Outcome {
 	return Outcome{size, crc32.ChecksumIEEE(pattern(size)), end}
 }

@@ -54,11 +54,11 @@ func offFabric(t *testing.T) (a, b machine) {
 
 // spread connects until each of the ports has count connections, and returns
 // them by device. Turns can be uneven, since a slow port is passed over.
-func (p *peer) spread(server *peer, e Endpoint, count int, ports ...port) map[string]*crowd {
+func (p *peer) spread(server *peer, e Endpoint, count int, ports ...port) map[string]*connGroup {
 	p.t.Helper()
-	by := map[string]*crowd{}
+	by := map[string]*connGroup{}
 	for _, at := range ports {
-		by[at.device] = &crowd{}
+		by[at.device] = &connGroup{}
 	}
 	eventually(p.t, "connections on each port", func() bool {
 		dialed, accepted := p.upgrade(server, e)
@@ -140,5 +140,5 @@ func TestRoCEPortsTypeOfService(t *testing.T) {
 	t.Run("Knock", func(t *testing.T) { carries(t, a.start(t), b.start(t), true) })
 	a, b = a.with(declared), b.with(declared)
 	t.Run("Declared", func(t *testing.T) { carries(t, a.start(t), b.start(t), true) })
-	t.Run("ByHand", func(t *testing.T) { carries(t, a.startWithoutManager(t), b.start(t), true) })
+	t.Run("Unmanaged", func(t *testing.T) { carries(t, a.startWithoutManager(t), b.start(t), true) })
 }

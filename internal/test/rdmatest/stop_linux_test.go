@@ -49,7 +49,8 @@ func TestGuestsStopped(t *testing.T) {
 		sent, sleeperSent := floods(survivor, sleeper)
 		signal := sleeper.stop()
 		received := survivor.beginReceive(flood - note)
-		// The stop must outlast the queue pair's retries and the verdict's timer.
+		// The stop must outlast the queue pair's retries, and the time for which a
+		// link that is down waits for news from its TCP socket.
 		survivor.run("sleep 6")
 		signal("CONT")
 		rest := Outcome{flood - note, crc32.ChecksumIEEE(pattern(flood)[note:]), complete}

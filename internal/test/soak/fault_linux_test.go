@@ -23,13 +23,13 @@ const endless = math.MaxInt64
 
 // A victim has one connection, on which it sends and receives the pattern.
 type victim struct {
-	door net.Listener
+	ln   net.Listener
 	conn net.Conn
 }
 
 func (v *victim) Listen(_ none, address *string) (err error) {
-	if v.door, err = l5net.Listen("tcp", "127.0.0.1:0"); err == nil {
-		*address = v.door.Addr().String()
+	if v.ln, err = l5net.Listen("tcp", "127.0.0.1:0"); err == nil {
+		*address = v.ln.Addr().String()
 	}
 	return err
 }
@@ -37,7 +37,7 @@ func (v *victim) Listen(_ none, address *string) (err error) {
 // Connect dials address, or accepts if it is empty.
 func (v *victim) Connect(address string, transport *l5net.Transport) (err error) {
 	if address == "" {
-		v.conn, err = v.door.Accept()
+		v.conn, err = v.ln.Accept()
 	} else {
 		v.conn, err = l5net.Dial("tcp", address)
 	}
@@ -56,7 +56,7 @@ func (v *victim) Stream(total int64, _ *none) error {
 			log.Fatal(err)
 		}
 		go func() { log.Fatal(in.receive(v.conn, endless)) }()
-		if err := out.send(&ledger{w: v.conn, file: os.NewFile(3, "ledger")}, total); err != nil {
+		if err := out.send(&progressWriter{w: v.conn, file: os.NewFile(3, "progress")}, total); err != nil {
 			log.Fatal(err)
 		}
 		syscall.Exit(0)
@@ -64,37 +64,37 @@ func (v *victim) Stream(total int64, _ *none) error {
 	return nil
 }
 
-// A ledger keeps the count of the bytes that Write accepted where it outlives
+// A progressWriter keeps the count of the bytes that Write accepted where it outlives
 // the process.
-type ledger struct {
+type progressWriter struct {
 	w        io.Writer
 	file     *os.File
 	accepted uint64
 }
 
-func (l *ledger) Write(p []byte) (int, error) {
-	n, err := l.w.Write(p)
-	l.accepted += uint64(n)
-	_, noteErr := l.file.WriteAt(binary.BigEndian.AppendUint64(nil, l.accepted), 0)
+func (pw *progressWriter) Write(p []byte) (int, error) {
+	n, err := pw.w.Write(p)
+	pw.accepted += uint64(n)
+	_, noteErr := pw.file.WriteAt(binary.BigEndian.AppendUint64(nil, pw.accepted), 0)
 	return n, errors.Join(err, noteErr)
 }
 
-// A scene is traffic both ways between the test and a victim.
-type scene struct {
+// A faultCase is traffic both ways between the test and a victim.
+type faultCase struct {
 	*testing.T
-	victim *testenv.Child
-	conn   net.Conn
-	ledger *os.File
-	in     pattern
-	sent   chan error
+	victim       *testenv.Child
+	conn         net.Conn
+	progressFile *os.File
+	in           pattern
+	sent         chan error
 }
 
-func newScene(t *testing.T, victimDials bool, total int64) *scene {
-	file, err := os.Create(filepath.Join(t.TempDir(), "ledger"))
+func newFaultCase(t *testing.T, victimDials bool, total int64) *faultCase {
+	file, err := os.Create(filepath.Join(t.TempDir(), "progress"))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = file.Close() })
 	require.NoError(t, file.Truncate(8))
-	s := &scene{T: t, victim: testenv.StartChild(t, file), ledger: file, sent: make(chan error, 1)}
+	s := &faultCase{T: t, victim: testenv.StartChild(t, file), progressFile: file, sent: make(chan error, 1)}
 
 	var call *testenv.Call
 	var address string
@@ -112,15 +112,15 @@ func newScene(t *testing.T, victimDials bool, total int64) *scene {
 	return s
 }
 
-func (s *scene) accepted() int64 {
+func (s *faultCase) accepted() int64 {
 	var count [8]byte
-	_, err := s.ledger.ReadAt(count[:], 0)
+	_, err := s.progressFile.ReadAt(count[:], 0)
 	require.NoError(s, err)
 	return int64(binary.BigEndian.Uint64(count[:]))
 }
 
 // stop stops the victim. All that it wrote must come, and then silence.
-func (s *scene) stop() {
+func (s *faultCase) stop() {
 	s.victim.Stop()
 	require.NoError(s, s.in.receive(s.conn, s.accepted()))
 	require.NoError(s, s.conn.SetReadDeadline(time.Now().Add(5*time.Millisecond)))
@@ -131,7 +131,7 @@ func (s *scene) stop() {
 
 // end asserts that the stream ends with all that Write accepted, and at most
 // the one Write that was under way.
-func (s *scene) end() {
+func (s *faultCase) end() {
 	require.Equal(s, io.EOF, s.in.receive(s.conn, endless))
 	require.GreaterOrEqual(s, s.in.done, s.accepted())
 	require.LessOrEqual(s, s.in.done, s.accepted()+maxPiece)
@@ -145,18 +145,18 @@ func TestFaultsInMidStream(t *testing.T) {
 	for _, c := range []struct {
 		name  string
 		exits bool
-		fault func(s *scene)
+		fault func(s *faultCase)
 	}{
-		{"Killed", false, func(s *scene) { s.victim.Kill() }},
-		{"KilledUnderARead", false, func(s *scene) { go s.victim.Kill() }},
-		{"StoppedAndKilled", false, func(s *scene) { s.stop(); go s.victim.Kill() }},
-		{"StoppedAndContinued", false, func(s *scene) {
+		{"Killed", false, func(s *faultCase) { s.victim.Kill() }},
+		{"KilledUnderARead", false, func(s *faultCase) { go s.victim.Kill() }},
+		{"StoppedAndKilled", false, func(s *faultCase) { s.stop(); go s.victim.Kill() }},
+		{"StoppedAndContinued", false, func(s *faultCase) {
 			s.stop()
 			s.victim.Continue()
 			require.NoError(s, s.in.receive(s.conn, s.in.done+5<<20))
 			s.victim.Kill()
 		}},
-		{"Exits", true, func(*scene) {}},
+		{"Exits", true, func(*faultCase) {}},
 	} {
 		for round := range rounds {
 			at, total := 1+r.Int64N(16<<20>>r.IntN(12)), int64(endless)
@@ -164,7 +164,7 @@ func TestFaultsInMidStream(t *testing.T) {
 				total = at + r.Int64N(4<<20)
 			}
 			t.Run(c.name, func(t *testing.T) {
-				s := newScene(t, round%2 == 0, total)
+				s := newFaultCase(t, round%2 == 0, total)
 				require.NoError(t, s.in.receive(s.conn, at))
 				c.fault(s)
 				s.end()

@@ -80,7 +80,7 @@ func answer(c net.Conn) {
 	if err == nil {
 		err = exchange(c, h.Start, h.Back, h.Out)
 	}
-	judge(c, h, err)
+	checkSession(c, h, err)
 }
 
 func exchange(c net.Conn, start, out, in int64) error {
@@ -105,7 +105,7 @@ func exchange(c net.Conn, start, out, in int64) error {
 	return errors.Join(err, <-sent)
 }
 
-func judge(c net.Conn, h header, err error) {
+func checkSession(c net.Conn, h header, err error) {
 	if err != nil && h.Sure || errors.Is(err, errWrong) || errors.Is(err, os.ErrDeadlineExceeded) {
 		log.Fatalf("session %+v at %v with %v on %+v: %v", h, c.LocalAddr(), c.RemoteAddr(), l5net.Inspect(c), err)
 	}
@@ -137,7 +137,7 @@ func (w *worker) session(address string, sure bool) {
 	if err = binary.Write(c, binary.BigEndian, h); err == nil {
 		err = exchange(c, h.Start, h.Out, h.Back)
 	}
-	judge(c, h, err)
+	checkSession(c, h, err)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -107,8 +107,8 @@ func (a *Agent) Spare(n int, _ *None) error {
 	return nil
 }
 
-// SpoilDevShm serves StartWithoutDevShm.
-func (*Agent) SpoilDevShm(None, *None) error {
+// DisableDevShm serves StartWithoutDevShm.
+func (*Agent) DisableDevShm(None, *None) error {
 	return syscall.Mount("none", "/dev/shm", "tmpfs", syscall.MS_RDONLY, "size=4k")
 }
 

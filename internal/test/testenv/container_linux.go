@@ -19,7 +19,7 @@ func StartSidecar(t *testing.T, id int) *Peer {
 		UidMappings: mapping, GidMappings: mapping, GidMappingsEnableSetgroups: true,
 		Credential: &syscall.Credential{},
 	})
-	Ask[None](p.Child, "SpoilDevShm", None{})
+	Ask[None](p.Child, "DisableDevShm", None{})
 	return p
 }
 

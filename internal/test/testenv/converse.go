@@ -16,7 +16,7 @@ import (
 // Stall outlasts every time-out of set-up.
 const Stall = 7 * time.Second
 
-// ErrBreach is wrapped by the error for what no fault excuses: a byte that the
+// ErrBreach is wrapped by the error for what no fault may cause: a byte that the
 // peer did not write, ends on different transports, or a hang.
 var ErrBreach = errors.New("breach")
 

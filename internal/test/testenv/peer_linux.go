@@ -33,7 +33,7 @@ func StartInNetwork(t *testing.T) *Peer {
 // read-only.
 func StartWithoutDevShm(t *testing.T) *Peer {
 	p := start(t, syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}) // package syscall makes its mounts private
-	Ask[None](p.Child, "SpoilDevShm", None{})
+	Ask[None](p.Child, "DisableDevShm", None{})
 	return p
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // ReservePort returns a loopback address for a listener that may go early. The
-// port stays the test's, so a late dial is refused and reaches no stranger.
+// port stays the test's, so a late dial is refused and reaches nobody else.
 func ReservePort(t *testing.T) netip.AddrPort {
 	t.Helper()
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)

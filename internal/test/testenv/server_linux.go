@@ -40,15 +40,16 @@ func (a *Agent) ListenBeside(address string, bound *string) (err error) {
 	return err
 }
 
-// StartHeir starts a peer that inherits a listening socket, as in socket
-// activation, and wraps it. A limit above 0 puts a netutil.LimitListener inside.
-func StartHeir(t *testing.T, socket *os.File, limit int) *Peer {
+// StartWithListener starts a peer that inherits a listening socket, as in
+// socket activation, and wraps it. A limit above 0 puts a netutil.LimitListener
+// inside.
+func StartWithListener(t *testing.T, socket *os.File, limit int) *Peer {
 	p := start(t, syscall.SysProcAttr{}, socket)
 	Ask[None](p.Child, "Inherit", limit)
 	return p
 }
 
-// Inherit serves StartHeir.
+// Inherit serves StartWithListener.
 func (a *Agent) Inherit(limit int, _ *None) error {
 	file := os.NewFile(3, "inherited")
 	defer file.Close()

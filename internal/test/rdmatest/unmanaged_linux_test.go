@@ -11,7 +11,7 @@ import (
 	"github.com/l5net/l5/internal/rdma/verbs"
 )
 
-// HideManager has the agent wire every link by hand.
+// HideManager has the agent connect every link without rdma_cm.
 func (*Agent) HideManager(None, *None) error {
 	rdma.Substitute(withoutManager{verbs.Provider()})
 	return nil
@@ -26,12 +26,12 @@ func (m machine) startWithoutManager(t *testing.T) *peer {
 	return p
 }
 
-func TestRoCEByHandWiring(t *testing.T) {
+func TestRoCEUnmanaged(t *testing.T) {
 	a, b := guests(t)
 	a, b = a.with(declared), b.with(declared)
 	test := func(client, server *peer) {
 		// Some links are private, and the rest share.
-		all := client.gather(server, Endpoint{Address: server.listen()}, 10)
+		all := client.upgradeMany(server, Endpoint{Address: server.listen()}, 10)
 		all.exchange(100 << 10)
 		require.Empty(client.t, client.run("rdma resource show cm_id state CONNECT"))
 		converse(all.dialed[0], all.accepted[0])

@@ -61,10 +61,10 @@ func (a *Agent) CloseAll(ids []int, _ *None) (err error) {
 	return err
 }
 
-// A row is many ends in one agent.
-type row []end
+// An endGroup is many ends in one agent.
+type endGroup []end
 
-func (r row) transfers(size int) Transfers {
+func (r endGroup) transfers(size int) Transfers {
 	tr := Transfers{Size: size}
 	for _, e := range r {
 		tr.IDs = append(tr.IDs, e.ID)
@@ -73,12 +73,12 @@ func (r row) transfers(size int) Transfers {
 }
 
 // begin starts SendAll or ReceiveAll.
-func (r row) begin(method string, size int) func() []Outcome {
+func (r endGroup) begin(method string, size int) func() []Outcome {
 	return begin[[]Outcome](r[0].peer, method, r.transfers(size))
 }
 
 // move is begin, and its result asserts that every byte moved intact.
-func (r row) move(method string, size int) func() {
+func (r endGroup) move(method string, size int) func() {
 	wait := r.begin(method, size)
 	return func() {
 		r[0].t.Helper()
@@ -89,15 +89,15 @@ func (r row) move(method string, size int) func() {
 	}
 }
 
-// A crowd is many connections between two agents.
-type crowd struct{ dialed, accepted row }
+// A connGroup is many connections between two agents.
+type connGroup struct{ dialed, accepted endGroup }
 
-func (c *crowd) add(dialed, accepted end) {
+func (c *connGroup) add(dialed, accepted end) {
 	c.dialed, c.accepted = append(c.dialed, dialed), append(c.accepted, accepted)
 }
 
-// gather makes count upgraded connections to e, at which server listens.
-func (p *peer) gather(server *peer, e Endpoint, count int) (c crowd) {
+// upgradeMany makes count upgraded connections to e, at which server listens.
+func (p *peer) upgradeMany(server *peer, e Endpoint, count int) (c connGroup) {
 	p.t.Helper()
 	for range count {
 		c.add(p.upgrade(server, e))
@@ -107,7 +107,7 @@ func (p *peer) gather(server *peer, e Endpoint, count int) (c crowd) {
 
 // beginExchange starts size bytes each way on every connection at once. Its
 // result asserts that they arrive intact.
-func (c *crowd) beginExchange(size int) func() {
+func (c *connGroup) beginExchange(size int) func() {
 	waits := []func(){
 		c.dialed.move("SendAll", size), c.accepted.move("SendAll", size),
 		c.dialed.move("ReceiveAll", size), c.accepted.move("ReceiveAll", size),
@@ -120,13 +120,13 @@ func (c *crowd) beginExchange(size int) func() {
 	}
 }
 
-func (c *crowd) exchange(size int) {
+func (c *connGroup) exchange(size int) {
 	c.dialed[0].t.Helper()
 	c.beginExchange(size)()
 }
 
-func (c *crowd) close() {
-	for _, r := range []row{c.dialed, c.accepted} {
+func (c *connGroup) close() {
+	for _, r := range []endGroup{c.dialed, c.accepted} {
 		call[None](r[0].peer, "CloseAll", r.transfers(0).IDs)
 	}
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/l5net/l5/l5net"
 )
 
-// story names the reason for each of shm, unix, rdma and tcp, with "@" if it is the peer's.
-func story(c net.Conn) string {
+// reasonNames lists the reason for each of shm, unix, rdma and tcp, with "@" if it is the peer's.
+func reasonNames(c net.Conn) string {
 	var words []string
 	for _, t := range []l5net.Transport{l5net.SHM, l5net.Unix, l5net.RDMA, l5net.TCP} {
 		word := "used"
@@ -46,7 +46,7 @@ func TestWhy(t *testing.T) {
 		{only(), only(l5net.TCP), "plain_peer plain_peer plain_peer used", "disabled disabled disabled used"},
 	} {
 		client, server := connect(t, (&l5net.Dialer{Config: c.dialer}).Dial, listenWith(t, c.listener))
-		require.Equal(t, [2]string{c.dialed, c.accepted}, [2]string{story(client), story(server)}, "%v to %v", c.dialer.Transports, c.listener.Transports)
+		require.Equal(t, [2]string{c.dialed, c.accepted}, [2]string{reasonNames(client), reasonNames(server)}, "%v to %v", c.dialer.Transports, c.listener.Transports)
 		for _, info := range []l5net.Info{l5net.Inspect(client), l5net.Inspect(server)} {
 			require.Equal(t, info.Transport == l5net.SHM, info.Reason == nil, info)
 		}

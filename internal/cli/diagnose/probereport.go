@@ -10,8 +10,8 @@ import (
 	"github.com/l5net/l5/l5net"
 )
 
-// A Story is what probe prints.
-type Story struct {
+// A ProbeReport is what probe prints.
+type ProbeReport struct {
 	Local      string   `json:"local"`
 	Remote     string   `json:"remote"`
 	Transport  string   `json:"transport"` // "none" if the dial failed
@@ -28,9 +28,9 @@ type Choice struct {
 	Detail    string `json:"detail,omitempty"`
 }
 
-// tell returns the story of a dial that had the outcome o, and returned failure.
-func tell(o l5net.Outcome, failure error) Story {
-	s := Story{Local: o.LocalAddr.String(), Remote: o.RemoteAddr.String(), Transport: "none", Device: o.Device, Port: o.Port}
+// newProbeReport describes a dial that had the outcome o, and returned failure.
+func newProbeReport(o l5net.Outcome, failure error) ProbeReport {
+	r := ProbeReport{Local: o.LocalAddr.String(), Remote: o.RemoteAddr.String(), Transport: "none", Device: o.Device, Port: o.Port}
 	for _, t := range transports {
 		why := o.Why(t)
 		if t == link.TCP && !slices.Contains(allowedTransports(), t) {
@@ -40,29 +40,29 @@ func tell(o l5net.Outcome, failure error) Story {
 		}
 		choice := Choice{Transport: t.String(), Chosen: why == nil}
 		if choice.Chosen {
-			s.Transport = t.String()
+			r.Transport = t.String()
 		} else {
 			kind, _ := reason.Explain(why)
 			choice.Reason, choice.Detail = kind.Name(), plain(why)
 		}
-		s.Transports = append(s.Transports, choice)
+		r.Transports = append(r.Transports, choice)
 	}
-	return s
+	return r
 }
 
-func (s Story) String() string {
+func (r ProbeReport) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s -> %s\n", s.Local, s.Remote)
-	for _, c := range s.Transports {
+	fmt.Fprintf(&b, "%s -> %s\n", r.Local, r.Remote)
+	for _, c := range r.Transports {
 		switch {
 		case !c.Chosen:
 			fmt.Fprintf(&b, "  %-4s  %s: %s\n", c.Transport, c.Reason, c.Detail)
-		case s.Device != "":
-			fmt.Fprintf(&b, "  %-4s  chosen: device %s, port %d\n", c.Transport, s.Device, s.Port)
+		case r.Device != "":
+			fmt.Fprintf(&b, "  %-4s  chosen: device %s, port %d\n", c.Transport, r.Device, r.Port)
 		default:
 			fmt.Fprintf(&b, "  %-4s  chosen\n", c.Transport)
 		}
 	}
-	fmt.Fprintf(&b, "transport: %s\n", s.Transport)
+	fmt.Fprintf(&b, "transport: %s\n", r.Transport)
 	return b.String()
 }

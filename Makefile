@@ -3,6 +3,8 @@ TESTFLAGS ?=
 
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
+APIDIFF := bin/apidiff-$(APIDIFF_VERSION)
 PLATFORMS := linux/amd64 linux/arm64 linux/386 darwin/arm64 windows/amd64
 
 .PHONY: test test-race test-rdma test-rdma-host test-ecosystem lint cross bench bench-rdma plot
@@ -65,6 +67,21 @@ lint: $(LINT)
 $(LINT):
 	GOBIN=$(CURDIR)/bin $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv bin/golangci-lint $@
+
+.PHONY: api api-snapshot
+API = PATH="$$($(GO) env GOROOT)/bin:$$PATH" APIDIFF="$(CURDIR)/$(APIDIFF)" internal/tools/api/run
+
+# Fails on any change to the exported API that is incompatible with the release.
+api: $(APIDIFF)
+	$(API) check
+
+# Makes COMMIT the release that the target api compares with. Commit the result.
+api-snapshot: $(APIDIFF)
+	$(API) snapshot $(or $(COMMIT),$(error usage: make api-snapshot COMMIT=<release>))
+
+$(APIDIFF):
+	GOBIN=$(CURDIR)/bin $(GO) install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+	mv bin/apidiff $@
 
 # Compiles and vets every platform without cgo, tests included. Needs the same
 # headers as lint.

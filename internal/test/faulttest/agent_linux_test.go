@@ -37,10 +37,16 @@ func TestMain(m *testing.M) {
 		testenv.Main(m)
 		return
 	}
-	// At first use, package net probes the system with calls that are not ours. It
-	// also starts the netpoller, whose descriptors the filter then spares.
-	if ln, err := net.Listen("tcp", "127.0.0.1:0"); err == nil {
-		_ = ln.Close()
+	// This starts the netpoller before any descriptor is opened and closed again.
+	// The filter spares only those below the first gap, and the runtime crashes
+	// if a write to the netpoller fails.
+	handover := os.NewFile(handoverFD, "handover")
+	defer handover.Close()
+	if role == watched {
+		// Package net probes the system once, with calls that are not ours.
+		if ln, err := net.Listen("tcp", "127.0.0.1:0"); err == nil {
+			_ = ln.Close()
+		}
 	}
 	a := &Agent{descriptors: descriptors()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())

@@ -120,7 +120,7 @@ func TestEveryReasonIsExportedAndHasACure(t *testing.T) {
 	require.NoError(t, err)
 	doc, err := os.ReadFile("../docs/reasons.md")
 	require.NoError(t, err)
-	exported := regexp.MustCompile(`(Err\w+) error = link\.`).FindAllSubmatch(source, -1)
+	exported := regexp.MustCompile(`(Err\w+) error = reason\.`).FindAllSubmatch(source, -1)
 	require.Len(t, exported, int(reason.Kinds)-1)
 	for _, name := range exported {
 		require.Regexp(t, "(?m)^\\| `"+string(name[1])+"` \\|( [^|]+ \\|){3}$", string(doc))

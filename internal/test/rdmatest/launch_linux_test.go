@@ -14,10 +14,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/sys/child"
 )
 
 // launcherAddress is guest b's, on the link that has no RDMA device and that no
-// test spoils.
+// test disrupts.
 const launcherAddress = "198.51.100.2:7000"
 
 // A command is a process to start. Both guests see the same files.
@@ -33,21 +35,21 @@ func (c command) run(socket *os.File) {
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Env = append(os.Environ(), c.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = socket, socket, os.Stderr
-	if err := cmd.Start(); err != nil {
+	// Only a failure to start matters here. Some are killed, and the others' tests
+	// see what they fail to do.
+	if err := child.Run(cmd); cmd.Process == nil {
 		log.Print(err)
-		return
 	}
-	_ = cmd.Wait() // some are killed, and the others' tests see what they fail to do
 }
 
-// A tether is a process's standard input and output. The process must exit when
+// A stdio is a process's standard input and output. The process must exit when
 // its input ends.
-type tether interface {
+type stdio interface {
 	net.Conn
 	CloseWrite() error
 }
 
-func launchHere(t *testing.T, c command) tether {
+func launchHere(t *testing.T, c command) stdio {
 	t.Helper()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
@@ -59,7 +61,7 @@ func launchHere(t *testing.T, c command) tether {
 	return conn.(*net.UnixConn)
 }
 
-func launchInGuestB(t *testing.T, c command) tether {
+func launchInGuestB(t *testing.T, c command) stdio {
 	t.Helper()
 	var conn net.Conn
 	eventually(t, "guest b's launcher", func() bool {

@@ -23,7 +23,7 @@ type Budget struct {
 func New(what string, limit func() int64) *Budget { return &Budget{what: what, limit: limit} }
 
 // RecountWith has Take call recount before it refuses, to give back units that
-// fell free unnoticed. Call it from an init function.
+// were freed unnoticed. Call it from an init function.
 func (b *Budget) RecountWith(recount func()) { b.recount = recount }
 
 // Take claims n units, or returns a reason that wraps reason.ErrLimit.
@@ -41,6 +41,9 @@ func (b *Budget) Take(n int64) error {
 
 // Add counts n units that cannot be refused, or gives back -n.
 func (b *Budget) Add(n int64) { b.used.Add(n) }
+
+// Limit returns the units that there are, in use or not.
+func (b *Budget) Limit() int64 { return b.limit() }
 
 // Left returns the units that can still be taken.
 func (b *Budget) Left() int64 { return b.limit() - b.used.Load() }

@@ -1,6 +1,8 @@
 package budget
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"math/bits"
 	"os"
@@ -9,6 +11,9 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/reason"
+	"github.com/l5net/l5/internal/sys/cgroup"
 )
 
 var (
@@ -20,15 +25,25 @@ var (
 
 	// RingBytes counts the memory behind the rings that this process writes.
 	RingBytes = New("ring bytes (an eighth of memory, or of the cgroup's limit)", sync.OnceValue(ringByteLimit))
+
+	// Locked counts memory that is registered with RDMA devices. Its text names
+	// the limit early, because an rdma_cm reject carries only the first 51 bytes.
+	Locked = New("bytes under RLIMIT_MEMLOCK (seven eighths of it, and an eighth of memory at most)", lockedLimit)
 )
 
-// descriptorLimit is asked each time, since programs change their limit.
-func descriptorLimit() int64 {
+// rlimit is asked each time, since programs change their limits.
+func rlimit(resource int, otherwise uint64) uint64 {
 	var r unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &r) != nil {
-		r.Cur = 1024
+	if unix.Getrlimit(resource, &r) != nil {
+		return otherwise
 	}
-	return int64(min(r.Cur, math.MaxInt32) / 3)
+	return r.Cur
+}
+
+func descriptorLimit() int64 { return int64(min(rlimit(unix.RLIMIT_NOFILE, 1024), math.MaxInt32) / 3) }
+
+func lockedLimit() int64 {
+	return int64(min(rlimit(unix.RLIMIT_MEMLOCK, 8<<20)/8*7, uint64(RingBytes.Limit())))
 }
 
 func mappingLimit() int64 {
@@ -41,6 +56,24 @@ func mappingLimit() int64 {
 		count = 65530 // the kernel's default
 	}
 	return count / 4
+}
+
+// ringByteLimit heeds the cgroup because a ring's pages are charged to the writer's.
+func ringByteLimit() int64 {
+	machine := int64(8 << 30)
+	if info := new(unix.Sysinfo_t); unix.Sysinfo(info) == nil {
+		machine = int64(info.Totalram) * int64(info.Unit)
+	}
+	return min(machine, cgroup.Memory()) / 8
+}
+
+// ExplainLocked names the limit behind a failed registration. The application
+// may have locked memory that the budget knows nothing of.
+func ExplainLocked(err error) error {
+	if errors.Is(err, unix.ENOMEM) {
+		return reason.ErrLimit.Because(fmt.Errorf("%w, as when RLIMIT_MEMLOCK is used up", err))
+	}
+	return err
 }
 
 // Memory returns the bytes of buffers in use, and of registered memory. A ring's

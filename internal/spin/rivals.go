@@ -1,11 +1,20 @@
 package spin
 
 import (
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/l5net/l5/internal/sys/cgroup"
 	"github.com/l5net/l5/internal/sys/mono"
 )
+
+// spareCPU reports whether a polling goroutine leaves a CPU for the rest.
+func spareCPU() bool { return runtime.GOMAXPROCS(0) > 1 && runtime.NumCPU() > 1 && quota() >= 2 }
+
+// The runtime follows the cgroup's quota too, but never takes GOMAXPROCS below 2.
+var quota = sync.OnceValue(cgroup.CPUs)
 
 // A thread that gives way to a CPU-bound one loses a whole time slice, where a
 // sleeper would have been woken ahead of it. So when giving way keeps taking

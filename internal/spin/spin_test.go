@@ -1,11 +1,9 @@
 package spin
 
 import (
-	"math"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -120,21 +118,6 @@ func TestBackoffDoublesAndRecovers(t *testing.T) {
 	b.record(true, paysLevels)
 	b.record(false, paysLevels)
 	require.Zero(t, skips())
-}
-
-func TestQuota(t *testing.T) {
-	file := func(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text)} }
-	assert.Equal(t, math.Inf(1), readQuota(fstest.MapFS{}))
-	assert.Equal(t, 1.5, readQuota(fstest.MapFS{
-		"proc/self/cgroup":          file("0::/a/b\n"),
-		"sys/fs/cgroup/a/b/cpu.max": file("max 100000\n"),
-		"sys/fs/cgroup/a/cpu.max":   file("150000 100000\n"),
-	}))
-	assert.Equal(t, 0.5, readQuota(fstest.MapFS{
-		"proc/self/cgroup":                            file("3:cpuset:/\n2:cpu,cpuacct:/hidden\n"),
-		"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us":  file("50000\n"),
-		"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": file("100000\n"),
-	}))
 }
 
 func TestOnlyRepeatedSlowYieldsStopPolling(t *testing.T) {

@@ -1,4 +1,4 @@
-package spin
+package cgroup
 
 import (
 	"testing"
@@ -16,7 +16,7 @@ func FuzzQuota(f *testing.F) {
 	f.Add("0::/../../a//.\n::\n:", "1 0", "1e999", "NaN")
 	f.Fuzz(func(t *testing.T, groups, limit, allowed, period string) {
 		file := func(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text)} }
-		quota := readQuota(fstest.MapFS{
+		quota := cpus(fstest.MapFS{
 			"proc/self/cgroup":                      file(groups[:min(len(groups), 512)] + "\n0::/\n"),
 			"sys/fs/cgroup/cpu.max":                 file("400000 100000\n"),
 			"sys/fs/cgroup/a/cpu.max":               file(limit),

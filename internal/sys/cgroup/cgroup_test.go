@@ -1,10 +1,11 @@
-package budget
+package cgroup
 
 import (
 	"math"
 	"testing"
 	"testing/fstest"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -28,6 +29,21 @@ func TestGroupMemory(t *testing.T) {
 		for file, text := range c.files {
 			root["sys/fs/cgroup/"+file] = &fstest.MapFile{Data: []byte(text)}
 		}
-		require.Equal(t, c.want, groupMemory(root), name)
+		require.Equal(t, c.want, memory(root), name)
 	}
+}
+
+func TestQuota(t *testing.T) {
+	file := func(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text)} }
+	assert.Equal(t, math.Inf(1), cpus(fstest.MapFS{}))
+	assert.Equal(t, 1.5, cpus(fstest.MapFS{
+		"proc/self/cgroup":          file("0::/a/b\n"),
+		"sys/fs/cgroup/a/b/cpu.max": file("max 100000\n"),
+		"sys/fs/cgroup/a/cpu.max":   file("150000 100000\n"),
+	}))
+	assert.Equal(t, 0.5, cpus(fstest.MapFS{
+		"proc/self/cgroup":                            file("3:cpuset:/\n2:cpu,cpuacct:/hidden\n"),
+		"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us":  file("50000\n"),
+		"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": file("100000\n"),
+	}))
 }

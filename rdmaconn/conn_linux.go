@@ -189,11 +189,11 @@ func (c *conn) Arm(d link.Dir) {
 	}
 }
 
-func (c *conn) Bell(wake func(link.Dir)) link.Bell {
+func (c *conn) Attach(wake func(link.Dir)) link.Profile {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.wake = wake
-	return nil
+	return link.Profile{}
 }
 
 func (c *conn) Location() (device string, port int) {

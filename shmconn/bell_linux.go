@@ -2,10 +2,12 @@ package shmconn
 
 import (
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
 )
 
@@ -38,6 +40,13 @@ func (b *bell) Ring() {
 }
 
 func (*bell) Free(pages []byte) { memfd.Free(pages) }
+
+func (b *bell) Wait(done func(uintptr) bool) {
+	raw, _ := b.SyscallConn()
+	_ = raw.Read(done)
+}
+
+func (b *bell) SetDeadline(at time.Duration) { _ = b.SetReadDeadline(mono.Time(at)) }
 
 func (b *bell) Check() {
 	if b.arms.Load() >= drainEvery {

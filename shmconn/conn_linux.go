@@ -38,6 +38,10 @@ type conn struct {
 	trim     trimmer
 }
 
+func (c *conn) Attach(func(link.Dir)) link.Profile {
+	return link.Profile{Bells: [2]link.Bell{&c.bell, &c.bell}, IgnoresTCP: true}
+}
+
 // peerState returns how the peer has ended, and whether its socket is closed.
 // A peer stores its end before it closes the socket, so the loads go the other
 // way round: else a reset could pass for a death, which reads as EOF.
@@ -168,8 +172,6 @@ func (c *conn) Arm(d link.Dir) {
 		c.tx.WantRoom()
 	}
 }
-
-func (c *conn) Bell(func(link.Dir)) link.Bell { return &c.bell }
 
 // Abandon has nothing to do: what the ring took is already the peer's.
 func (*conn) Abandon() {}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
 )
 
@@ -24,24 +25,38 @@ const (
 	aborted
 )
 
-// bell implements link.Duplex.
-type bell struct{ *sock.Unix }
+// The link's own socket is both of its bells: the netpoller keeps a reader and a
+// writer apart.
+type (
+	readBell  struct{ *conn }
+	writeBell struct{ *conn }
+)
 
-func (bell) Check()       {}
-func (bell) CarriesData() {}
+func (b readBell) Wait(done func(uintptr) bool)  { _ = b.raw.Read(done) }
+func (b writeBell) Wait(done func(uintptr) bool) { _ = b.raw.Write(done) }
+func (b readBell) SetDeadline(at time.Duration)  { _ = b.socket.SetReadDeadline(mono.Time(at)) }
+func (b writeBell) SetDeadline(at time.Duration) { _ = b.socket.SetWriteDeadline(mono.Time(at)) }
+func (readBell) Check()                          {}
+func (writeBell) Check()                         {}
 
 // conn implements link.Link.
 type conn struct {
-	bell bell
-	fd   int
-	tcp  net.Conn
+	socket *sock.Unix
+	raw    syscall.RawConn // socket's
+	fd     int             // likewise
+	tcp    net.Conn
 
+	// Only calls in the Write direction, and Close, use these.
 	shut  bool // by CloseWrite
 	spent bool // no further write succeeds after the peer's clean end
 
-	mu    sync.Mutex
-	end   byte // the peer's, as far as it is known
-	asked bool // mark has read
+	mu    sync.Mutex // guards the rest
+	end   byte       // the peer's, as far as it is known
+	asked bool       // mark has read
+}
+
+func (c *conn) Attach(func(link.Dir)) link.Profile {
+	return link.Profile{Bells: [2]link.Bell{readBell{c}, writeBell{c}}, NoPolling: true, ReadsTCP: true}
 }
 
 // peerEnd returns how the peer has ended, after a call that ended with err.
@@ -138,8 +153,6 @@ func (c *conn) Ready(d link.Dir) bool {
 
 func (*conn) Arm(link.Dir) {}
 
-func (c *conn) Bell(func(link.Dir)) link.Bell { return c.bell }
-
 // Abandon has nothing to take back: what the socket took is already the peer's.
 func (c *conn) Abandon() { c.spent = false }
 
@@ -159,6 +172,6 @@ func (c *conn) Close(abort bool) {
 	if mark != 0 {
 		_, _ = c.tcp.Write([]byte{mark})
 	}
-	c.bell.Close()
+	c.socket.Close()
 	budget.Descriptors.Add(-1)
 }

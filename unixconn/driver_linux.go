@@ -53,7 +53,8 @@ func newPending(s handshake.Session) (handshake.Pending, error) {
 
 func (p pending) Commit() link.Link {
 	p.socket.RefuseDescriptors()
-	c := &conn{bell: bell{p.socket}, fd: p.socket.FD(), tcp: p.tcp}
+	raw, _ := p.socket.SyscallConn()
+	c := &conn{socket: p.socket, raw: raw, fd: p.socket.FD(), tcp: p.tcp}
 	_ = unix.SetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, wantBuffer)
 	return c
 }

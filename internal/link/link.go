@@ -5,7 +5,6 @@ package link
 import (
 	"errors"
 	"os"
-	"syscall"
 	"time"
 )
 
@@ -24,6 +23,10 @@ const (
 // One call at a time runs in each direction; CloseWrite counts as Write. Close
 // runs alone and last.
 type Link interface {
+	// Attach is called once, first. wake does not block, and wakes a caller
+	// that sleeps in a direction for which the link has no Bell.
+	Attach(wake func(Dir)) Profile
+
 	// TryRead copies out waiting bytes. With none it returns 0 and nil, or how
 	// the stream ended: io.EOF, ErrReset, or the fault that broke the link.
 	TryRead(p []byte) (int, error)
@@ -44,17 +47,13 @@ type Link interface {
 	Push(p []byte) (int, error)
 
 	// Ready reports whether a try in direction d would move bytes or fail.
-	// Spinning calls it in a loop, so it makes no system call.
+	// Polling calls it in a loop. It only loads memory on shared memory, but
+	// can make a system call on RDMA, and always makes one on a Unix socket.
 	Ready(d Dir) bool
 
 	// Arm asks for one ring of the bell when d becomes ready. The caller
 	// checks Ready afterwards, since d may have become ready before.
 	Arm(d Dir)
-
-	// Bell returns the descriptor that wakes a sleeping caller. A link that
-	// has a goroutine to do that returns nil, and calls wake, which does not
-	// block. Bell is called once, first.
-	Bell(wake func(Dir)) Bell
 
 	// Abandon says that a write gave up after TryWrite had taken some of it.
 	Abandon()
@@ -66,6 +65,30 @@ type Link interface {
 	// but never for its application. The peer can still read what was written. It
 	// then sees a reset if abort is set or incoming bytes were left unread.
 	Close(abort bool)
+}
+
+// A Profile is what package stream must know of a link beyond its methods.
+type Profile struct {
+	Bells      [2]Bell // by Dir; both may be the same one, or nil
+	NoPolling  bool    // Ready costs as much as a try, so a call sleeps at once
+	IgnoresTCP bool    // the link works on if the TCP connection is closed first
+	ReadsTCP   bool    // the link sends bytes there, and itself reports any others
+}
+
+// A Bell is where a call sleeps. It rings when a direction that was armed
+// becomes ready, or the peer dies. One call at a time waits at it.
+type Bell interface {
+	// Wait calls done, and again after each ring, until it returns true or the
+	// deadline passes. done has the type that a syscall.RawConn takes.
+	Wait(done func(uintptr) bool)
+
+	// SetDeadline takes a mono reading, or 0 for none. It comes before each
+	// Wait, and with one long past it ends a Wait that has begun.
+	SetDeadline(at time.Duration)
+
+	// Check takes in what happened while nobody waited, such as the peer's
+	// death. It may swallow a ring.
+	Check()
 }
 
 // MinRoom is about the least that a socket can be made to take, and one stands in
@@ -86,28 +109,6 @@ type Lender interface {
 
 	// TryDrain is TryRead with the bytes taken in place by drain.
 	TryDrain(drain func(waiting []byte) int) (int, error)
-}
-
-// A Bell is a descriptor in Go's netpoller that gets a readable edge when the
-// peer rings it or dies.
-type Bell interface {
-	SyscallConn() (syscall.RawConn, error)
-	SetReadDeadline(t time.Time) error
-
-	// Check takes in what the descriptor has to say. It is called before each
-	// sleep, because the netpoller forgets edges that came earlier. It may
-	// swallow a ring, so its caller then wakes the other direction's sleeper.
-	Check()
-}
-
-// A Duplex is a Bell that is the link's own socket. Each direction sleeps on it
-// apart, and the link's Ready may make a system call: nothing spins on it.
-type Duplex interface {
-	Bell
-	SetWriteDeadline(t time.Time) error
-
-	// CarriesData only marks the type.
-	CarriesData()
 }
 
 // ErrReset says that the peer aborted the connection. A link repeats it;

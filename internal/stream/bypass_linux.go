@@ -80,9 +80,9 @@ func (s *state) bypass() error {
 		return errWritten
 	}
 	// The cheap way to find a duplicate is to close the socket and see whether
-	// it lives on. Other links need that socket to end their streams.
+	// it lives on. That is not for a link that needs it to end its stream.
 	var duplicated bool
-	if tcp, bare := s.tcp.(*net.TCPConn); bare && s.transport == link.SHM {
+	if tcp, bare := s.tcp.(*net.TCPConn); bare && s.profile.IgnoresTCP {
 		duplicated = sock.Outlives(e.socket, func() { Reset(tcp) })
 	} else {
 		duplicated = sock.Duplicated(e.socket, e.censuses.Load())
@@ -93,10 +93,9 @@ func (s *state) bypass() error {
 	return nil
 }
 
-// endOfStream returns eof, unless the peer's bytes have bypassed the link. On
-// the unix transport the link itself reads the bootstrap socket, and tells.
+// endOfStream returns eof, unless the peer's bytes have bypassed the link.
 func (s *state) endOfStream(eof error) error {
-	if s.transport != link.Unix && sock.Waiting(s.tcp, 1) != "" {
+	if !s.profile.ReadsTCP && sock.Waiting(s.tcp, 1) != "" {
 		return errStray
 	}
 	return eof

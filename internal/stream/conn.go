@@ -1,12 +1,7 @@
-// Package stream is the net.Conn of every upgraded connection. It adds
-// blocking, deadlines, half-close and TCP's error shapes to a link.Link.
-//
-// Every call has the same shape: check what would stop it, try the link, wait,
-// and loop. A wait may end early, so whatever changes the answer only has to
-// store its change and then rouse the side.
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +29,7 @@ type Conn struct {
 
 type state struct {
 	link      link.Link
+	profile   link.Profile
 	transport link.Transport
 	tcp       net.Conn // the bootstrap connection: open, and silent
 	network   string
@@ -50,7 +46,7 @@ type state struct {
 	exposed  atomic.Pointer[exposure] // nil until Control has handed out tcp's socket
 	onBypass func(cause error)        // may be nil
 
-	sleepers sleepers
+	sleepMu sync.Mutex // orders the start and end of a sleep with rouse
 }
 
 // side is one direction's calls.
@@ -64,7 +60,7 @@ type side struct {
 	stop     atomic.Uint32 // the bits below
 	deadline atomic.Int64  // a mono reading, or 0 for none
 	spin     spin.Waiter   // guarded by mu
-	sleep    sleep
+	sleeper
 
 	needsRoom   atomic.Bool // a raw write waits
 	unpublished int         // bytes moved; guarded by mu
@@ -81,10 +77,11 @@ const (
 // network is the name that errors carry.
 func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
 	s := &state{link: l, transport: t, tcp: tcp, network: network, view: firstView}
-	s.sleepers.init(l.Bell(s.wake))
+	s.profile = l.Attach(s.wake)
 	hub := spin.PickHub()
 	for dir, d := range [...]*side{link.Read: &s.rd, link.Write: &s.wr} {
 		d.s, d.dir = s, link.Dir(dir)
+		d.bell = cmp.Or(s.profile.Bells[dir], link.Bell(&d.local))
 		d.spin.Init(hub, d)
 	}
 	s.setLiving(true)

@@ -40,14 +40,6 @@ func (s *state) setDeadline(t time.Time, sides ...*side) error {
 	return nil
 }
 
-// expiry returns a side's deadline in the form that a descriptor takes.
-func expiry(deadline time.Duration) time.Time {
-	if deadline == 0 {
-		return time.Time{}
-	}
-	return mono.Time(deadline)
-}
-
 func (d *side) expired() bool {
 	at := d.deadline.Load()
 	return at != 0 && at <= int64(mono.Now())

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
 )
 
@@ -118,8 +119,13 @@ func (l *fakeLink) Check() {
 	})
 }
 
-func (l *fakeLink) Arm(d link.Dir)                { l.quietly(func() { l.armed[d] = true }) }
-func (l *fakeLink) Bell(func(link.Dir)) link.Bell { return l }
+func (l *fakeLink) Arm(d link.Dir)               { l.quietly(func() { l.armed[d] = true }) }
+func (l *fakeLink) SetDeadline(at time.Duration) { _ = l.SetReadDeadline(mono.Time(at)) }
+func (l *fakeLink) Wait(done func(uintptr) bool) { _ = l.Await(func() bool { return done(0) }) }
+
+func (l *fakeLink) Attach(func(link.Dir)) link.Profile {
+	return link.Profile{Bells: [2]link.Bell{l, l}, IgnoresTCP: true}
+}
 
 func (*fakeLink) Abandon()      {}
 func (l *fakeLink) CloseWrite() {}

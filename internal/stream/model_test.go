@@ -9,7 +9,7 @@ import (
 	"github.com/l5net/l5/internal/test/interleave"
 )
 
-// sleepModel is one side in park, and a halt that must wake it.
+// sleepModel is one side in sleep, and a halt that must wake it.
 type sleepModel struct {
 	stop, asleep, locked bool
 	atBell, bellExpired  bool

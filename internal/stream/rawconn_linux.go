@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/racesync"
 )
 
@@ -87,22 +86,9 @@ func (r rawConn) Read(f func(fd uintptr) bool) error {
 		case !more && end == nil:
 			s.rd.wait()
 		default:
-			s.rd.pause(pause)
+			s.rd.sleep(pause)
 			pause = min(2*pause, maxPause)
 		}
-	}
-}
-
-// pause sleeps for a time whatever the link does, or until the side is roused.
-func (d *side) pause(length time.Duration) {
-	d.fallAsleep()
-	defer d.sleep.asleep.Store(false)
-	until := mono.Now() + length
-	if deadline := time.Duration(d.deadline.Load()); deadline != 0 {
-		until = min(until, deadline)
-	}
-	if d.stop.Load()&(closed|broken) == 0 {
-		d.awaitNudge(until)
 	}
 }
 
@@ -163,7 +149,7 @@ func (r rawConn) Write(f func(fd uintptr) bool) error {
 			s.wr.wait()
 			s.wr.needsRoom.Store(false)
 		default:
-			s.wr.pause(pause)
+			s.wr.sleep(pause)
 			pause = min(2*pause, maxPause)
 		}
 	}

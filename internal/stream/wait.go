@@ -1,65 +1,31 @@
 package stream
 
 import (
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
-// sleepers lets both sides of a connection sleep on one bell. The first to
-// sleep waits for the bell in the netpoller. If the other sleeps too, it waits
-// on a channel, and the first passes on every ring and its own leaving.
-// With no bell, both wait on their channels, and with a duplex both wait on it.
-type sleepers struct {
-	bell   link.Bell
-	duplex link.Duplex
-	raw    syscall.RawConn
-
-	mu     sync.Mutex
-	atBell *side // guarded by mu, as is the bell's deadline
-}
-
-// sleep is one side's part of sleepers.
-type sleep struct {
-	// asleep is stored before the side looks at its stop bits and deadline,
-	// and rouse loads it after they change: one of the two sees the other.
+// A sleeper is the part of a side that the package comment's diagram uses.
+type sleeper struct {
+	bell   link.Bell // the link's for this direction, or else local; constant
+	local  localBell
 	asleep atomic.Bool
-
-	// These are made before asleep is first set.
-	nudge  chan struct{}
-	listen func(uintptr) bool
+	at     link.Bell // where it sleeps, or nil; stored under state.sleepMu
 
 	// These are guarded by side.mu.
-	timer *mono.Timer
-	slept bool
-}
-
-func (z *sleepers) init(bell link.Bell) {
-	if z.bell = bell; bell != nil {
-		z.raw, _ = bell.SyscallConn() // a bell is open until the link closes
-	}
-	z.duplex, _ = bell.(link.Duplex)
-}
-
-// wake is the bell of a link that has none.
-func (s *state) wake(d link.Dir) {
-	if d == link.Read {
-		s.rd.nudge()
-	} else {
-		s.wr.nudge()
-	}
+	listener func(uintptr) bool // listen, bound once
+	listened bool               // in this sleep
 }
 
 // wait returns when the side's call may be able to go on.
 func (d *side) wait() {
-	if d.s.sleepers.duplex != nil || !d.spin.Wait() {
+	if d.s.profile.NoPolling || !d.spin.Wait() {
 		d.publish()
 		d.s.audit()
-		d.park()
+		d.sleep(0)
 	}
 }
 
@@ -78,106 +44,84 @@ func (d *side) Met(now time.Duration) bool {
 	return d.stop.Load() != 0 || at != 0 && at <= int64(now)
 }
 
-// fallAsleep has rouse and nudge reach the side, until asleep is cleared.
-func (d *side) fallAsleep() {
-	if d.sleep.nudge == nil {
-		mono.Outside(func() { d.sleep.nudge = make(chan struct{}, 1) })
-		if d.sleep.listen = d.listen; d.s.sleepers.duplex != nil {
-			d.sleep.listen = d.listenAtDuplex
+// sleep blocks until a ring, the deadline or rouse. With a pause other than 0 it
+// ignores the link and a half-close, and blocks for that long at most.
+func (d *side) sleep(pause time.Duration) {
+	if d.listener == nil {
+		mono.Outside(func() { d.local.rung = make(chan struct{}, 1) })
+		d.listener = d.listen
+	}
+	d.asleep.Store(true)
+	defer d.asleep.Store(false)
+
+	d.s.sleepMu.Lock()
+	bell, done, stop, until := d.bell, d.listener, d.stop.Load(), time.Duration(d.deadline.Load())
+	if pause != 0 {
+		bell, done, stop = &d.local, func(uintptr) bool { return false }, stop&^shut
+		if end := mono.Now() + pause; until == 0 || end < until {
+			until = end
 		}
+	} else if d.other().at == bell {
+		bell = &d.local
 	}
-	d.sleep.asleep.Store(true)
+	if stop != 0 {
+		d.s.sleepMu.Unlock()
+		return
+	}
+	d.at, d.listened = bell, false
+	bell.SetDeadline(until)
+	d.s.sleepMu.Unlock()
+
+	bell.Wait(done)
+
+	d.s.sleepMu.Lock()
+	d.at = nil
+	d.s.sleepMu.Unlock()
+	d.passOn(bell)
 }
 
-func (d *side) park() {
-	z := &d.s.sleepers
-	d.fallAsleep()
-	defer d.sleep.asleep.Store(false)
-
-	z.mu.Lock()
-	if d.stop.Load() != 0 {
-		z.mu.Unlock()
-		return
-	}
-	deadline := time.Duration(d.deadline.Load())
-	if z.duplex != nil {
-		d.setDuplexDeadline(expiry(deadline))
-		z.mu.Unlock()
-		d.parkAtDuplex()
-		return
-	}
-	if z.atBell != nil || z.bell == nil {
-		z.mu.Unlock()
-		d.parkBehind(deadline)
-		return
-	}
-	z.atBell = d
-	_ = z.bell.SetReadDeadline(expiry(deadline))
-	z.mu.Unlock()
-
-	_ = z.raw.Read(d.sleep.listen) // an error is a time-out: the caller looks again
-
-	z.mu.Lock()
-	z.atBell = nil
-	z.mu.Unlock()
-	d.other().nudge()
-}
-
-// listen runs before the side sleeps at the bell, and after each ring. It
-// reports whether the wait is over.
+// listen runs before the side sleeps, and after each ring. It reports whether
+// the sleep is over. A ring of a shared bell may be for the other direction. A
+// ring of any other ends the sleep, since the next try is as cheap as a look.
 func (d *side) listen(uintptr) bool {
-	if d.ready() {
+	if shared := d.at == d.other().bell; shared && d.ready() || !shared && d.listened {
 		return true
 	}
-	d.s.sleepers.bell.Check()
-	d.other().nudge()
+	d.listened = true
+	d.at.Check() // the netpoller forgets edges from before the Wait
+	d.passOn(d.at)
 	d.s.link.Arm(d.dir)
 	return d.ready()
 }
 
-// checkBell notices a peer that died, for a call that does not get to sleep.
-// The check may swallow a ring before the netpoller has seen its edge.
+// passOn wakes the other direction, if it may be waiting for its turn at bell.
+func (d *side) passOn(bell link.Bell) {
+	if other := d.other(); other.bell == bell {
+		d.s.wake(other.dir)
+	}
+}
+
+// checkBell notices a peer that died, for a call that does not get to sleep. The
+// check may swallow a ring that the other direction waits for.
 func (d *side) checkBell() {
-	if bell := d.s.sleepers.bell; bell != nil {
-		bell.Check()
+	if d.bell.Check(); d.other().bell == d.bell {
 		d.other().rouse()
 	}
 }
 
-// parkBehind sleeps until something else nudges the side.
-func (d *side) parkBehind(deadline time.Duration) {
-	if d.s.link.Arm(d.dir); !d.ready() {
-		d.awaitNudge(deadline)
+func (s *state) side(dir link.Dir) *side {
+	if dir == link.Read {
+		return &s.rd
 	}
+	return &s.wr
 }
 
-// awaitNudge also returns at deadline, unless that is 0.
-func (d *side) awaitNudge(deadline time.Duration) {
-	if deadline != 0 {
-		if left := deadline - mono.Now(); d.sleep.timer == nil {
-			d.sleep.timer = mono.AfterFunc(left, d.nudge)
-		} else {
-			d.sleep.timer.Reset(left)
-		}
-		defer d.sleep.timer.Stop()
-	}
-	<-d.sleep.nudge
-}
+func (d *side) other() *side { return d.s.side(1 - d.dir) }
 
-func (d *side) other() *side {
-	if d.dir == link.Read {
-		return &d.s.wr
-	}
-	return &d.s.rd
-}
-
-// nudge wakes the side if it sleeps on its channel.
-func (d *side) nudge() {
-	if d.sleep.asleep.Load() {
-		select {
-		case d.sleep.nudge <- struct{}{}:
-		default:
-		}
+// wake rings a direction's local bell. It takes no lock, so a link may hold its own.
+func (s *state) wake(dir link.Dir) {
+	if d := s.side(dir); d.asleep.Load() {
+		d.local.ring()
 	}
 }
 
@@ -187,21 +131,54 @@ func (d *side) halt(bit uint32) {
 	d.rouse()
 }
 
-// rouse wakes the side wherever it sleeps. A polling side needs no waking.
+// rouse ends the side's sleep. A side that polls, or has yet to choose its bell,
+// sees the caller's change by itself.
 func (d *side) rouse() {
-	if !d.sleep.asleep.Load() {
+	if d.asleep.Load() {
+		d.s.sleepMu.Lock()
+		defer d.s.sleepMu.Unlock()
+		if d.at != nil {
+			d.at.SetDeadline(longAgo)
+		}
+	}
+}
+
+// localBell is a link.Bell that is rung from inside this process. It keeps one
+// ring for the next Wait. Only its sleeper uses deadline and timer.
+type localBell struct {
+	rung     chan struct{} // made before asleep is first set
+	deadline time.Duration
+	timer    *mono.Timer
+}
+
+func (b *localBell) ring() {
+	select {
+	case b.rung <- struct{}{}:
+	default:
+	}
+}
+
+func (b *localBell) SetDeadline(at time.Duration) {
+	if at == longAgo {
+		b.ring()
+	} else {
+		b.deadline = at
+	}
+}
+
+func (b *localBell) Wait(done func(uintptr) bool) {
+	if done(0) {
 		return
 	}
-	z := &d.s.sleepers
-	z.mu.Lock()
-	switch {
-	case z.duplex != nil:
-		d.setDuplexDeadline(expiry(longAgo))
-		d.nudge() // it may only pause
-	case z.atBell == d:
-		_ = z.bell.SetReadDeadline(expiry(longAgo))
-	default:
-		d.nudge()
+	if b.deadline != 0 {
+		if left := b.deadline - mono.Now(); b.timer == nil {
+			b.timer = mono.AfterFunc(left, b.ring)
+		} else {
+			b.timer.Reset(left)
+		}
+		defer b.timer.Stop()
 	}
-	z.mu.Unlock()
+	<-b.rung
 }
+
+func (*localBell) Check() {}

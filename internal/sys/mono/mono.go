@@ -41,9 +41,12 @@ func At(t time.Time) time.Duration {
 	return now + min(left, math.MaxInt64-now)
 }
 
-// Time is the inverse of At.
+// Time is the inverse of At. For 0 it returns the zero time, which is no deadline.
 func Time(reading time.Duration) time.Time {
-	if InBubble() {
+	switch {
+	case reading == 0:
+		return time.Time{}
+	case InBubble():
 		return time.Now().Add(reading - Now())
 	}
 	return epoch.Add(reading)

@@ -51,7 +51,7 @@ func (b *bell) SetDeadline(at time.Duration) { _ = b.SetReadDeadline(mono.Time(a
 func (b *bell) Check() {
 	if b.arms.Load() >= drainEvery {
 		b.arms.Store(0)
-		if drain(b.fd) && b.idleDrains.Add(1) > maxIdleDrains {
+		if sock.Discard(b.fd) && b.idleDrains.Add(1) > maxIdleDrains {
 			b.flooded.Store(true)
 			b.dead.Store(true)
 		}

@@ -26,11 +26,11 @@ var (
 type conn struct {
 	mem  []byte
 	bell bell
-	rx   ring.Reader
+	rx   ring.Reader // belongs to the one call in the Read direction
 
 	_ [64]byte // a reader and a writer often run on different CPUs
 
-	// mu keeps the trimmer's timer apart from the writing side and Close.
+	// mu guards the rest, and keeps the trimmer's timer apart from writes and Close.
 	mu       sync.Mutex
 	tx       ring.Writer
 	progress uint64        // rx.Progress at the last write

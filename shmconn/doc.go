@@ -1,5 +1,5 @@
-// Package shmconn carries a connection's bytes through shared memory. It is a
-// part of package l5net, which is the one to import.
+// Package shmconn carries a connection's bytes through shared memory. Programs
+// import package l5net instead: Driver, the only export here, is not for them.
 //
 // The two ends share one sealed file with a ring each way, and a Unix socket
 // that serves as their bell and tells each of the other's death:

@@ -37,7 +37,7 @@ type driver struct{}
 func (driver) Traits() link.Traits { return link.Traits{Transport: link.SHM, Local: true} }
 
 func (driver) Offer(s handshake.Session) (handshake.Terms, handshake.Pending, error) {
-	side, ok := s.Side.(*sock.Unix)
+	socket, ok := s.Side.(*sock.Unix)
 	if !ok {
 		return handshake.Terms{}, nil, reason.ErrNotLocal
 	}
@@ -50,11 +50,11 @@ func (driver) Offer(s handshake.Session) (handshake.Terms, handshake.Pending, er
 		return handshake.Terms{}, nil, err
 	}
 	terms := handshake.Terms{Params: wire.Segment{RingSize: ringSize}.Append(nil), FD: fd}
-	return terms, &pending{mem: mem, side: side, writes: toDialer}, nil
+	return terms, newPending(mem, socket, toDialer), nil
 }
 
 func (driver) Join(_ context.Context, s handshake.Session, t handshake.Terms) (handshake.Pending, error) {
-	side, ok := s.Side.(*sock.Unix)
+	socket, ok := s.Side.(*sock.Unix)
 	if !ok {
 		return nil, reason.ErrHandshake.With("shared memory was offered with no socket to pass it")
 	}
@@ -80,7 +80,7 @@ func (driver) Join(_ context.Context, s handshake.Session, t handshake.Terms) (h
 		}
 		return nil, err
 	}
-	return &pending{mem: mem, side: side, writes: toListener}, nil
+	return newPending(mem, socket, toListener), nil
 }
 
 // reserve claims what a link holds: a mapping and the bell. Ring bytes are
@@ -110,35 +110,27 @@ const (
 	toDialer
 )
 
-type pending struct {
-	mem    []byte
-	side   *sock.Unix
-	writes int // the ring that this end writes
+// pending is a link that is yet to be committed.
+type pending struct{ c *conn }
+
+// newPending lays a link over mem, of which this end writes the ring out.
+func newPending(mem []byte, socket *sock.Unix, out int) pending {
+	c := &conn{mem: mem, bell: bell{Unix: socket, fd: socket.FD()}}
+	in, size := 1-out, (len(mem)-headerSize)/2
+	c.trim.out, c.trim.in = mem[headerSize+out*size:][:size:size], mem[headerSize+in*size:][:size:size]
+	c.tx = ring.NewWriter(ring.ControlAt(mem[out*ring.ControlSize:]), c.trim.out, &c.bell)
+	c.rx = ring.NewReader(ring.ControlAt(mem[in*ring.ControlSize:]), c.trim.in, &c.bell)
+	c.rx.OnFarRead(memfd.TableStart(c.trim.in), func() { c.schedule(false) })
+	return pending{c}
 }
 
-func (p *pending) ring(which int) (*ring.Control, []byte) {
-	size := (len(p.mem) - headerSize) / 2
-	start := headerSize + which*size
-	return ring.ControlAt(p.mem[which*ring.ControlSize:]), p.mem[start : start+size : start+size]
+func (p pending) Commit() link.Link {
+	p.c.bell.RefuseDescriptors()
+	return p.c
 }
 
-func (p *pending) Commit() link.Link {
-	p.side.RefuseDescriptors()
-	c := &conn{mem: p.mem}
-	c.bell.Unix, c.bell.fd = p.side, p.side.FD()
-	control, data := p.ring(p.writes)
-	c.tx, c.trim.data = ring.NewWriter(control, data, &c.bell), data
-	control, data = p.ring(1 - p.writes)
-	c.rx = ring.NewReader(control, data, &c.bell)
-	c.trim.incoming.watch(&c.rx, data)
-	return c
-}
-
-func (p *pending) Abort() {
-	// A peer that committed at the last moment must see a reset, not EOF.
-	control, data := p.ring(p.writes)
-	tx := ring.NewWriter(control, data, &bell{fd: p.side.FD()})
-	tx.SetEnd(ring.Closed | ring.Aborted)
-	memfd.Unmap(p.mem)
+func (p pending) Abort() {
+	p.c.tx.SetEnd(ring.Closed | ring.Aborted) // a peer that has just committed must see a reset, not EOF
+	memfd.Unmap(p.c.mem)
 	release()
 }

@@ -28,7 +28,7 @@ func TestGoldenSegment(t *testing.T) {
 	require.NoError(t, reserve())
 	mem, err := memfd.Open(file, size)
 	require.NoError(t, err)
-	dialer, listener := commit(t, joined), commit(t, &pending{mem: mem, side: b.Side.(*sock.Unix), writes: toDialer})
+	dialer, listener := commit(t, joined), commit(t, newPending(mem, b.Side.(*sock.Unix), toDialer))
 
 	send(t, dialer, make([]byte, 4096))
 	receive(t, listener, make([]byte, 4096))

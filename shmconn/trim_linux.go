@@ -1,6 +1,7 @@
 package shmconn
 
 import (
+	"sync"
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
@@ -20,17 +21,36 @@ const (
 	countStep = 64 << 10
 )
 
-// trimmer gives a burst's pages back. Its timer runs only from a write that
-// spreads past keep until the first quiet period. conn.mu guards it.
+// trimmer gives back what a burst took: the outgoing ring's pages, and this
+// process's page tables for both rings, which the peer cannot reach. Its timer
+// runs from a write that spreads past keep, or a read beyond the first page
+// table, until each has had a quiet period.
 type trimmer struct {
-	above   int // the spread at which a write must call noteSpread
-	counted int // this ring's part of budget.RingBytes
-	timer   *mono.Timer
-	running bool
-	stalled bool   // see the variable stalled
-	data    []byte // the ring that this end writes
+	// conn.mu guards these.
+	out, in    []byte // the rings; in is nil once closed
+	above      int    // the spread at which a write must call noteSpread
+	counted    int    // out's part of budget.RingBytes
+	writeBurst bool   // out awaits its quiet period
+	readBurst  bool   // in does
+	stalled    bool   // see the variable stalled
 
-	incoming sweeper // has its own lock
+	// A read must not wait for conn.mu, which a write from a file holds for long.
+	timerMu   sync.Mutex
+	timer     *mono.Timer
+	scheduled bool // an endPeriod is yet to look at the rings
+}
+
+// schedule has endPeriod run within a period, or with restart after a whole one.
+func (c *conn) schedule(restart bool) {
+	t := &c.trim
+	t.timerMu.Lock()
+	defer t.timerMu.Unlock()
+	if t.timer == nil {
+		t.timer = mono.AfterFunc(quietPeriod, c.endPeriod)
+	} else if restart || !t.scheduled {
+		t.timer.Reset(quietPeriod)
+	}
+	t.scheduled = true
 }
 
 func (c *conn) noteSpread() {
@@ -41,8 +61,10 @@ func (c *conn) noteSpread() {
 	}
 	t.above = spread + countStep
 	t.count(spread)
-	if !t.running {
-		c.startPeriod()
+	if !t.writeBurst {
+		t.writeBurst = true
+		c.tx.Mark()
+		c.schedule(true)
 	}
 }
 
@@ -51,49 +73,51 @@ func (t *trimmer) count(bytes int) {
 	t.counted = bytes
 }
 
-func (c *conn) startPeriod() {
-	t := &c.trim
-	t.running = true
-	c.tx.Mark()
-	if t.timer == nil {
-		t.timer = mono.AfterFunc(quietPeriod, c.endPeriod)
-	} else {
-		t.timer.Reset(quietPeriod)
-	}
-}
-
 func (c *conn) endPeriod() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch t := &c.trim; {
-	case !t.running: // closed meanwhile
-	case c.tx.Reach() > c.tx.Spread()/2:
-		c.startPeriod()
-	default:
+	t := &c.trim
+	if t.in == nil {
+		return
+	}
+	t.timerMu.Lock()
+	t.scheduled = false // before ReadFar, so a read that it misses starts the timer
+	t.timerMu.Unlock()
+
+	hadBurst := t.readBurst
+	if t.readBurst = c.rx.ReadFar(); hadBurst && !t.readBurst {
+		memfd.DropTables(t.in)
+	}
+	if t.writeBurst && c.tx.Reach() > c.tx.Spread()/2 {
+		c.tx.Mark()
+	} else if t.writeBurst {
 		c.trimNow()
-		memfd.DropTables(t.data)
+		memfd.DropTables(t.out)
+	}
+	if t.readBurst || t.writeBurst {
+		c.schedule(false)
 	}
 }
 
 func (c *conn) trimNow() {
 	t := &c.trim
 	c.tx.Trim()
-	t.running, t.above = false, keep
+	t.writeBurst, t.above = false, keep
 	t.count(c.tx.Spread())
 	c.setStalled(t.counted > 0)
 }
 
+// stopTrimming needs no timerMu: it holds conn.mu, and no read runs beside Close.
 func (c *conn) stopTrimming() {
 	t := &c.trim
-	if t.running {
-		t.running = false
+	if t.timer != nil {
 		t.timer.Stop()
-		// A peer that stays open keeps the file alive, and only we can trim.
-		if gone, _ := c.peerGone(); !gone {
-			c.tx.Trim()
-		}
 	}
+	// A peer that stays open keeps the file alive, and only we can trim.
+	if gone, _ := c.peerGone(); t.writeBurst && !gone {
+		c.tx.Trim()
+	}
+	t.in, t.writeBurst = nil, false
 	t.count(0)
 	c.setStalled(false)
-	t.incoming.stop()
 }

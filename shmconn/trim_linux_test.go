@@ -19,7 +19,7 @@ const burst = 2 << 20
 func trimming(e end) bool {
 	e.link.mu.Lock()
 	defer e.link.mu.Unlock()
-	return e.link.trim.running
+	return e.link.trim.writeBurst
 }
 
 func TestQuietConnectionTouchesFewPages(t *testing.T) {
@@ -128,6 +128,7 @@ func TestBurstsPageTablesGoBackAtBothEnds(t *testing.T) {
 	var writers, readers []end
 	for range conns {
 		a, b := pair(t)
+		b.link.trim.timer = nil // have the real one made
 		transfer(t, a, b, capacity)
 		writers, readers = append(writers, a), append(readers, b)
 	}
@@ -168,4 +169,29 @@ func TestTimerThatFiresAfterCloseTouchesNothing(t *testing.T) {
 	a.link.endPeriod() // the segment is unmapped
 	require.False(t, trimming(a))
 	require.Zero(t, budget.RingBytes.Used())
+}
+
+func TestAReadersTimerThatFiresAfterCloseTouchesNothing(t *testing.T) {
+	a, b := pair(t)
+	transfer(t, a, b, capacity)
+	require.NoError(t, b.Close())
+	b.link.endPeriod() // the segment is unmapped
+	require.False(t, b.link.trim.readBurst)
+}
+
+func TestTheTimerRunsUntilBothDirectionsAreQuiet(t *testing.T) {
+	if pageSize > 4<<10 {
+		t.Skip("with larger pages, one table covers a whole ring")
+	}
+	a, b := pair(t)
+	transfer(t, a, b, burst)
+	transfer(t, b, a, capacity)
+	a.link.endPeriod()
+	require.False(t, trimming(a))
+	require.True(t, a.link.trim.scheduled, "the reads have had no quiet period")
+	a.link.endPeriod()
+	require.False(t, a.link.trim.scheduled)
+
+	transfer(t, b, a, capacity)
+	require.True(t, a.link.trim.scheduled)
 }

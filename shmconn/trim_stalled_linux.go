@@ -40,7 +40,7 @@ func recountStalled() {
 		if !c.mu.TryLock() { // a write, which may be waiting for a disk
 			continue
 		}
-		if t := &c.trim; t.stalled && !t.running && c.tx.Backlog() < t.counted {
+		if t := &c.trim; t.stalled && !t.writeBurst && c.tx.Backlog() < t.counted {
 			c.trimNow()
 		}
 		c.mu.Unlock()

@@ -1,3 +1,4 @@
 // Package unixconn carries a connection's bytes on the Unix socket that its
-// handshake used. It is a part of package l5net, which is the one to import.
+// handshake used. Programs import package l5net instead: Driver, the only export
+// here, is not for them.
 package unixconn

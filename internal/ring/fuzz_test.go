@@ -26,7 +26,7 @@ func FuzzOperations(f *testing.F) {
 		}
 		for script = script[:min(len(script), 600)]; len(script) >= 3; script = script[3:] {
 			size := min(int(script[1])<<(script[2]%11)+int(script[2]>>6), testSize)
-			p, had := source[x.w.Written()%testSize:][:size], model.Len()
+			p, had := source[x.w.tail%testSize:][:size], model.Len()
 			var n int
 			var err error
 			switch script[0] % 7 {

@@ -47,7 +47,7 @@ func TestRingBehavesAsABuffer(t *testing.T) {
 			require.Equal(t, model.Len() > 0, f.r.Waiting())
 			require.Equal(t, model.Len() > 0, f.w.Unread())
 			require.Equal(t, model.Len() < capacity, f.w.Room())
-			require.Equal(t, written, f.w.Written())
+			require.Equal(t, written, f.w.tail)
 		}
 		assert.Positive(t, wraps, "seed %d never wrapped", seed)
 		assert.Positive(t, rewinds, "seed %d never rewound", seed)

@@ -13,9 +13,9 @@ type Reader struct {
 	tail, base uint64 // the writer's, as last checked
 	touched    byte   // keeps Poll's load from being compiled away
 
-	near    uint64 // see Watch
-	onStray func()
-	strayed uint32 // atomic; a plain type, since a new Reader is copied
+	near  uint64 // see OnFarRead
+	onFar func()
+	far   uint32 // atomic; a plain type, since a new Reader is copied
 }
 
 // NewReader returns the reader of a ring whose size, len(data), is a power of
@@ -24,12 +24,12 @@ func NewReader(c *Control, data []byte, h Host) Reader {
 	return Reader{c: c, data: data, host: h, near: uint64(len(data))}
 }
 
-// Watch has a read that goes past the first near bytes of the data call
-// onStray, once between calls of Strayed. It comes before the first read.
-func (r *Reader) Watch(near int, onStray func()) { r.near, r.onStray = uint64(near), onStray }
+// OnFarRead has a read that goes past the first near bytes of the data call f,
+// once between calls of ReadFar. It comes before the first read.
+func (r *Reader) OnFarRead(near int, f func()) { r.near, r.onFar = uint64(near), f }
 
-// Strayed reports whether onStray was called since the last call.
-func (r *Reader) Strayed() bool { return atomic.SwapUint32(&r.strayed, 0) != 0 }
+// ReadFar reports whether there has been such a read since the last call.
+func (r *Reader) ReadFar() bool { return atomic.SwapUint32(&r.far, 0) != 0 }
 
 // Read copies waiting bytes into p and returns how many.
 func (r *Reader) Read(p []byte) (done int, err error) {
@@ -80,9 +80,9 @@ func (r *Reader) next(most uint64) ([]byte, error) {
 func (r *Reader) consume(n int) {
 	size := uint64(len(r.data))
 	at := (r.head - r.base) & (size - 1)
-	if at+uint64(n) > r.near && atomic.LoadUint32(&r.strayed) == 0 {
-		atomic.StoreUint32(&r.strayed, 1)
-		r.onStray()
+	if at+uint64(n) > r.near && atomic.LoadUint32(&r.far) == 0 {
+		atomic.StoreUint32(&r.far, 1)
+		r.onFar()
 	}
 	if r.c.stale.Load() != 0 {
 		r.freeBehind(at, at+uint64(n))

@@ -130,9 +130,6 @@ func (w *Writer) Backlog() int { return int(min(w.tail-w.c.head.Load(), uint64(l
 // WantRoom asks the reader to ring once it has made some room.
 func (w *Writer) WantRoom() { w.c.roomWanted.Store(1) }
 
-// Written returns how many bytes were ever written.
-func (w *Writer) Written() uint64 { return w.tail }
-
 // Spread returns how many bytes of the ring may be backed by memory.
 func (w *Writer) Spread() int { return int(max(w.spread, w.reach)) }
 

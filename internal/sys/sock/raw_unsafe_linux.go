@@ -7,9 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These calls never block, so they skip the scheduler's bookkeeping, which
-// would wake the runtime's monitor thread in an otherwise quiet process. They
-// do not allocate.
+// These calls do not allocate. Those that never block skip the scheduler's
+// bookkeeping, which would wake the runtime's monitor thread in a quiet process.
 
 // poll returns which of events, or of the error events, have happened on fd.
 func poll(fd int, events int16) int16 {
@@ -62,4 +61,14 @@ func SendByte(fd int) unix.Errno {
 func resendByte(fd int) unix.Errno {
 	errno, _ := errors.AsType[unix.Errno](unix.Sendmsg(fd, []byte{0}, nil, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL))
 	return errno
+}
+
+// Discard drops bytes that wait in socket fd, and reports whether there were any.
+// It reads once, so that a flood cannot hold us here. It tells the scheduler,
+// since dropping a passed descriptor can block. unix.Read would move the buffer
+// to the heap under the race detector.
+func Discard(fd int) bool {
+	var b [512]byte
+	n, _, errno := unix.Syscall(unix.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&b)), uintptr(len(b)))
+	return errno == 0 && n > 0
 }

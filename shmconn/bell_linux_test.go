@@ -34,7 +34,7 @@ func TestNoRingWhileNobodySleeps(t *testing.T) {
 	require.Equal(t, 1, rings(t, b))
 }
 
-// Far more rings pass than the socket holds, and either side may be the one
+// Far more rings pass than the socket holds, and either direction may be the one
 // at the bell when the other's ring comes.
 func TestBothDirectionsParkedLoseNoWakeUp(t *testing.T) {
 	const rounds, piece = 5000, 32 << 10
@@ -57,7 +57,7 @@ func TestBothDirectionsParkedLoseNoWakeUp(t *testing.T) {
 	for range rounds {
 		for d := range asleep {
 			if !asleep[d] {
-				await(t, a.link.doze[d])
+				await(t, a.link.sleeping[d])
 				asleep[d] = true
 			}
 		}

@@ -113,7 +113,7 @@ func (c *conn) TryFill(fill func([]byte) int) (int, error) {
 func (c *conn) Room() int {
 	// The least ring that a listener may offer is smaller than Overshoot.
 	room := c.tx.Free() - link.Overshoot
-	if gone, _ := c.peerGone(); gone || room >= link.MinRoom || !c.tx.Unread() {
+	if gone, _ := c.peerGone(); gone || room >= link.MinRoom || c.tx.Backlog() == 0 {
 		return max(room, link.MinRoom)
 	}
 	return 0
@@ -150,7 +150,7 @@ func (c *conn) refusal() error {
 		return errFlood
 	case isReset(end), end == 0 && !c.tx.Room():
 		return link.ErrReset
-	case end&ring.Aborted != 0, c.tx.Unread():
+	case end&ring.Aborted != 0, c.tx.Backlog() > 0:
 		return syscall.EPIPE
 	}
 	return nil

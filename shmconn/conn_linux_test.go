@@ -87,7 +87,7 @@ func TestNoAllocationPerMessage(t *testing.T) {
 			require.NoError(t, err)
 			require.Zero(t, allocs)
 			if c.mustPark {
-				await(t, a.link.doze[link.Read])
+				await(t, a.link.sleeping[link.Read])
 			}
 		})
 	}

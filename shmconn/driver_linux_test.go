@@ -54,7 +54,7 @@ func TestAbortGivesEverythingBackAndResetsAPeerThatCommitted(t *testing.T) {
 	dialer, listener := pendings(t)
 	a := commit(t, dialer)
 	read := start(a.Read, 1)
-	await(t, a.link.doze[link.Read])
+	await(t, a.link.sleeping[link.Read])
 	listener.Abort()
 	require.ErrorIs(t, await(t, read), syscall.ECONNRESET)
 	require.NoError(t, a.Close())

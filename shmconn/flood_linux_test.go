@@ -12,13 +12,13 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
-// pester rings at a sleeping victim, each time once it is asleep again, until it
+// keepRinging rings at a sleeping victim, each time once it is asleep again, until it
 // has woken most times or its call has ended.
-func pester(t *testing.T, victim, peer end, d link.Dir, call <-chan error, most int) (ended error) {
+func keepRinging(t *testing.T, victim, peer end, d link.Dir, call <-chan error, most int) (ended error) {
 	for range most {
 		peer.link.bell.Ring()
 		select {
-		case <-victim.link.doze[d]:
+		case <-victim.link.sleeping[d]:
 		case err := <-call:
 			require.Error(t, err)
 			return err
@@ -35,7 +35,7 @@ func TestEndlessRingingCostsABoundedNumberOfWakeUps(t *testing.T) {
 		near, far := pair(t)
 		calls := blockBoth(t, victim, first)
 
-		require.ErrorIs(t, pester(t, victim, peer, first, calls[first], 2*drainEvery*maxIdleDrains), errFlood)
+		require.ErrorIs(t, keepRinging(t, victim, peer, first, calls[first], 2*drainEvery*maxIdleDrains), errFlood)
 		require.ErrorIs(t, await(t, calls[1-first]), errFlood)
 
 		transfer(t, near, far, 1000)
@@ -80,8 +80,8 @@ func TestDescriptorsThatReachTheBellAreDropped(t *testing.T) {
 	require.NoError(t, w.Close())
 
 	read := start(victim.Read, 1)
-	await(t, victim.link.doze[link.Read])
-	require.NoError(t, pester(t, victim, peer, link.Read, read, 2*drainEvery))
+	await(t, victim.link.sleeping[link.Read])
+	require.NoError(t, keepRinging(t, victim, peer, link.Read, read, 2*drainEvery))
 	require.Equal(t, io.EOF, await(t, start(r.Read, 1)), "the last copy of the pipe's other end is closed")
 	send(t, peer, payload(1))
 	require.NoError(t, await(t, read))

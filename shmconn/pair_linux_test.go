@@ -48,7 +48,7 @@ func commit(t *testing.T, p handshake.Pending) end {
 	c, ok := p.Commit().(*conn)
 	require.True(t, ok)
 	c.trim.timer = mono.AfterFunc(time.Hour, func() {}) // the tests say when a period ends
-	l := &watched{conn: c, doze: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
+	l := &watched{conn: c, sleeping: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
 	tcp, _ := net.Pipe()
 	e := end{Conn: stream.New(l, link.SHM, tcp, "tcp"), link: l}
 	t.Cleanup(func() { _ = e.Close() })
@@ -60,13 +60,13 @@ func pair(t *testing.T) (dialer, listener end) {
 	return commit(t, a), commit(t, b)
 }
 
-// watched tells a test when a side goes to sleep, and can make every wait do so.
+// watched tells a test when a direction goes to sleep, and can make every wait do so.
 type watched struct {
 	*conn
 	mustPark bool             // polling finds nothing
 	armed    [2]atomic.Bool   // since the last try
 	unlooked [2]atomic.Bool   // since the last Arm
-	doze     [2]chan struct{} // a side has armed, looked again, and will sleep
+	sleeping [2]chan struct{} // a direction has armed, looked again, and will sleep
 }
 
 func (w *watched) TryRead(p []byte) (int, error) {
@@ -92,7 +92,7 @@ func (w *watched) Ready(d link.Dir) bool {
 	}
 	if w.unlooked[d].Swap(false) && !ready {
 		select {
-		case w.doze[d] <- struct{}{}:
+		case w.sleeping[d] <- struct{}{}:
 		default:
 		}
 	}
@@ -149,7 +149,7 @@ func blockBoth(t *testing.T, e end, first link.Dir) (calls [2]<-chan error) {
 	send(t, e, make([]byte, capacity))
 	for _, d := range []link.Dir{first, 1 - first} {
 		calls[d] = start([...]func([]byte) (int, error){link.Read: e.Read, link.Write: e.Write}[d], 1)
-		await(t, e.link.doze[d])
+		await(t, e.link.sleeping[d])
 	}
 	return calls
 }

@@ -36,8 +36,7 @@ func (b readBell) Wait(done func(uintptr) bool)  { _ = b.raw.Read(done) }
 func (b writeBell) Wait(done func(uintptr) bool) { _ = b.raw.Write(done) }
 func (b readBell) SetDeadline(at time.Duration)  { _ = b.socket.SetReadDeadline(mono.Time(at)) }
 func (b writeBell) SetDeadline(at time.Duration) { _ = b.socket.SetWriteDeadline(mono.Time(at)) }
-func (readBell) Check()                          {}
-func (writeBell) Check()                         {}
+func (*conn) Check()                             {}
 
 // conn implements link.Link.
 type conn struct {

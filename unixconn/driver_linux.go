@@ -2,7 +2,6 @@ package unixconn
 
 import (
 	"context"
-	"net"
 
 	"golang.org/x/sys/unix"
 
@@ -35,10 +34,8 @@ func (driver) Join(_ context.Context, s handshake.Session, _ handshake.Terms) (h
 	return newPending(s)
 }
 
-type pending struct {
-	socket *sock.Unix
-	tcp    net.Conn
-}
+// pending is a link that is yet to be committed.
+type pending struct{ c *conn }
 
 func newPending(s handshake.Session) (handshake.Pending, error) {
 	socket, ok := s.Side.(*sock.Unix)
@@ -48,15 +45,14 @@ func newPending(s handshake.Session) (handshake.Pending, error) {
 	if err := budget.Descriptors.Take(1); err != nil {
 		return nil, err
 	}
-	return pending{socket, s.TCP}, nil
+	raw, _ := socket.SyscallConn()
+	return pending{&conn{socket: socket, raw: raw, fd: socket.FD(), tcp: s.TCP}}, nil
 }
 
 func (p pending) Commit() link.Link {
-	p.socket.RefuseDescriptors()
-	raw, _ := p.socket.SyscallConn()
-	c := &conn{socket: p.socket, raw: raw, fd: p.socket.FD(), tcp: p.tcp}
-	_ = unix.SetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, wantBuffer)
-	return c
+	p.c.socket.RefuseDescriptors()
+	_ = unix.SetsockoptInt(p.c.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, wantBuffer)
+	return p.c
 }
 
 func (pending) Abort() { budget.Descriptors.Add(-1) }

@@ -15,22 +15,19 @@ type Budget struct {
 	limit func() int64
 	used  atomic.Int64
 
-	recount func()
+	// Recount gives back units that were freed unnoticed, before Take refuses.
+	Recount func() // nil, or set by an init function
 }
 
 // New returns a budget. what names the resource and the source of its limit,
 // for the reason that a refused connection gets.
 func New(what string, limit func() int64) *Budget { return &Budget{what: what, limit: limit} }
 
-// RecountWith has Take call recount before it refuses, to give back units that
-// were freed unnoticed. Call it from an init function.
-func (b *Budget) RecountWith(recount func()) { b.recount = recount }
-
 // Take claims n units, or returns a reason that wraps reason.ErrLimit.
 func (b *Budget) Take(n int64) error {
 	limit := b.limit()
-	if b.recount != nil && b.used.Load()+n > limit {
-		b.recount()
+	if b.Recount != nil && b.used.Load()+n > limit {
+		b.Recount()
 	}
 	if used := b.used.Add(n); used > limit {
 		b.used.Add(-n)

@@ -99,11 +99,11 @@ const MinRoom = 8 << 10
 // all the pages that one of the kernel's buffers can refer to.
 var Overshoot = 17 * os.Getpagesize()
 
-// A Lender is a Link that can show its own memory, which spares a copy. The peer
-// can see and change that memory, so it is lent only to the kernel and to other
+// A Direct is a Link that can show its own memory, which spares a copy. The peer
+// can see and change that memory, so it is shown only to the kernel and to other
 // links. A callback must not block. It returns how many bytes it used, and is
 // not called when the try would have returned 0.
-type Lender interface {
+type Direct interface {
 	// TryFill is TryWrite with the bytes put in place by fill.
 	TryFill(fill func(space []byte) int) (int, error)
 

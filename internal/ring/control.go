@@ -19,15 +19,15 @@ const (
 	// because x86 processors fetch lines in pairs.
 	line = 128
 
-	// piece is how much a side copies before it moves its index, so that the
-	// other side copies at the same time.
+	// piece is how much one end copies before it moves its index, so that the
+	// other copies at the same time.
 	piece = 32 << 10
 
-	// loan is a piece for Fill and Drain, whose callers make a system call.
-	loan = 128 << 10
+	// directPiece is a piece for Fill and Drain, whose callers make a system call.
+	directPiece = 128 << 10
 
-	// lap is how far the writer goes between looks for an empty ring.
-	lap = 4 << 10
+	// rewindEvery is how far the writer goes between looks for an empty ring.
+	rewindEvery = 4 << 10
 )
 
 var pageSize = uint64(os.Getpagesize())
@@ -35,13 +35,13 @@ var pageSize = uint64(os.Getpagesize())
 // ErrIndex reports an index that an honest peer cannot have stored.
 var ErrIndex = errors.New("impossible ring index")
 
-// End says how the writing side has ended. Bits are only ever added.
+// End says how the writer has ended. Bits are only ever added.
 type End uint32
 
 // The bits of an End.
 const (
 	Finished End = 1 << iota // no bytes follow
-	Closed                   // that side reads no more either
+	Closed                   // and it reads no more from the opposite ring
 	Aborted                  // and it reset the connection
 )
 
@@ -54,7 +54,7 @@ type Control struct {
 	head atomic.Uint64 // stored by the reader
 	_    [line - 8]byte
 
-	// These change rarely, so both sides keep the line cached.
+	// These change rarely, so both ends keep the line cached.
 	end        atomic.Uint32 // stored by the writer
 	dataWanted atomic.Uint32 // set by the reader, cleared by the writer
 	roomWanted atomic.Uint32 // set by the writer, cleared by the reader

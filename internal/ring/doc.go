@@ -12,13 +12,13 @@
 // at offset 0. So a ring of megabytes touches one page while its reader keeps
 // up. Base is stable while any byte is unread, and a reader loads it after tail.
 //
-// Each side keeps its own index in private memory and only ever stores the
+// Each end keeps its own index in private memory and only ever stores the
 // shared copy. It loads the other's index once, checks it, and uses the copy.
 // Whatever the peer writes, every access stays inside the data.
 //
 // # Waking
 //
-// Each side's sleep is a store followed by a load, mirrored by the other side:
+// Each end's sleep is a store followed by a load, mirrored by the other end:
 //
 //	sleeper                     waker
 //	1. wanted = 1               1. move the index
@@ -26,5 +26,5 @@
 //	3. unmoved: sleep           3. set: clear it and ring
 //
 // Go's atomics are sequentially consistent on every architecture, so at least
-// one of the two loads sees the other side's store.
+// one of the two loads sees the other end's store.
 package ring

@@ -78,7 +78,7 @@ func noise(rng *rand.Rand, size int) []byte {
 
 // someSize favours the sizes at which the ring changes its course.
 func someSize(rng *rand.Rand) int {
-	edges := [...]int{1, lap, int(pageSize), piece, Slack, capacity}
+	edges := [...]int{1, rewindEvery, int(pageSize), piece, Slack, capacity}
 	edge := edges[rng.IntN(len(edges))]
 	if rng.IntN(2) == 0 {
 		return edge - 1 + rng.IntN(3)

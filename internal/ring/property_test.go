@@ -45,7 +45,7 @@ func TestRingBehavesAsABuffer(t *testing.T) {
 				rewinds++
 			}
 			require.Equal(t, model.Len() > 0, f.r.Waiting())
-			require.Equal(t, model.Len() > 0, f.w.Unread())
+			require.Equal(t, model.Len() > 0, f.w.Backlog() > 0)
 			require.Equal(t, model.Len() < capacity, f.w.Room())
 			require.Equal(t, written, f.w.tail)
 		}

@@ -48,7 +48,7 @@ func (r *Reader) Read(p []byte) (done int, err error) {
 // Drain shows waiting bytes to drain, if there are any, and returns how many it
 // took. The peer can change them meanwhile.
 func (r *Reader) Drain(drain func(waiting []byte) int) (int, error) {
-	next, err := r.next(loan)
+	next, err := r.next(directPiece)
 	if len(next) == 0 {
 		return 0, err
 	}
@@ -111,7 +111,7 @@ func (r *Reader) Waiting() bool { return r.head != r.tail || r.head != r.c.tail.
 // next byte is likely to land, so that the byte's cache line crosses over while
 // the writer is still moving tail, and not afterwards.
 func (r *Reader) Poll() bool {
-	if at := (r.head - r.base) & uint64(len(r.data)-1); at < lap { // a page that is kept
+	if at := (r.head - r.base) & uint64(len(r.data)-1); at < rewindEvery { // a page that is kept
 		r.touched = r.data[at]
 	}
 	return r.Waiting()

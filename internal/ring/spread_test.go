@@ -6,13 +6,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestRingStaysInOneLapWhileTheReaderKeepsUp(t *testing.T) {
+func TestRingStaysNearItsStartWhileTheReaderKeepsUp(t *testing.T) {
 	f := newFixture(t)
 	for range 1000 {
 		f.write(t, 100)
 		f.read(t, 100)
 	}
-	require.LessOrEqual(t, f.w.Spread(), lap)
+	require.LessOrEqual(t, f.w.Spread(), rewindEvery)
 }
 
 func TestMarkRestartsReachButNotSpread(t *testing.T) {

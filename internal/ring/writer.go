@@ -1,7 +1,7 @@
 package ring
 
 // A Writer is the producing end. One goroutine at a time may use it, except
-// that Room, Free, Unread and WantRoom are safe beside Trim.
+// that Room, Free, Backlog and WantRoom are safe beside Trim.
 type Writer struct {
 	c    *Control
 	data []byte
@@ -39,10 +39,10 @@ func (w *Writer) Write(p []byte) (done int, err error) {
 // Fill lets fill write straight into the ring, if there is room, and returns
 // how much it wrote.
 func (w *Writer) Fill(fill func(space []byte) int) (int, error) {
-	if err := w.begin(loan); err != nil {
+	if err := w.begin(directPiece); err != nil {
 		return 0, err
 	}
-	space, err := w.space(loan)
+	space, err := w.space(directPiece)
 	if len(space) == 0 {
 		return 0, err
 	}
@@ -59,7 +59,7 @@ func (w *Writer) begin(size int) error {
 		w.stale = false
 		w.c.stale.Store(0)
 	}
-	if w.tail-w.looked+uint64(size) > lap {
+	if w.tail-w.looked+uint64(size) > rewindEvery {
 		return w.rewind()
 	}
 	return nil
@@ -120,9 +120,6 @@ func (w *Writer) Free() int {
 	return int(capacity)
 }
 
-// Unread reports whether the reader has yet to take some of what was written.
-func (w *Writer) Unread() bool { return w.tail != w.c.head.Load() }
-
 // Backlog returns how many bytes are unread. The peer can change it, so it
 // serves only as a hint.
 func (w *Writer) Backlog() int { return int(min(w.tail-w.c.head.Load(), uint64(len(w.data)))) }
@@ -141,7 +138,7 @@ func (w *Writer) Reach() int { return int(w.reach) }
 func (w *Writer) Mark() {
 	w.spread, w.reach = max(w.spread, w.reach), 0
 	// Have the next write look, or a trickle would linger where a burst ended.
-	w.looked = w.tail - lap
+	w.looked = w.tail - rewindEvery
 }
 
 // Trim frees the pages that hold no unread byte, and has the reader free the

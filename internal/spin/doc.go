@@ -1,25 +1,25 @@
 // Package spin is the first stage of a wait: polling, while that is likely to
 // cost less than a sleep and a wake-up.
 //
-// Connections share a hub, and at most one goroutine polls for a hub at a time.
-// The first to wait becomes the leader. Later ones follow: they park on a
-// channel without arming their links, so their peers make no system call, and
-// the leader polls for them.
+// Connections share a poll group, and at most one goroutine polls for a group at
+// a time. The first to wait becomes its poller. Later ones park on a channel
+// without arming their links, so their peers make no system call, and the poller
+// polls for them.
 //
-//	Wait ──▶ hub free? ──yes──▶ lead: poll all, yield, repeat ──▶ ready, or budget spent
-//	             │no                ▲                                   │
-//	             ▼                  │ promoted                          ▼
-//	           follow ──────────────┴──▶ ready, or budget spent    promote a follower
+//	Wait ──▶ group free? ──yes──▶ poll for all, yield, repeat ──▶ done, or budget spent
+//	             │no                ▲                                 │
+//	             ▼                  │ promoted                        ▼
+//	           park ────────────────┴──▶ done, or budget spent   promote a parked waiter
 //
-// With many waiters, each first goes round the run queue twice, looking
-// at its own link once a round. That is cheaper than following.
+// With many waiters, each first yields to the other goroutines twice, and looks
+// at its own link after each yield. That is cheaper than parking.
 //
-// Four rules keep polling from costing more than it saves. A hub polls only
+// Four rules keep polling from costing more than it saves. A group polls only
 // while waits follow each other closely. Each wait has a budget of polling
-// time. A waiter whose budget ran out sits out the next waits, twice as many
-// each time. And a poller gives way to other threads, and stops for a while if
-// those keep the CPU.
+// time. A waiter whose budget ran out skips the next waits, twice as many each
+// time. And a poller yields its CPU to other threads, and the process backs off
+// from polling if those keep it.
 //
-// There are fewer hubs than Ps, so some P is always free to run the
+// There are fewer groups than Ps, so some P is always free to run the
 // application's other goroutines and to serve the netpoller.
 package spin

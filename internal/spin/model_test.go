@@ -10,15 +10,15 @@ import (
 	"github.com/l5net/l5/internal/test/interleave"
 )
 
-// model is a hub, as join, sweep and leave see it. Sets of threads are bit masks.
+// model is a poll group, as join, sweep and leave see it. Sets of threads are bit masks.
 type model struct {
-	waiters          int
-	locked           bool
-	inbox, followers int
-	met, promoted    int // the verdicts sent
-	leads            int // whom join made the leader
-	leaders          int
-	heirless         bool // leave found no follower to promote
+	waiters        int
+	locked         bool
+	inbox, parked  int
+	done, promoted int // the outcomes sent
+	first          int // whom join made the poller
+	pollers        int
+	noSuccessor    bool // leave found no parked waiter to promote
 }
 
 type step = interleave.Step[model]
@@ -40,7 +40,7 @@ func do(f func(m *model, self int)) step {
 }
 
 var order = []string{
-	"lock", "count", "enlist", "unlock", "park", "lead",
+	"lock", "count", "enlist", "unlock", "park", "poll",
 	"sweep", "uncount swept",
 	"resign", "leave alone", "lock to collect", "collect", "unlock after", "uncount self", "promote",
 }
@@ -49,31 +49,31 @@ var steps = map[string]step{
 	"lock": lock,
 	"count": do(func(m *model, self int) {
 		if m.waiters++; m.waiters == 1 {
-			m.leads |= self
+			m.first |= self
 		}
 	}),
-	"enlist": do(func(m *model, self int) { m.inbox |= self &^ m.leads }),
+	"enlist": do(func(m *model, self int) { m.inbox |= self &^ m.first }),
 	"unlock": do(func(m *model, _ int) { m.locked = false }),
 	"park": func(m *model, t int) int {
 		switch self := 1 << t; {
-		case (m.leads|m.promoted)&self != 0:
+		case (m.first|m.promoted)&self != 0:
 			return interleave.Next
-		case m.met&self != 0:
+		case m.done&self != 0:
 			return interleave.Done
 		}
 		return interleave.Blocked
 	},
-	"lead": do(func(m *model, _ int) { m.leaders++ }),
-	// Thread 2's condition is the one that is met.
+	"poll": do(func(m *model, _ int) { m.pollers++ }),
+	// Thread 2's condition is the one that comes true.
 	"sweep": func(m *model, _ int) int {
-		if m.followers&4 == 0 {
+		if m.parked&4 == 0 {
 			return 2
 		}
-		m.followers, m.met = m.followers&^4, m.met|4
+		m.parked, m.done = m.parked&^4, m.done|4
 		return interleave.Next
 	},
 	"uncount swept": do(func(m *model, _ int) { m.waiters-- }),
-	"resign":        do(func(m *model, _ int) { m.leaders-- }),
+	"resign":        do(func(m *model, _ int) { m.pollers-- }),
 	"leave alone": func(m *model, _ int) int {
 		if m.waiters != 1 {
 			return interleave.Next
@@ -82,17 +82,17 @@ var steps = map[string]step{
 		return interleave.Done
 	},
 	"lock to collect": lock,
-	"collect":         do(func(m *model, _ int) { m.followers, m.inbox = m.followers|m.inbox, 0 }),
+	"collect":         do(func(m *model, _ int) { m.parked, m.inbox = m.parked|m.inbox, 0 }),
 	"unlock after":    do(func(m *model, _ int) { m.locked = false }),
 	"uncount self":    do(func(m *model, _ int) { m.waiters-- }),
 	"promote": do(func(m *model, _ int) {
-		heir := m.followers & -m.followers
-		m.followers, m.promoted, m.heirless = m.followers&^heir, m.promoted|heir, heir == 0
+		successor := m.parked & -m.parked
+		m.parked, m.promoted, m.noSuccessor = m.parked&^successor, m.promoted|successor, successor == 0
 	}),
 }
 
-// fails reports whether four waiters can end up with two leaders, or with a
-// follower that nobody polls for. The last one takes join's fast path if it can.
+// fails reports whether four waiters can end up with two pollers, or with a
+// parked waiter that nobody polls for. The last one takes join's fast path if it can.
 func fails(order []string, steps map[string]step) bool {
 	var slow []step
 	for _, name := range order {
@@ -103,16 +103,16 @@ func fails(order []string, steps map[string]step) bool {
 			return interleave.Next
 		}
 		m.waiters = 1
-		return 1 + slices.Index(order, "lead")
+		return 1 + slices.Index(order, "poll")
 	}}, slow...)
-	return interleave.Finds(func(m model) bool { return m.leaders > 1 || m.heirless }, slow, slow, slow, fast)
+	return interleave.Finds(func(m model) bool { return m.pollers > 1 || m.noSuccessor }, slow, slow, slow, fast)
 }
 
 func TestHandOverInEveryOrder(t *testing.T) {
 	assert.False(t, fails(order, steps))
 
 	for _, name := range order {
-		if name == "lead" || name == "sweep" {
+		if name == "poll" || name == "sweep" {
 			continue // one only counts, and the other may never happen
 		}
 		without := maps.Clone(steps)

@@ -12,82 +12,82 @@ import (
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
-// countdown is met at its nth poll, or never if n is negative.
+// countdown is done at its nth poll, or never if n is negative.
 type countdown struct{ n atomic.Int64 }
 
-func (c *countdown) Met(time.Duration) bool { return c.n.Add(-1) == 0 }
+func (c *countdown) Done(time.Duration) bool { return c.n.Add(-1) == 0 }
 
-func waiter(h *Hub, polls int64) (*Waiter, *countdown) {
+func waiter(g *PollGroup, polls int64) (*Waiter, *countdown) {
 	w, c := new(Waiter), new(countdown)
 	c.n.Store(polls)
-	w.Init(h, c)
+	w.Init(g, c)
 	return w, c
 }
 
 func TestEveryWaitEndsWithTheTruth(t *testing.T) {
-	var h Hub
+	var g PollGroup
 	var all sync.WaitGroup
 	for i := range int64(16) {
 		all.Go(func() {
-			w, c := waiter(&h, 0)
+			w, c := waiter(&g, 0)
 			for round := range int64(300) {
 				polls := (i*31+round*7)%200*2 - 3
 				c.n.Store(polls)
 				if w.poll(mono.Now()) {
-					assert.Zero(t, c.n.Load(), "a condition that was met is not polled again")
+					assert.Zero(t, c.n.Load(), "a condition that came true is not polled again")
 				} else {
-					assert.True(t, polls < 0 || c.n.Load() > 0, "a condition that was met went unreported")
+					assert.True(t, polls < 0 || c.n.Load() > 0, "a condition that came true went unreported")
 				}
 			}
 		})
 	}
 	all.Wait()
-	require.Zero(t, h.waiters.Load())
-	require.Empty(t, h.followers)
+	require.Zero(t, g.waiters.Load())
+	require.Empty(t, g.parked)
 }
 
-func TestTheOldestFollowerLeadsNext(t *testing.T) {
-	var h Hub
-	leader, _ := waiter(&h, -1)
-	older, _ := waiter(&h, -1)
-	newer, _ := waiter(&h, -1)
-	require.True(t, h.join(leader))
-	require.False(t, h.join(older))
-	require.False(t, h.join(newer))
-	h.leave()
-	require.Equal(t, promoted, <-older.verdict)
-	require.Empty(t, newer.verdict)
+func TestTheOldestParkedWaiterPollsNext(t *testing.T) {
+	var g PollGroup
+	poller, _ := waiter(&g, -1)
+	older, _ := waiter(&g, -1)
+	newer, _ := waiter(&g, -1)
+	require.True(t, g.join(poller))
+	require.False(t, g.join(older))
+	require.False(t, g.join(newer))
+	g.leave()
+	require.Equal(t, promoted, <-older.outcome)
+	require.Empty(t, newer.outcome)
 }
 
-func TestALeaderWakesAnAnsweredCrowdAsItLeaves(t *testing.T) {
-	var h Hub
-	leader, _ := waiter(&h, -1)
-	require.True(t, h.join(leader))
-	crowd := make([]*Waiter, crowdSize)
-	for i := range crowd {
-		crowd[i], _ = waiter(&h, 1)
-		require.False(t, h.join(crowd[i]))
+func TestAPollerWakesManyAnsweredWaitersAsItLeaves(t *testing.T) {
+	var g PollGroup
+	poller, _ := waiter(&g, -1)
+	require.True(t, g.join(poller))
+	parked := make([]*Waiter, manyWaiters)
+	for i := range parked {
+		parked[i], _ = waiter(&g, 1)
+		require.False(t, g.join(parked[i]))
 	}
-	h.leave()
-	for _, w := range crowd {
-		require.Len(t, w.verdict, 1)
-		require.Equal(t, met, <-w.verdict)
+	g.leave()
+	for _, w := range parked {
+		require.Len(t, w.outcome, 1)
+		require.Equal(t, done, <-w.outcome)
 	}
-	require.Zero(t, h.waiters.Load())
+	require.Zero(t, g.waiters.Load())
 }
 
 func TestPacedWaitsNeverPoll(t *testing.T) {
-	var h Hub
+	var g PollGroup
 	for i := range time.Duration(100) {
 		request := (i + 1) * time.Millisecond
-		require.False(t, h.busy(request, 2*defaultBudget))
-		require.False(t, h.busy(request+20*time.Microsecond, 2*defaultBudget))
+		require.False(t, g.busy(request, 2*defaultBudget))
+		require.False(t, g.busy(request+20*time.Microsecond, 2*defaultBudget))
 	}
 }
 
 func TestANegativeBudgetNeverPolls(t *testing.T) {
-	var h Hub
-	w, c := waiter(&h, 1)
+	var g PollGroup
+	w, c := waiter(&g, 1)
 	w.SetBudget(-1)
 	for range 100 {
 		require.False(t, w.Wait())
@@ -96,15 +96,15 @@ func TestANegativeBudgetNeverPolls(t *testing.T) {
 }
 
 func TestALongBudgetPollsForSlowTraffic(t *testing.T) {
-	var h Hub
-	for i := range time.Duration(streak + 1) {
-		h.busy(i*time.Millisecond, 2*time.Millisecond)
+	var g PollGroup
+	for i := range time.Duration(busyRun + 1) {
+		g.busy(i*time.Millisecond, 2*time.Millisecond)
 	}
-	require.EqualValues(t, streak, h.run.Load())
+	require.EqualValues(t, busyRun, g.run.Load())
 }
 
-func TestBackoffDoublesAndRecovers(t *testing.T) {
-	var b backoff
+func TestSkipsDoubleAndRecover(t *testing.T) {
+	var b skipper
 	skips := func() (n int) {
 		for !b.due() {
 			n++
@@ -121,7 +121,7 @@ func TestBackoffDoublesAndRecovers(t *testing.T) {
 }
 
 func TestOnlyRepeatedSlowYieldsStopPolling(t *testing.T) {
-	var r rivalry
+	var r cpuContention
 	now := time.Second
 	yield := func(lost, then time.Duration) bool {
 		r.note(now, now+lost)
@@ -134,34 +134,34 @@ func TestOnlyRepeatedSlowYieldsStopPolling(t *testing.T) {
 	}
 	require.False(t, yield(3*time.Millisecond, 0))
 	yield(3*time.Millisecond, 0)
-	require.True(t, yield(3*time.Millisecond, 0), "a rival")
-	require.False(t, r.active(now+minTruce))
+	require.True(t, yield(3*time.Millisecond, 0), "a CPU-bound thread")
+	require.False(t, r.active(now+minBackoff))
 	for range 100 {
 		now = max(now, time.Duration(r.until.Load()))
 		yield(3*time.Millisecond, 0)
 	}
-	require.Equal(t, truce, time.Duration(r.length.Load()), "a rival that stays")
+	require.Equal(t, maxBackoff, time.Duration(r.length.Load()), "one that stays")
 }
 
-func TestACrowdLetsTheRunQueueEmpty(t *testing.T) {
-	var h Hub
-	w, c := waiter(&h, 1)
-	require.False(t, w.mingle(), "nobody else waits")
+func TestYieldWaitsLetTheRunQueueEmpty(t *testing.T) {
+	var g PollGroup
+	w, c := waiter(&g, 1)
+	require.False(t, w.yieldWait(), "nobody else waits")
 
-	h.waiters.Store(crowdSize)
-	turns := 0
-	for c.n.Store(1); w.mingle(); c.n.Store(1) {
-		turns++
-		require.LessOrEqual(t, turns, crowdRounds*crowdSize+1)
+	g.waiters.Store(manyWaiters)
+	waits := 0
+	for c.n.Store(1); w.yieldWait(); c.n.Store(1) {
+		waits++
+		require.LessOrEqual(t, waits, maxYieldRounds*manyWaiters+1)
 	}
-	require.Positive(t, turns)
-	h.disperse()
-	require.True(t, w.mingle())
+	require.Positive(t, waits)
+	g.resetYields()
+	require.True(t, w.yieldWait())
 }
 
-func TestAHubRecoversFromACrowdThatLostItsLeader(t *testing.T) {
-	var h Hub
-	h.crowd.Store(oneTurn)
-	require.False(t, h.busy(time.Second, time.Second))
-	require.Zero(t, h.crowd.Load())
+func TestAGroupRecoversFromYieldWaitsWithNoPoller(t *testing.T) {
+	var g PollGroup
+	g.yielding.Store(oneYieldWait)
+	require.False(t, g.busy(time.Second, time.Second))
+	require.Zero(t, g.yielding.Load())
 }

@@ -13,65 +13,68 @@ const (
 	// back to polling.
 	defaultBudget = 100 * time.Microsecond
 
-	// share extends the budget for each follower. It is about what a sleep and
-	// a wake-up cost the two ends, which giving up would cost for each of them.
-	share = 25 * time.Microsecond
+	// budgetPerParked extends the budget. It is about what a sleep and a wake-up
+	// cost the two ends, which giving up would cost for each parked waiter.
+	budgetPerParked = 25 * time.Microsecond
 
-	// lifetime bounds a wait whose leader seldom gets to poll, because other
-	// goroutines keep the CPUs busy. It spans several time slices: a crowd
-	// that falls asleep is slow to wake, and its peer's then does the same.
-	lifetime = 50 * time.Millisecond
+	// maxOverrun bounds a wait whose poller seldom gets to poll, because other
+	// goroutines keep the CPUs busy. It spans several time slices: many waiters
+	// that fall asleep are slow to wake, and their peers then do the same.
+	maxOverrun = 50 * time.Millisecond
 
-	// stint is how long a leader polls between yields.
-	stint = 5 * time.Microsecond
+	// pollSpan is how long a poller polls between yields.
+	pollSpan = 5 * time.Microsecond
 
-	// courtesy is how long a lone wait polls before it gives way to other
+	// loneSpan is how long a lone wait polls before it yields the CPU to other
 	// threads as well. Doing so sooner keeps both ends on one CPU.
-	courtesy = 15 * time.Microsecond
+	loneSpan = 15 * time.Microsecond
 
-	// Waits that keep ending at once still give way to other threads, and to
-	// other goroutines, this often. The latter wakes a thread, so costs more.
-	threadTenure = 200 * time.Microsecond
-	tenure       = time.Millisecond
+	// Waits that keep ending at once still yield to other threads, and to other
+	// goroutines, this often. The latter wakes a thread, so costs more.
+	maxHoldCPU = 200 * time.Microsecond
+	maxHoldP   = time.Millisecond
 
-	// These bound the backoffs, as powers of two. A wasted stint costs little.
+	// pollsPerLook is how many polls pass between looks at the clock.
+	pollsPerLook = 64
+
+	// These bound the skippers, as powers of two. A wasted pollSpan costs little.
 	paysLevels  = 10
 	eagerLevels = 6
 )
 
 // A Condition is what a Waiter waits for.
 type Condition interface {
-	// Met reports whether the wait is over. now is a recent mono.Now. The
-	// leader calls it for a parked follower, but never beside its owner.
-	Met(now time.Duration) bool
+	// Done reports whether the wait is over. now is a recent mono.Now. The
+	// poller calls it for a parked waiter, but never beside its owner.
+	Done(now time.Duration) bool
 }
 
 // A Waiter is one direction of one connection. One goroutine at a time uses it.
 type Waiter struct {
 	cond   Condition
-	hub    *Hub
+	group  *PollGroup
 	budget time.Duration // negative if it never polls
 
-	pays  backoff // whether to poll at all
-	eager backoff // whether to poll before the first yield
+	pays  skipper // whether to poll at all
+	eager skipper // whether to poll before the first yield
 
 	since   time.Duration // mono.Now when this wait began
-	began   time.Duration // the hub's spent time when this wait began
-	verdict chan verdict  // from the leader to this follower
+	began   time.Duration // the group's spent time when this wait began
+	outcome chan outcome  // from the poller, while this one is parked
 }
 
-type verdict uint8
+type outcome uint8
 
 const (
-	met verdict = iota
+	done outcome = iota
 	expired
 	promoted
 )
 
-// Init prepares w to wait for c on h.
-func (w *Waiter) Init(h *Hub, c Condition) {
-	*w = Waiter{cond: c, hub: h, budget: defaultBudget}
-	mono.Outside(func() { w.verdict = make(chan verdict, 1) })
+// Init prepares w to wait for c in g.
+func (w *Waiter) Init(g *PollGroup, c Condition) {
+	*w = Waiter{cond: c, group: g, budget: defaultBudget}
+	mono.Outside(func() { w.outcome = make(chan outcome, 1) })
 }
 
 // SetBudget sets how long each wait may poll. 0 keeps the default, and a
@@ -83,72 +86,72 @@ func (w *Waiter) SetBudget(budget time.Duration) {
 }
 
 // Wait polls for a bounded time, or not at all, and reports whether the
-// condition was met. If not, the caller sleeps.
+// condition came true. If not, the caller sleeps.
 func (w *Waiter) Wait() bool {
 	if w.budget < 0 {
 		return false
 	}
-	if w.mingle() {
+	if w.yieldWait() {
 		return true
 	}
 	now := mono.Now()
-	if !w.hub.busy(now, 2*w.budget) || !w.pays.due() {
+	if !w.group.busy(now, 2*w.budget) || !w.pays.due() {
 		return false
 	}
-	met := w.poll(now)
-	w.pays.record(met, paysLevels)
-	return met
+	over := w.poll(now)
+	w.pays.record(over, paysLevels)
+	return over
 }
 
 func (w *Waiter) poll(now time.Duration) bool {
-	h, v := w.hub, promoted
+	g, v := w.group, promoted
 	w.since = now
-	if h.join(w) {
-		w.began = h.spent
-	} else if v = <-w.verdict; v == promoted {
+	if g.join(w) {
+		w.began = g.spent
+	} else if v = <-w.outcome; v == promoted {
 		now = mono.Now()
 	}
 	if v == promoted {
-		v = w.lead(now)
-		h.leave()
+		v = w.pollForGroup(now)
+		g.leave()
 	}
-	return v == met
+	return v == done
 }
 
-// lead polls for w and for the followers until w's own wait ends.
-func (w *Waiter) lead(now time.Duration) verdict {
-	h := w.hub
-	if now-h.gaveWay >= threadTenure {
-		h.giveWay(now)
+// pollForGroup polls for w and for the parked waiters until w's own wait ends.
+func (w *Waiter) pollForGroup(now time.Duration) outcome {
+	g := w.group
+	if now-g.yieldedCPU >= maxHoldCPU {
+		g.yieldThread(now)
 		now = mono.Now()
 	}
 	// Often the goroutine that will cause the answer has yet to run, as in
 	// net/http's client. Polling first only delays it.
 	yieldAt := now
-	eager := now-h.yielded < tenure && w.eager.due()
+	eager := now-g.yielded < maxHoldP && w.eager.due()
 	if eager {
-		yieldAt += stint
+		yieldAt += pollSpan
 	}
-	for gaveWay := false; ; {
-		alone := h.alone()
+	for yieldedCPU := false; ; {
+		alone := g.waiters.Load() == 1
 		for range pollsPerLook {
-			if w.cond.Met(now) {
+			if w.cond.Done(now) {
 				if eager {
 					w.eager.record(true, eagerLevels)
 				}
-				h.noteTurn(gaveWay, now)
-				return met
+				g.noteHandoff(yieldedCPU, now)
+				return done
 			}
 			if !alone || now >= yieldAt {
 				break
 			}
 		}
-		gaveWay = false
-		woke := !alone && h.sweep(now)
+		yieldedCPU = false
+		woke := !alone && g.sweep(now)
 		later := mono.Now()
-		h.spent += later - now
+		g.spent += later - now
 		now = later
-		if h.overspent(w, now) {
+		if g.overspent(w, now) {
 			return expired
 		}
 		if woke || now >= yieldAt {
@@ -156,39 +159,52 @@ func (w *Waiter) lead(now time.Duration) verdict {
 				w.eager.record(false, eagerLevels)
 				eager = false
 			}
-			if !woke && (!alone || h.spent-w.began >= courtesy && now >= h.firmUntil) {
-				h.giveWay(now)
-				gaveWay = alone
+			if !woke && (!alone || g.spent-w.began >= loneSpan && now >= g.keepCPUUntil) {
+				g.yieldThread(now)
+				yieldedCPU = alone
 			}
 			runtime.Gosched()
-			h.disperse()
-			h.allowed.Store(spareCPU())
+			g.resetYields()
+			g.allowed.Store(spareCPU())
 			now = mono.Now()
-			h.yielded, yieldAt = now, now+stint
+			g.yielded, yieldAt = now, now+pollSpan
 		}
 	}
 }
 
-// pollsPerLook is how many polls pass between looks at the clock.
-const pollsPerLook = 64
+// Briefly polls cond for a short while, if there is a CPU to spare, and reports
+// whether it came true. It is for a wait that happens once, such as a step of a
+// handshake, where no history says whether polling pays.
+func Briefly(cond func() bool) bool {
+	now := mono.Now()
+	if !spareCPU() || contention.active(now) {
+		return false
+	}
+	for end := now + defaultBudget; !cond(); yieldThread(now) {
+		if now = mono.Now(); now > end {
+			return false
+		}
+	}
+	return true
+}
 
-// backoff skips something that keeps failing, twice as many times after each
+// skipper skips something that keeps failing, twice as many times after each
 // failure in a row, up to a bound.
-type backoff struct{ skip, level uint16 }
+type skipper struct{ skip, level uint16 }
 
-func (b *backoff) due() bool {
-	if b.skip == 0 {
+func (s *skipper) due() bool {
+	if s.skip == 0 {
 		return true
 	}
-	b.skip--
+	s.skip--
 	return false
 }
 
-func (b *backoff) record(success bool, maxLevel uint16) {
+func (s *skipper) record(success bool, maxLevel uint16) {
 	if success {
-		b.level = 0
+		s.level = 0
 	} else {
-		b.skip = 1<<b.level - 1
-		b.level = min(b.level+1, maxLevel)
+		s.skip = 1<<s.level - 1
+		s.level = min(s.level+1, maxLevel)
 	}
 }

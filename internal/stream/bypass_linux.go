@@ -27,9 +27,9 @@ var (
 
 // An exposure is a bootstrap socket that the application has seen.
 type exposure struct {
-	socket   syscall.RawConn
-	sent     uint64        // by the handshake
-	censuses atomic.Uint64 // sock.Censuses, when the application last let go of socket
+	socket syscall.RawConn
+	sent   uint64        // by the handshake
+	scans  atomic.Uint64 // sock.Scans, when the application last let go of socket
 }
 
 func (e *exposure) written() bool {
@@ -47,22 +47,22 @@ func (s *state) expose(socket syscall.RawConn, f func(fd uintptr)) error {
 		s.exposed.CompareAndSwap(nil, &exposure{socket: socket, sent: sent})
 	}
 	e := s.exposed.Load()
-	e.censuses.Store(math.MaxUint64)
+	e.scans.Store(math.MaxUint64)
 	err := socket.Control(f)
-	e.censuses.Store(sock.Censuses())
-	s.audit()
+	e.scans.Store(sock.Scans())
+	s.checkBypass()
 	return err
 }
 
-// audit breaks the connection if bytes have bypassed it. It costs a system call
-// once the socket is exposed, and only a load before that.
-func (s *state) audit() {
+// checkBypass breaks the connection if bytes have bypassed it. It costs a system
+// call once the socket is exposed, and only a load before that.
+func (s *state) checkBypass() {
 	if e := s.exposed.Load(); e != nil {
-		s.auditExposed(e)
+		s.checkExposed(e)
 	}
 }
 
-func (s *state) auditExposed(e *exposure) {
+func (s *state) checkExposed(e *exposure) {
 	if s.fault.Load() == nil && e.written() {
 		s.fail(errWritten)
 		go s.close() // the peer is waiting for those bytes
@@ -85,7 +85,7 @@ func (s *state) bypass() error {
 	if tcp, bare := s.tcp.(*net.TCPConn); bare && s.profile.IgnoresTCP {
 		duplicated = sock.Outlives(e.socket, func() { Reset(tcp) })
 	} else {
-		duplicated = sock.Duplicated(e.socket, e.censuses.Load())
+		duplicated = sock.Duplicated(e.socket, e.scans.Load())
 	}
 	if duplicated {
 		return errDuplicated

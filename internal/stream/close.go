@@ -33,7 +33,7 @@ func (s *state) close() bool {
 	s.wr.publish()
 	s.wr.mu.Unlock()
 	s.rd.mu.Unlock()
-	s.setLiving(false)
+	s.setOpen(false)
 
 	if cause := s.bypass(); cause != nil {
 		if abort = true; s.onBypass != nil {
@@ -83,7 +83,7 @@ func (c *Conn) CloseWrite() error {
 	if err := s.open(); err != nil {
 		return s.opError("close", err)
 	}
-	if s.audit(); s.fault.Load() != nil {
+	if s.checkBypass(); s.fault.Load() != nil {
 		return s.opError("close", *s.fault.Load()) // the stream must not seem whole
 	}
 	s.link.CloseWrite()

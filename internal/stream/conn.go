@@ -20,21 +20,22 @@ import (
 
 // Conn is an upgraded connection.
 //
-// It is only a handle. Timers and hubs refer to the state behind it, so that
-// the garbage collector can close a Conn that the application has dropped.
+// It is only a handle. Timers and poll groups refer to the state behind it, so
+// that the garbage collector can close a Conn that the application has dropped.
 type Conn struct {
 	s       *state
 	cleanup runtime.Cleanup
 }
 
 type state struct {
+	// These never change.
 	link      link.Link
 	profile   link.Profile
 	transport link.Transport
 	tcp       net.Conn // the bootstrap connection: open, and silent
 	network   string
 
-	rd, wr side
+	rd, wr halfConn
 	held   []byte // read from the link but not by the application; guarded by rd.mu
 	view   int    // how many of those a raw read shows; likewise
 
@@ -46,11 +47,11 @@ type state struct {
 	exposed  atomic.Pointer[exposure] // nil until Control has handed out tcp's socket
 	onBypass func(cause error)        // may be nil
 
-	sleepMu sync.Mutex // orders the start and end of a sleep with rouse
+	sleepMu sync.Mutex // orders the start and end of a sleep with interrupt
 }
 
-// side is one direction's calls.
-type side struct {
+// A halfConn is one direction of a connection.
+type halfConn struct {
 	// mu is held for a whole call, so writes never interleave, and Close
 	// knows when the link is no longer in use.
 	mu sync.Mutex
@@ -66,7 +67,7 @@ type side struct {
 	unpublished int         // bytes moved; guarded by mu
 }
 
-// Why a side's calls stop waiting. Bits are only ever added.
+// Why a direction's calls stop waiting. Bits are only ever added.
 const (
 	closed uint32 = 1 << iota
 	broken
@@ -78,19 +79,19 @@ const (
 func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
 	s := &state{link: l, transport: t, tcp: tcp, network: network, view: firstView}
 	s.profile = l.Attach(s.wake)
-	hub := spin.PickHub()
-	for dir, d := range [...]*side{link.Read: &s.rd, link.Write: &s.wr} {
-		d.s, d.dir = s, link.Dir(dir)
-		d.bell = cmp.Or(s.profile.Bells[dir], link.Bell(&d.local))
-		d.spin.Init(hub, d)
+	group := spin.PickGroup()
+	for dir, h := range [...]*halfConn{link.Read: &s.rd, link.Write: &s.wr} {
+		h.s, h.dir = s, link.Dir(dir)
+		h.bell = cmp.Or(s.profile.Bells[dir], link.Bell(&h.local))
+		h.spin.Init(group, h)
 	}
-	s.setLiving(true)
+	s.setOpen(true)
 	c := &Conn{s: s}
 	c.cleanup = runtime.AddCleanup(c, func(s *state) { go s.close() }, s)
 	return c
 }
 
-// SetSpin calls spin.Waiter.SetBudget for both sides of a new connection.
+// SetSpin calls spin.Waiter.SetBudget for both directions of a new connection.
 func SetSpin(c *Conn, budget time.Duration) {
 	c.s.rd.spin.SetBudget(budget)
 	c.s.wr.spin.SetBudget(budget)
@@ -198,7 +199,7 @@ func (s *state) write(p []byte) (int, error) {
 
 // writable returns the error that stops a write before it reaches the link.
 func (s *state) writable() error {
-	s.audit()
+	s.checkBypass()
 	err := s.wr.check()
 	if err == nil && s.wr.stop.Load()&shut != 0 {
 		return errPipe
@@ -228,14 +229,14 @@ func (s *state) abandon(done, size int, err error) error {
 }
 
 // check returns the error that beats waiting data and free room.
-func (d *side) check() error {
-	switch stop := d.stop.Load(); {
+func (h *halfConn) check() error {
+	switch stop := h.stop.Load(); {
 	case stop&closed != 0:
 		return net.ErrClosed
-	case d.expired():
-		return d.timeOut()
+	case h.expired():
+		return h.timeOut()
 	case stop&broken != 0:
-		return *d.s.fault.Load()
+		return *h.s.fault.Load()
 	}
 	return nil
 }

@@ -12,17 +12,15 @@ var copyBuffers = sync.Pool{New: func() any { return new([copySize]byte) }}
 // ReadFrom implements io.ReaderFrom.
 func (c *Conn) ReadFrom(r io.Reader) (n int64, err error) {
 	handled := false
-	var start bookmark
+	var start sourcePosition
 	if from, ok := r.(*Conn); ok {
 		n, handled, err = from.drainTo(c)
 	} else {
-		start = bookmarkOf(r)
+		start = positionOf(r)
 		n, handled, err = c.fillFrom(r)
 	}
 	if !handled {
-		var more int64
-		more, err = buffered(struct{ io.Writer }{c}, r)
-		n += more
+		n, err = buffered(struct{ io.Writer }{c}, r, n)
 	}
 	if err != nil {
 		start.resumeAfter(n)
@@ -34,9 +32,7 @@ func (c *Conn) ReadFrom(r io.Reader) (n int64, err error) {
 func (c *Conn) WriteTo(w io.Writer) (int64, error) {
 	n, handled, err := c.drainTo(w)
 	if !handled {
-		var more int64
-		more, err = buffered(w, struct{ io.Reader }{c})
-		n += more
+		n, err = buffered(w, struct{ io.Reader }{c}, n)
 	}
 	return n, c.copyError("writeto", err)
 }
@@ -51,8 +47,10 @@ func (c *Conn) copyError(op string, err error) error {
 // buffered copies through private memory, and holds no lock while the caller's
 // reader or writer runs: Close never waits for those. Callers hide their own
 // ReadFrom or WriteTo, which would lead back here, but not the other party's.
-func buffered(w io.Writer, r io.Reader) (int64, error) {
+// The total includes the bytes that were copied before.
+func buffered(w io.Writer, r io.Reader, before int64) (total int64, err error) {
 	buf, _ := copyBuffers.Get().(*[copySize]byte)
 	defer copyBuffers.Put(buf)
-	return io.CopyBuffer(w, r, buf[:])
+	n, err := io.CopyBuffer(w, r, buf[:])
+	return before + n, err
 }

@@ -7,42 +7,42 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
-// A side counts its bytes under the lock that it holds anyway, and adds them to
-// the process's totals when it sleeps, closes, or has this many. An atomic add
-// for each call would show in a round trip.
+// A direction counts its bytes under the lock that it holds anyway, and adds them
+// to the process's totals when it sleeps, closes, or has this many. An atomic
+// add for each call would show in a round trip.
 const publishStep = 64 << 10
 
 var moved [link.Transports][2]atomic.Int64
 
-var living = struct {
+var openConns = struct {
 	sync.Mutex
 	states map[*state]struct{}
 }{states: map[*state]struct{}{}}
 
-func (s *state) setLiving(alive bool) {
-	living.Lock()
-	defer living.Unlock()
-	if alive {
-		living.states[s] = struct{}{}
+func (s *state) setOpen(open bool) {
+	openConns.Lock()
+	defer openConns.Unlock()
+	if open {
+		openConns.states[s] = struct{}{}
 	} else {
-		delete(living.states, s)
+		delete(openConns.states, s)
 	}
-	if len(living.states) == 0 {
+	if len(openConns.states) == 0 {
 		closeIdle()
 	}
 }
 
-// count and publish need d.mu.
-func (d *side) count(n int) {
-	if d.unpublished += n; d.unpublished >= publishStep {
-		d.publish()
+// count and publish need h.mu.
+func (h *halfConn) count(n int) {
+	if h.unpublished += n; h.unpublished >= publishStep {
+		h.publish()
 	}
 }
 
-func (d *side) publish() {
-	if d.unpublished > 0 {
-		moved[d.s.transport][d.dir].Add(int64(d.unpublished))
-		d.unpublished = 0
+func (h *halfConn) publish() {
+	if h.unpublished > 0 {
+		moved[h.s.transport][h.dir].Add(int64(h.unpublished))
+		h.unpublished = 0
 	}
 }
 
@@ -52,14 +52,14 @@ type Tally struct{ Open, Read, Written int64 }
 // Tallies returns each transport's tally. It can lag by publishStep for each
 // call that is running.
 func Tallies() (all [link.Transports]Tally) {
-	living.Lock()
-	defer living.Unlock()
-	for s := range living.states {
+	openConns.Lock()
+	defer openConns.Unlock()
+	for s := range openConns.states {
 		all[s.transport].Open++
-		for _, d := range [...]*side{&s.rd, &s.wr} {
-			if d.mu.TryLock() {
-				d.publish()
-				d.mu.Unlock()
+		for _, h := range [...]*halfConn{&s.rd, &s.wr} {
+			if h.mu.TryLock() {
+				h.publish()
+				h.mu.Unlock()
 			}
 		}
 	}

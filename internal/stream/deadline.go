@@ -23,7 +23,7 @@ func (c *Conn) SetReadDeadline(t time.Time) error { return c.s.setDeadline(t, &c
 // SetWriteDeadline implements net.Conn.
 func (c *Conn) SetWriteDeadline(t time.Time) error { return c.s.setDeadline(t, &c.s.wr) }
 
-func (s *state) setDeadline(t time.Time, sides ...*side) error {
+func (s *state) setDeadline(t time.Time, halves ...*halfConn) error {
 	if err := s.open(); err != nil {
 		return &net.OpError{Op: "set", Net: s.network, Addr: s.tcp.LocalAddr(), Err: err}
 	}
@@ -31,17 +31,17 @@ func (s *state) setDeadline(t time.Time, sides ...*side) error {
 	if !t.IsZero() {
 		at = max(int64(mono.At(t)), longAgo)
 	}
-	for _, d := range sides {
+	for _, h := range halves {
 		// A sleeper wakes by itself for the old deadline, if that comes first.
-		if old := d.deadline.Swap(at); at != 0 && (old == 0 || at < old) {
-			d.rouse()
+		if old := h.deadline.Swap(at); at != 0 && (old == 0 || at < old) {
+			h.interrupt()
 		}
 	}
 	return nil
 }
 
-func (d *side) expired() bool {
-	at := d.deadline.Load()
+func (h *halfConn) expired() bool {
+	at := h.deadline.Load()
 	return at != 0 && at <= int64(mono.Now())
 }
 
@@ -50,9 +50,9 @@ func (d *side) expired() bool {
 // A reader that polls with short deadlines may never get as far as the bell,
 // and so would never learn of its peer's death. A deadline of long ago is no
 // poll but an abort, which net/http makes too often to pay a system call for.
-func (d *side) timeOut() error {
-	if d.deadline.Load() > longAgo {
-		d.checkBell()
+func (h *halfConn) timeOut() error {
+	if h.deadline.Load() > longAgo {
+		h.checkBell()
 	}
 	return os.ErrDeadlineExceeded
 }

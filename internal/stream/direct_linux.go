@@ -11,45 +11,45 @@ import (
 	"github.com/l5net/l5/internal/sys/racesync"
 )
 
-// A direct copy moves bytes between a link's own memory and a port, with no
-// buffer between. It waits for one of the two at a time, and holds nothing of
+// A direct copy moves bytes between a link's own memory and an endpoint, with
+// no buffer between. It waits for one of the two at a time, and holds nothing of
 // the other meanwhile, so that closing either never waits for the copy.
 //
 // It reports handled as false if the ordinary copy has to take over, which also
-// gives a port's lasting errors their usual form.
+// gives an endpoint's lasting errors their usual form.
 
 // A copier is one direct copy. Its callbacks are bound once, so that a long
 // copy does not allocate.
 type copier struct {
-	port         port
+	endpoint     endpoint
 	total, limit int64
 	tried        bool // transfer has run
-	blocked      bool // and the port was
+	blocked      bool // and the endpoint was
 	err          error
 }
 
 func (k *copier) transfer(memory []byte) (n int) {
 	racesync.AfterReceive()
-	n, k.err = k.port.transfer(memory[:min(int64(len(memory)), k.limit-k.total)])
+	n, k.err = k.endpoint.transfer(memory[:min(int64(len(memory)), k.limit-k.total)])
 	racesync.BeforeSend()
 	k.total += int64(n)
 	k.tried, k.blocked = true, n == 0 && k.err == nil
 	return n
 }
 
-// result is for a copy that the port, or the limit, has ended.
+// result is for a copy that the endpoint, or the limit, has ended.
 func (k *copier) result() (n int64, handled bool, err error) {
 	if k.err == nil || errors.Is(k.err, io.EOF) {
 		return k.total, true, nil
 	}
-	if isFile(k.port) { // it will fail again, with its name in the error
+	if isFile(k.endpoint) { // it will fail again, with its name in the error
 		return k.total, false, nil
 	}
 	return k.total, true, k.err
 }
 
 // halted reports whether anything stands between a call and the link.
-func (d *side) halted() bool { return d.stop.Load() != 0 || d.expired() }
+func (h *halfConn) halted() bool { return h.stop.Load() != 0 || h.expired() }
 
 // fillFrom is ReadFrom for a reader that is a descriptor.
 //
@@ -63,22 +63,22 @@ func (c *Conn) fillFrom(r io.Reader) (n int64, handled bool, err error) {
 		defer func() { limited.N -= k.total }()
 	}
 	source, _ := r.(syscall.Conn)
-	if k.port = descriptorOf(source, link.Read); k.port == nil {
+	if k.endpoint = descriptorOf(source, link.Read); k.endpoint == nil {
 		return 0, false, nil
 	}
-	whole := isFile(k.port) // no Write may land inside it, as with sendfile
+	whole := isFile(k.endpoint) // no Write may land inside it, as with sendfile
 	if whole {
 		s.wr.mu.Lock()
 		defer s.wr.mu.Unlock()
 	}
-	lender, _ := s.link.(link.Lender)
+	direct, _ := s.link.(link.Direct)
 	var buf *[copySize]byte
 	var excess []byte
 	transfer := k.transfer
 	move := func() (blocked bool) {
-		if k.tried = false; lender != nil && (whole || s.wr.mu.TryLock()) {
-			if s.audit(); !s.wr.halted() {
-				n, _ := lender.TryFill(transfer) // a link repeats its errors
+		if k.tried = false; direct != nil && (whole || s.wr.mu.TryLock()) {
+			if s.checkBypass(); !s.wr.halted() {
+				n, _ := direct.TryFill(transfer) // a link repeats its errors
 				s.wr.count(n)
 			}
 			if !whole {
@@ -94,7 +94,7 @@ func (c *Conn) fillFrom(r io.Reader) (n int64, handled bool, err error) {
 		return k.blocked
 	}
 	for k.total < k.limit && k.err == nil {
-		if excess = nil; k.port.use(move) != nil {
+		if excess = nil; k.endpoint.use(move) != nil {
 			return k.total, false, nil
 		}
 		if len(excess) == 0 {
@@ -129,12 +129,12 @@ func (c *Conn) drainTo(w io.Writer) (n int64, handled bool, err error) {
 	defer runtime.KeepAlive(c)
 	defer racesync.AfterReceive()
 	s := c.s
-	lender, lends := s.link.(link.Lender)
-	if !lends {
+	direct, isDirect := s.link.(link.Direct)
+	if !isDirect {
 		return 0, false, nil
 	}
-	k := &copier{port: sinkOf(w), limit: math.MaxInt64}
-	special := k.port == nil // the ordinary Read has something to say
+	k := &copier{endpoint: sinkOf(w), limit: math.MaxInt64}
+	special := k.endpoint == nil // the ordinary Read has something to say
 	transfer := k.transfer
 	move := func() (blocked bool) {
 		if !s.rd.mu.TryLock() {
@@ -142,14 +142,14 @@ func (c *Conn) drainTo(w io.Writer) (n int64, handled bool, err error) {
 		}
 		defer s.rd.mu.Unlock()
 		if k.blocked, special = false, s.rd.halted() || len(s.held) > 0; !special {
-			n, err := lender.TryDrain(transfer)
+			n, err := direct.TryDrain(transfer)
 			s.rd.count(n)
 			special = err != nil // a link repeats its errors
 		}
 		return k.blocked
 	}
 	for !special && k.err == nil {
-		if s.awaitBytes(); s.rd.halted() || k.port.use(move) != nil {
+		if s.awaitBytes(); s.rd.halted() || k.endpoint.use(move) != nil {
 			special = true
 		}
 	}

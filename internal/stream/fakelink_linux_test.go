@@ -18,8 +18,8 @@ import (
 // fakeLink is a link whose peer is the test. It is its own bell.
 type fakeLink struct {
 	*sock.Unix
-	far  *sock.Unix
-	doze chan link.Dir // a side has armed, looked again, and will sleep
+	far      *sock.Unix
+	sleeping chan link.Dir // a direction has armed, looked again, and will sleep
 
 	mu      sync.Mutex
 	in, out bytes.Buffer
@@ -41,7 +41,7 @@ func newConn(t *testing.T) (*Conn, *fakeLink) {
 func newConnOver(t *testing.T, tcp net.Conn) (*Conn, *fakeLink) {
 	near, far, err := sock.Pair()
 	require.NoError(t, err)
-	l := &fakeLink{Unix: near, far: far, doze: make(chan link.Dir, 1)}
+	l := &fakeLink{Unix: near, far: far, sleeping: make(chan link.Dir, 1)}
 	c := New(l, link.SHM, tcp, "tcp")
 	t.Cleanup(func() {
 		_ = c.Close()
@@ -103,7 +103,7 @@ func (l *fakeLink) Ready(d link.Dir) bool {
 	}
 	if l.armed[d] && !ready {
 		select {
-		case l.doze <- d:
+		case l.sleeping <- d:
 		default:
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/l5net/l5/internal/test/interleave"
 )
 
-// sleepModel is one side in sleep, and a halt that must wake it.
+// sleepModel is one direction in sleep, and a halt that must wake it.
 type sleepModel struct {
 	stop, asleep, locked bool
 	atBell, bellExpired  bool
@@ -40,7 +40,7 @@ func TestHaltWakesASleeperInEveryOrder(t *testing.T) {
 		set(func(m *sleepModel) { m.asleep = true }),
 		lock,
 		when(func(m *sleepModel) bool {
-			m.locked = m.locked && !m.stop // a stopped side unlocks and leaves
+			m.locked = m.locked && !m.stop // a stopped direction unlocks and leaves
 			return !m.stop
 		}, interleave.Done),
 		set(func(m *sleepModel) { m.atBell = true }),

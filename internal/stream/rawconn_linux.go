@@ -97,7 +97,7 @@ func (r rawConn) Read(f func(fd uintptr) bool) error {
 func (s *state) hold(most int) (end error) {
 	defer racesync.AfterReceive()
 	s.rd.checkBell()
-	for n := 1; n > 0 && len(s.held) < most && s.rd.Met(0); {
+	for n := 1; n > 0 && len(s.held) < most && s.rd.Done(0); {
 		s.held = slices.Grow(s.held, 512)
 		n, end = s.tryRead(s.held[len(s.held):min(cap(s.held), most)])
 		s.held = s.held[:len(s.held)+n]
@@ -130,7 +130,7 @@ func (r rawConn) Write(f func(fd uintptr) bool) error {
 	done := false
 	call := func(fd uintptr) { done = f(fd) }
 	for pause := minPause; ; {
-		s.audit()
+		s.checkBypass()
 		if err := s.wr.check(); err != nil {
 			return r.wrap("raw-write", err)
 		}

@@ -140,7 +140,7 @@ func TestRawBytesPastTheRoomAreSentOrBreakTheConnection(t *testing.T) {
 				return true
 			})
 		})
-		await(t, l.doze)
+		await(t, l.sleeping)
 		if !interrupted {
 			l.change(func() { l.full = false })
 			require.NoError(t, await(t, write))
@@ -177,7 +177,7 @@ func TestRawReadWaitsAndTakesMoreThanOneStandIn(t *testing.T) {
 			return len(got) == len(want)
 		})
 	})
-	await(t, l.doze)
+	await(t, l.sleeping)
 	l.change(func() { l.in.Write(want) })
 	require.NoError(t, await(t, read))
 	require.Equal(t, want, got)

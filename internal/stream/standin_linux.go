@@ -105,7 +105,7 @@ var idleSocket = struct {
 	fd int
 }{fd: sock.NoFD}
 
-// showIdle calls f with that socket. The caller's connection is living.
+// showIdle calls f with that socket. The caller's connection is open.
 func showIdle(f func(fd uintptr)) (err error) {
 	idleSocket.Lock()
 	if idleSocket.fd == sock.NoFD {
@@ -119,7 +119,7 @@ func showIdle(f func(fd uintptr)) (err error) {
 	return err
 }
 
-// closeIdle runs when no connection is living.
+// closeIdle runs when no connection is open.
 func closeIdle() {
 	idleSocket.Lock()
 	defer idleSocket.Unlock()

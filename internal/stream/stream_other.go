@@ -9,17 +9,17 @@ import "io"
 const firstView = 0
 
 type (
-	bookmark struct{}
-	exposure struct{}
+	sourcePosition struct{}
+	exposure       struct{}
 )
 
-func bookmarkOf(io.Reader) bookmark { return bookmark{} }
-func (bookmark) resumeAfter(int64)  {}
+func positionOf(io.Reader) sourcePosition { return sourcePosition{} }
+func (sourcePosition) resumeAfter(int64)  {}
 
 func (*Conn) fillFrom(io.Reader) (n int64, handled bool, err error) { return 0, false, nil }
 func (*Conn) drainTo(io.Writer) (n int64, handled bool, err error)  { return 0, false, nil }
 
-func (s *state) audit()                    { s.exposed.Load() }
+func (s *state) checkBypass()              { s.exposed.Load() }
 func (*state) bypass() error               { return nil }
 func (*state) endOfStream(eof error) error { return eof }
 

@@ -8,137 +8,134 @@ import (
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
-// A sleeper is the part of a side that the package comment's diagram uses.
+// A sleeper is the part of a halfConn that the package comment's diagram uses.
 type sleeper struct {
 	bell   link.Bell // the link's for this direction, or else local; constant
 	local  localBell
 	asleep atomic.Bool
 	at     link.Bell // where it sleeps, or nil; stored under state.sleepMu
 
-	// These are guarded by side.mu.
-	listener func(uintptr) bool // listen, bound once
-	listened bool               // in this sleep
+	// These are guarded by halfConn.mu.
+	onRing  func(uintptr) bool // checkReady, bound once
+	checked bool               // in this sleep
 }
 
-// wait returns when the side's call may be able to go on.
-func (d *side) wait() {
-	if d.s.profile.NoPolling || !d.spin.Wait() {
-		d.publish()
-		d.s.audit()
-		d.sleep(0)
+// wait returns when the direction's call may be able to go on.
+func (h *halfConn) wait() {
+	if h.s.profile.NoPolling || !h.spin.Wait() {
+		h.publish()
+		h.s.checkBypass()
+		h.sleep(0)
 	}
 }
 
 // ready is the link's Ready, unless a raw write needs more.
-func (d *side) ready() bool {
-	l := d.s.link
-	return l.Ready(d.dir) && (!d.needsRoom.Load() || l.Room() > 0)
+func (h *halfConn) ready() bool {
+	l := h.s.link
+	return l.Ready(h.dir) && (!h.needsRoom.Load() || l.Room() > 0)
 }
 
-// Met implements spin.Condition.
-func (d *side) Met(now time.Duration) bool {
-	if d.ready() {
-		return true
-	}
-	at := d.deadline.Load()
-	return d.stop.Load() != 0 || at != 0 && at <= int64(now)
+// Done implements spin.Condition.
+func (h *halfConn) Done(now time.Duration) bool {
+	at := h.deadline.Load()
+	return h.ready() || h.stop.Load() != 0 || at != 0 && at <= int64(now)
 }
 
-// sleep blocks until a ring, the deadline or rouse. With a pause other than 0 it
-// ignores the link and a half-close, and blocks for that long at most.
-func (d *side) sleep(pause time.Duration) {
-	if d.listener == nil {
-		mono.Outside(func() { d.local.rung = make(chan struct{}, 1) })
-		d.listener = d.listen
+// sleep blocks until a ring, the deadline or interrupt. With a pause other than 0
+// it ignores the link and a half-close, and blocks for that long at most.
+func (h *halfConn) sleep(pause time.Duration) {
+	if h.onRing == nil {
+		mono.Outside(func() { h.local.rung = make(chan struct{}, 1) })
+		h.onRing = h.checkReady
 	}
-	d.asleep.Store(true)
-	defer d.asleep.Store(false)
+	h.asleep.Store(true)
+	defer h.asleep.Store(false)
 
-	d.s.sleepMu.Lock()
-	bell, done, stop, until := d.bell, d.listener, d.stop.Load(), time.Duration(d.deadline.Load())
+	h.s.sleepMu.Lock()
+	bell, done, stop, until := h.bell, h.onRing, h.stop.Load(), time.Duration(h.deadline.Load())
 	if pause != 0 {
-		bell, done, stop = &d.local, func(uintptr) bool { return false }, stop&^shut
+		bell, done, stop = &h.local, func(uintptr) bool { return false }, stop&^shut
 		if end := mono.Now() + pause; until == 0 || end < until {
 			until = end
 		}
-	} else if d.other().at == bell {
-		bell = &d.local
+	} else if h.other().at == bell {
+		bell = &h.local
 	}
 	if stop != 0 {
-		d.s.sleepMu.Unlock()
+		h.s.sleepMu.Unlock()
 		return
 	}
-	d.at, d.listened = bell, false
+	h.at, h.checked = bell, false
 	bell.SetDeadline(until)
-	d.s.sleepMu.Unlock()
+	h.s.sleepMu.Unlock()
 
 	bell.Wait(done)
 
-	d.s.sleepMu.Lock()
-	d.at = nil
-	d.s.sleepMu.Unlock()
-	d.passOn(bell)
+	h.s.sleepMu.Lock()
+	h.at = nil
+	h.s.sleepMu.Unlock()
+	h.passOn(bell)
 }
 
-// listen runs before the side sleeps, and after each ring. It reports whether
-// the sleep is over. A ring of a shared bell may be for the other direction. A
-// ring of any other ends the sleep, since the next try is as cheap as a look.
-func (d *side) listen(uintptr) bool {
-	if shared := d.at == d.other().bell; shared && d.ready() || !shared && d.listened {
+// checkReady runs before a sleep and after each ring, and reports whether the
+// sleep is over. A ring of a shared bell may be for the other direction. A ring
+// of any other ends the sleep, since the next try is as cheap as a look.
+func (h *halfConn) checkReady(uintptr) bool {
+	if shared := h.at == h.other().bell; shared && h.ready() || !shared && h.checked {
 		return true
 	}
-	d.listened = true
-	d.at.Check() // the netpoller forgets edges from before the Wait
-	d.passOn(d.at)
-	d.s.link.Arm(d.dir)
-	return d.ready()
+	h.checked = true
+	h.at.Check() // the netpoller forgets edges from before the Wait
+	h.passOn(h.at)
+	h.s.link.Arm(h.dir)
+	return h.ready()
 }
 
 // passOn wakes the other direction, if it may be waiting for its turn at bell.
-func (d *side) passOn(bell link.Bell) {
-	if other := d.other(); other.bell == bell {
-		d.s.wake(other.dir)
+func (h *halfConn) passOn(bell link.Bell) {
+	if other := h.other(); other.bell == bell {
+		h.s.wake(other.dir)
 	}
 }
 
 // checkBell notices a peer that died, for a call that does not get to sleep. The
 // check may swallow a ring that the other direction waits for.
-func (d *side) checkBell() {
-	if d.bell.Check(); d.other().bell == d.bell {
-		d.other().rouse()
+func (h *halfConn) checkBell() {
+	if h.bell.Check(); h.other().bell == h.bell {
+		h.other().interrupt()
 	}
 }
 
-func (s *state) side(dir link.Dir) *side {
+func (s *state) half(dir link.Dir) *halfConn {
 	if dir == link.Read {
 		return &s.rd
 	}
 	return &s.wr
 }
 
-func (d *side) other() *side { return d.s.side(1 - d.dir) }
+func (h *halfConn) other() *halfConn { return h.s.half(1 - h.dir) }
 
 // wake rings a direction's local bell. It takes no lock, so a link may hold its own.
 func (s *state) wake(dir link.Dir) {
-	if d := s.side(dir); d.asleep.Load() {
-		d.local.ring()
+	if h := s.half(dir); h.asleep.Load() {
+		h.local.ring()
 	}
 }
 
-// halt adds a stop bit and wakes the side.
-func (d *side) halt(bit uint32) {
-	d.stop.Or(bit)
-	d.rouse()
+// halt adds a stop bit and wakes the direction.
+func (h *halfConn) halt(bit uint32) {
+	h.stop.Or(bit)
+	h.interrupt()
 }
 
-// rouse ends the side's sleep. A side that polls, or has yet to choose its bell,
+// interrupt ends h's sleep. A call that polls, or has yet to choose its bell,
 // sees the caller's change by itself.
-func (d *side) rouse() {
-	if d.asleep.Load() {
-		d.s.sleepMu.Lock()
-		defer d.s.sleepMu.Unlock()
-		if d.at != nil {
-			d.at.SetDeadline(longAgo)
+func (h *halfConn) interrupt() {
+	if h.asleep.Load() {
+		h.s.sleepMu.Lock()
+		defer h.s.sleepMu.Unlock()
+		if h.at != nil {
+			h.at.SetDeadline(longAgo)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // A ring that is read before the netpoller has collected its edge leaves no
 // edge. So room that appears during a check of the bell is never announced.
-func TestACheckOfTheBellWakesTheOtherSide(t *testing.T) {
+func TestACheckOfTheBellWakesTheOtherDirection(t *testing.T) {
 	for name, check := range map[string]func(*testing.T, *Conn){
 		"raw read": func(t *testing.T, c *Conn) { require.Equal(t, idle, peek(t, c)) },
 		"time-out": func(t *testing.T, c *Conn) {
@@ -24,7 +24,7 @@ func TestACheckOfTheBellWakesTheOtherSide(t *testing.T) {
 			c, l := newConn(t)
 			l.full = true
 			write := start(func() error { _, err := c.Write([]byte("x")); return err })
-			await(t, l.doze)
+			await(t, l.sleeping)
 			l.quietly(func() { l.onCheck = func() { l.full = false } })
 			check(t, c)
 			require.NoError(t, await(t, write))

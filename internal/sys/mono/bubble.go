@@ -72,23 +72,20 @@ func OutsideContext(ctx context.Context, f func(context.Context)) {
 }
 
 // A Timer is a time.Timer that follows real time.
-type Timer struct{ timer *time.Timer }
+type Timer struct{ *time.Timer }
 
 // AfterFunc is time.AfterFunc in real time. f runs outside any bubble.
 func AfterFunc(d time.Duration, f func()) *Timer {
 	t := new(Timer)
-	Outside(func() { t.timer = time.AfterFunc(d, f) })
+	Outside(func() { t.Timer = time.AfterFunc(d, f) })
 	return t
 }
 
 // Reset is as on a time.Timer.
 func (t *Timer) Reset(d time.Duration) {
 	if InBubble() { // Outside would allocate in either case
-		escape(func() { t.timer.Reset(d) })
+		escape(func() { t.Timer.Reset(d) })
 	} else {
-		t.timer.Reset(d)
+		t.Timer.Reset(d)
 	}
 }
-
-// Stop is as on a time.Timer.
-func (t *Timer) Stop() { t.timer.Stop() }

@@ -16,40 +16,40 @@ import (
 // a duplicate. A child holds all of its parent's until it has called exec.
 const forkTime = time.Second
 
-// A census of this process's descriptors costs a system call for each. So one of
-// more than cheapCensus also answers for every socket that was duplicated before
+// A scan of this process's descriptors costs a system call for each. So one of
+// more than cheapScan also answers for every socket that was duplicated before
 // it began, or closing all of a server's connections would be quadratic.
-const cheapCensus = 256
+const cheapScan = 256
 
-var census struct {
-	sync.Mutex
+var scan struct {
+	sync.Mutex // guards size and duplicated, which are the last scan's
 	begun      atomic.Uint64
 	size       int
 	duplicated []uint64 // cookies
 }
 
-// Censuses returns how many Duplicated has begun.
-func Censuses() uint64 { return census.begun.Load() }
+// Scans returns how many scans Duplicated has begun.
+func Scans() uint64 { return scan.begun.Load() }
 
 // Duplicated reports whether this process has socket under a second descriptor.
-// It may miss one that was made after Censuses had returned since.
+// It may miss one that was made after Scans had returned since.
 func Duplicated(socket syscall.RawConn, since uint64) bool {
 	var id uint64
 	_ = socket.Control(func(fd uintptr) { id = cookie(int(fd)) })
-	census.Lock()
-	defer census.Unlock()
-	if Censuses() > since && census.size > cheapCensus && !slices.Contains(census.duplicated, id) {
+	scan.Lock()
+	defer scan.Unlock()
+	if Scans() > since && scan.size > cheapScan && !slices.Contains(scan.duplicated, id) {
 		return false
 	}
-	census.begun.Add(1)
+	scan.begun.Add(1)
 	held := cookies()
-	census.size, census.duplicated = len(held), nil
+	scan.size, scan.duplicated = len(held), nil
 	for i := 1; i < len(held); i++ {
 		if held[i] != 0 && held[i] == held[i-1] {
-			census.duplicated = append(census.duplicated, held[i])
+			scan.duplicated = append(scan.duplicated, held[i])
 		}
 	}
-	return slices.Contains(census.duplicated, id)
+	return slices.Contains(scan.duplicated, id)
 }
 
 // Outlives calls closeSocket, and reports whether a duplicate in any process has

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestOneCensusServesManySocketsAndMissesNoDuplicate(t *testing.T) {
+func TestOneScanServesManySocketsAndMissesNoDuplicate(t *testing.T) {
 	var last *net.TCPListener
-	sockets := make([]syscall.RawConn, cheapCensus+1)
+	sockets := make([]syscall.RawConn, cheapScan+1)
 	for i := range sockets {
 		ln, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		require.NoError(t, err)
@@ -20,16 +20,16 @@ func TestOneCensusServesManySocketsAndMissesNoDuplicate(t *testing.T) {
 		require.NoError(t, err)
 		last = ln
 	}
-	since := Censuses()
+	since := Scans()
 	for _, socket := range sockets {
 		require.False(t, Duplicated(socket, since))
 	}
-	assert.Equal(t, since+1, Censuses())
+	assert.Equal(t, since+1, Scans())
 
 	socket := sockets[len(sockets)-1]
 	duplicate, err := last.File()
 	require.NoError(t, err)
-	since = Censuses()
+	since = Scans()
 	assert.True(t, Duplicated(socket, since))
 	assert.False(t, Duplicated(sockets[0], since))
 	require.NoError(t, duplicate.Close())

@@ -15,10 +15,10 @@ import (
 	"github.com/l5net/l5/internal/sys/racesync"
 )
 
-// A port is the other party to a direct copy.
-type port interface {
+// An endpoint is the other party to a direct copy.
+type endpoint interface {
 	// use calls move, and again after each wait, for as long as it is blocked.
-	// Its error is one that a Read or Write of the port would give again.
+	// Its error is one that a Read or Write of the endpoint would give again.
 	use(move func() (blocked bool)) error
 
 	// transfer reads or writes, inside move. It returns 0 and nil where it
@@ -45,8 +45,8 @@ type descriptor struct {
 	attempt func(fd uintptr) bool
 }
 
-// descriptorOf returns the port behind c, or nil. c may be nil.
-func descriptorOf(c syscall.Conn, dir link.Dir) port {
+// descriptorOf returns the endpoint behind c, or nil. c may be nil.
+func descriptorOf(c syscall.Conn, dir link.Dir) endpoint {
 	if c == nil {
 		return nil
 	}
@@ -69,7 +69,7 @@ func descriptorOf(c syscall.Conn, dir link.Dir) port {
 	return d
 }
 
-func isFile(p port) bool {
+func isFile(p endpoint) bool {
 	d, ok := p.(*descriptor)
 	return ok && d.file
 }
@@ -124,19 +124,19 @@ func (d *descriptor) transfer(p []byte) (int, error) {
 	}
 }
 
-func sinkOf(w io.Writer) port {
+func sinkOf(w io.Writer) endpoint {
 	c, ok := w.(*Conn)
 	if !ok {
 		end, _ := w.(syscall.Conn)
 		return descriptorOf(end, link.Write)
 	}
-	if _, lends := c.s.link.(link.Lender); !lends {
+	if _, isDirect := c.s.link.(link.Direct); !isDirect {
 		return nil // its writes may need confirming, which Write does
 	}
 	return sink{c}
 }
 
-// sink is the writing side of an upgraded connection as a port.
+// sink is the Write direction of an upgraded connection as an endpoint.
 type sink struct{ c *Conn }
 
 func (k sink) use(move func() bool) error {

@@ -26,16 +26,20 @@ var (
 type conn struct {
 	mem  []byte
 	bell bell
-	rx   ring.Reader
+	rx   ring.Reader // belongs to the one call in the Read direction
 
 	_ [64]byte // a reader and a writer often run on different CPUs
 
-	// mu keeps the trimmer's timer apart from the writing side and Close.
+	// mu guards the rest, and keeps the trimmer's timer apart from writes and Close.
 	mu       sync.Mutex
 	tx       ring.Writer
 	progress uint64        // rx.Progress at the last write
 	probed   time.Duration // mono.Now at the last probe
 	trim     trimmer
+}
+
+func (c *conn) Attach(func(link.Dir)) link.Profile {
+	return link.Profile{Bells: [2]link.Bell{&c.bell, &c.bell}, IgnoresTCP: true}
 }
 
 // peerState returns how the peer has ended, and whether its socket is closed.
@@ -109,7 +113,7 @@ func (c *conn) TryFill(fill func([]byte) int) (int, error) {
 func (c *conn) Room() int {
 	// The least ring that a listener may offer is smaller than Overshoot.
 	room := c.tx.Free() - link.Overshoot
-	if gone, _ := c.peerGone(); gone || room >= link.MinRoom || !c.tx.Unread() {
+	if gone, _ := c.peerGone(); gone || room >= link.MinRoom || c.tx.Backlog() == 0 {
 		return max(room, link.MinRoom)
 	}
 	return 0
@@ -146,7 +150,7 @@ func (c *conn) refusal() error {
 		return errFlood
 	case isReset(end), end == 0 && !c.tx.Room():
 		return link.ErrReset
-	case end&ring.Aborted != 0, c.tx.Unread():
+	case end&ring.Aborted != 0, c.tx.Backlog() > 0:
 		return syscall.EPIPE
 	}
 	return nil
@@ -168,8 +172,6 @@ func (c *conn) Arm(d link.Dir) {
 		c.tx.WantRoom()
 	}
 }
-
-func (c *conn) Bell(func(link.Dir)) link.Bell { return &c.bell }
 
 // Abandon has nothing to do: what the ring took is already the peer's.
 func (*conn) Abandon() {}

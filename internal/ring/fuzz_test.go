@@ -26,7 +26,7 @@ func FuzzOperations(f *testing.F) {
 		}
 		for script = script[:min(len(script), 600)]; len(script) >= 3; script = script[3:] {
 			size := min(int(script[1])<<(script[2]%11)+int(script[2]>>6), testSize)
-			p, had := source[x.w.Written()%testSize:][:size], model.Len()
+			p, had := source[x.w.tail%testSize:][:size], model.Len()
 			var n int
 			var err error
 			switch script[0] % 7 {
@@ -56,7 +56,7 @@ func FuzzOperations(f *testing.F) {
 			require.NoError(t, err)
 			require.False(t, asleep && model.Len() > had, "a wake-up was lost")
 			require.Equal(t, model.Len() > 0, x.r.Poll())
-			require.Equal(t, model.Len() > 0, x.w.Unread())
+			require.Equal(t, model.Len() > 0, x.w.Backlog() > 0)
 			require.Equal(t, model.Len() < capacity, x.w.Room())
 		}
 	})

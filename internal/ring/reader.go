@@ -13,9 +13,9 @@ type Reader struct {
 	tail, base uint64 // the writer's, as last checked
 	touched    byte   // keeps Poll's load from being compiled away
 
-	near    uint64 // see Watch
-	onStray func()
-	strayed uint32 // atomic; a plain type, since a new Reader is copied
+	near  uint64 // see OnFarRead
+	onFar func()
+	far   uint32 // atomic; a plain type, since a new Reader is copied
 }
 
 // NewReader returns the reader of a ring whose size, len(data), is a power of
@@ -24,12 +24,12 @@ func NewReader(c *Control, data []byte, h Host) Reader {
 	return Reader{c: c, data: data, host: h, near: uint64(len(data))}
 }
 
-// Watch has a read that goes past the first near bytes of the data call
-// onStray, once between calls of Strayed. It comes before the first read.
-func (r *Reader) Watch(near int, onStray func()) { r.near, r.onStray = uint64(near), onStray }
+// OnFarRead has a read that goes past the first near bytes of the data call f,
+// once between calls of ReadFar. It comes before the first read.
+func (r *Reader) OnFarRead(near int, f func()) { r.near, r.onFar = uint64(near), f }
 
-// Strayed reports whether onStray was called since the last call.
-func (r *Reader) Strayed() bool { return atomic.SwapUint32(&r.strayed, 0) != 0 }
+// ReadFar reports whether there has been such a read since the last call.
+func (r *Reader) ReadFar() bool { return atomic.SwapUint32(&r.far, 0) != 0 }
 
 // Read copies waiting bytes into p and returns how many.
 func (r *Reader) Read(p []byte) (done int, err error) {
@@ -48,7 +48,7 @@ func (r *Reader) Read(p []byte) (done int, err error) {
 // Drain shows waiting bytes to drain, if there are any, and returns how many it
 // took. The peer can change them meanwhile.
 func (r *Reader) Drain(drain func(waiting []byte) int) (int, error) {
-	next, err := r.next(loan)
+	next, err := r.next(directPiece)
 	if len(next) == 0 {
 		return 0, err
 	}
@@ -80,9 +80,9 @@ func (r *Reader) next(most uint64) ([]byte, error) {
 func (r *Reader) consume(n int) {
 	size := uint64(len(r.data))
 	at := (r.head - r.base) & (size - 1)
-	if at+uint64(n) > r.near && atomic.LoadUint32(&r.strayed) == 0 {
-		atomic.StoreUint32(&r.strayed, 1)
-		r.onStray()
+	if at+uint64(n) > r.near && atomic.LoadUint32(&r.far) == 0 {
+		atomic.StoreUint32(&r.far, 1)
+		r.onFar()
 	}
 	if r.c.stale.Load() != 0 {
 		r.freeBehind(at, at+uint64(n))
@@ -111,7 +111,7 @@ func (r *Reader) Waiting() bool { return r.head != r.tail || r.head != r.c.tail.
 // next byte is likely to land, so that the byte's cache line crosses over while
 // the writer is still moving tail, and not afterwards.
 func (r *Reader) Poll() bool {
-	if at := (r.head - r.base) & uint64(len(r.data)-1); at < lap { // a page that is kept
+	if at := (r.head - r.base) & uint64(len(r.data)-1); at < rewindEvery { // a page that is kept
 		r.touched = r.data[at]
 	}
 	return r.Waiting()

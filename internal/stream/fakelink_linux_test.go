@@ -11,14 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
 )
 
 // fakeLink is a link whose peer is the test. It is its own bell.
 type fakeLink struct {
 	*sock.Unix
-	far  *sock.Unix
-	doze chan link.Dir // a side has armed, looked again, and will sleep
+	far      *sock.Unix
+	sleeping chan link.Dir // a direction has armed, looked again, and will sleep
 
 	mu      sync.Mutex
 	in, out bytes.Buffer
@@ -40,7 +41,7 @@ func newConn(t *testing.T) (*Conn, *fakeLink) {
 func newConnOver(t *testing.T, tcp net.Conn) (*Conn, *fakeLink) {
 	near, far, err := sock.Pair()
 	require.NoError(t, err)
-	l := &fakeLink{Unix: near, far: far, doze: make(chan link.Dir, 1)}
+	l := &fakeLink{Unix: near, far: far, sleeping: make(chan link.Dir, 1)}
 	c := New(l, link.SHM, tcp, "tcp")
 	t.Cleanup(func() {
 		_ = c.Close()
@@ -102,7 +103,7 @@ func (l *fakeLink) Ready(d link.Dir) bool {
 	}
 	if l.armed[d] && !ready {
 		select {
-		case l.doze <- d:
+		case l.sleeping <- d:
 		default:
 		}
 	}
@@ -118,8 +119,13 @@ func (l *fakeLink) Check() {
 	})
 }
 
-func (l *fakeLink) Arm(d link.Dir)                { l.quietly(func() { l.armed[d] = true }) }
-func (l *fakeLink) Bell(func(link.Dir)) link.Bell { return l }
+func (l *fakeLink) Arm(d link.Dir)               { l.quietly(func() { l.armed[d] = true }) }
+func (l *fakeLink) SetDeadline(at time.Duration) { _ = l.SetReadDeadline(mono.Time(at)) }
+func (l *fakeLink) Wait(done func(uintptr) bool) { _ = l.Await(func() bool { return done(0) }) }
+
+func (l *fakeLink) Attach(func(link.Dir)) link.Profile {
+	return link.Profile{Bells: [2]link.Bell{l, l}, IgnoresTCP: true}
+}
 
 func (*fakeLink) Abandon()      {}
 func (l *fakeLink) CloseWrite() {}

@@ -1,207 +1,181 @@
 package stream
 
 import (
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
-// sleepers lets both sides of a connection sleep on one bell. The first to
-// sleep waits for the bell in the netpoller. If the other sleeps too, it waits
-// on a channel, and the first passes on every ring and its own leaving.
-// With no bell, both wait on their channels, and with a duplex both wait on it.
-type sleepers struct {
-	bell   link.Bell
-	duplex link.Duplex
-	raw    syscall.RawConn
-
-	mu     sync.Mutex
-	atBell *side // guarded by mu, as is the bell's deadline
-}
-
-// sleep is one side's part of sleepers.
-type sleep struct {
-	// asleep is stored before the side looks at its stop bits and deadline,
-	// and rouse loads it after they change: one of the two sees the other.
+// A sleeper is the part of a halfConn that the package comment's diagram uses.
+type sleeper struct {
+	bell   link.Bell // the link's for this direction, or else local; constant
+	local  localBell
 	asleep atomic.Bool
+	at     link.Bell // where it sleeps, or nil; stored under state.sleepMu
 
-	// These are made before asleep is first set.
-	nudge  chan struct{}
-	listen func(uintptr) bool
-
-	// These are guarded by side.mu.
-	timer *mono.Timer
-	slept bool
+	// These are guarded by halfConn.mu.
+	onRing  func(uintptr) bool // checkReady, bound once
+	checked bool               // in this sleep
 }
 
-func (z *sleepers) init(bell link.Bell) {
-	if z.bell = bell; bell != nil {
-		z.raw, _ = bell.SyscallConn() // a bell is open until the link closes
-	}
-	z.duplex, _ = bell.(link.Duplex)
-}
-
-// wake is the bell of a link that has none.
-func (s *state) wake(d link.Dir) {
-	if d == link.Read {
-		s.rd.nudge()
-	} else {
-		s.wr.nudge()
-	}
-}
-
-// wait returns when the side's call may be able to go on.
-func (d *side) wait() {
-	if d.s.sleepers.duplex != nil || !d.spin.Wait() {
-		d.publish()
-		d.s.audit()
-		d.park()
+// wait returns when the direction's call may be able to go on.
+func (h *halfConn) wait() {
+	if h.s.profile.NoPolling || !h.spin.Wait() {
+		h.publish()
+		h.s.checkBypass()
+		h.sleep(0)
 	}
 }
 
 // ready is the link's Ready, unless a raw write needs more.
-func (d *side) ready() bool {
-	l := d.s.link
-	return l.Ready(d.dir) && (!d.needsRoom.Load() || l.Room() > 0)
+func (h *halfConn) ready() bool {
+	l := h.s.link
+	return l.Ready(h.dir) && (!h.needsRoom.Load() || l.Room() > 0)
 }
 
-// Met implements spin.Condition.
-func (d *side) Met(now time.Duration) bool {
-	if d.ready() {
+// Done implements spin.Condition.
+func (h *halfConn) Done(now time.Duration) bool {
+	at := h.deadline.Load()
+	return h.ready() || h.stop.Load() != 0 || at != 0 && at <= int64(now)
+}
+
+// sleep blocks until a ring, the deadline or interrupt. With a pause other than 0
+// it ignores the link and a half-close, and blocks for that long at most.
+func (h *halfConn) sleep(pause time.Duration) {
+	if h.onRing == nil {
+		mono.Outside(func() { h.local.rung = make(chan struct{}, 1) })
+		h.onRing = h.checkReady
+	}
+	h.asleep.Store(true)
+	defer h.asleep.Store(false)
+
+	h.s.sleepMu.Lock()
+	bell, done, stop, until := h.bell, h.onRing, h.stop.Load(), time.Duration(h.deadline.Load())
+	if pause != 0 {
+		bell, done, stop = &h.local, func(uintptr) bool { return false }, stop&^shut
+		if end := mono.Now() + pause; until == 0 || end < until {
+			until = end
+		}
+	} else if h.other().at == bell {
+		bell = &h.local
+	}
+	if stop != 0 {
+		h.s.sleepMu.Unlock()
+		return
+	}
+	h.at, h.checked = bell, false
+	bell.SetDeadline(until)
+	h.s.sleepMu.Unlock()
+
+	bell.Wait(done)
+
+	h.s.sleepMu.Lock()
+	h.at = nil
+	h.s.sleepMu.Unlock()
+	h.passOn(bell)
+}
+
+// checkReady runs before a sleep and after each ring, and reports whether the
+// sleep is over. A ring of a shared bell may be for the other direction. A ring
+// of any other ends the sleep, since the next try is as cheap as a look.
+func (h *halfConn) checkReady(uintptr) bool {
+	if shared := h.at == h.other().bell; shared && h.ready() || !shared && h.checked {
 		return true
 	}
-	at := d.deadline.Load()
-	return d.stop.Load() != 0 || at != 0 && at <= int64(now)
+	h.checked = true
+	h.at.Check() // the netpoller forgets edges from before the Wait
+	h.passOn(h.at)
+	h.s.link.Arm(h.dir)
+	return h.ready()
 }
 
-// fallAsleep has rouse and nudge reach the side, until asleep is cleared.
-func (d *side) fallAsleep() {
-	if d.sleep.nudge == nil {
-		mono.Outside(func() { d.sleep.nudge = make(chan struct{}, 1) })
-		if d.sleep.listen = d.listen; d.s.sleepers.duplex != nil {
-			d.sleep.listen = d.listenAtDuplex
-		}
-	}
-	d.sleep.asleep.Store(true)
-}
-
-func (d *side) park() {
-	z := &d.s.sleepers
-	d.fallAsleep()
-	defer d.sleep.asleep.Store(false)
-
-	z.mu.Lock()
-	if d.stop.Load() != 0 {
-		z.mu.Unlock()
-		return
-	}
-	deadline := time.Duration(d.deadline.Load())
-	if z.duplex != nil {
-		d.setDuplexDeadline(expiry(deadline))
-		z.mu.Unlock()
-		d.parkAtDuplex()
-		return
-	}
-	if z.atBell != nil || z.bell == nil {
-		z.mu.Unlock()
-		d.parkBehind(deadline)
-		return
-	}
-	z.atBell = d
-	_ = z.bell.SetReadDeadline(expiry(deadline))
-	z.mu.Unlock()
-
-	_ = z.raw.Read(d.sleep.listen) // an error is a time-out: the caller looks again
-
-	z.mu.Lock()
-	z.atBell = nil
-	z.mu.Unlock()
-	d.other().nudge()
-}
-
-// listen runs before the side sleeps at the bell, and after each ring. It
-// reports whether the wait is over.
-func (d *side) listen(uintptr) bool {
-	if d.ready() {
-		return true
-	}
-	d.s.sleepers.bell.Check()
-	d.other().nudge()
-	d.s.link.Arm(d.dir)
-	return d.ready()
-}
-
-// checkBell notices a peer that died, for a call that does not get to sleep.
-// The check may swallow a ring before the netpoller has seen its edge.
-func (d *side) checkBell() {
-	if bell := d.s.sleepers.bell; bell != nil {
-		bell.Check()
-		d.other().rouse()
+// passOn wakes the other direction, if it may be waiting for its turn at bell.
+func (h *halfConn) passOn(bell link.Bell) {
+	if other := h.other(); other.bell == bell {
+		h.s.wake(other.dir)
 	}
 }
 
-// parkBehind sleeps until something else nudges the side.
-func (d *side) parkBehind(deadline time.Duration) {
-	if d.s.link.Arm(d.dir); !d.ready() {
-		d.awaitNudge(deadline)
+// checkBell notices a peer that died, for a call that does not get to sleep. The
+// check may swallow a ring that the other direction waits for.
+func (h *halfConn) checkBell() {
+	if h.bell.Check(); h.other().bell == h.bell {
+		h.other().interrupt()
 	}
 }
 
-// awaitNudge also returns at deadline, unless that is 0.
-func (d *side) awaitNudge(deadline time.Duration) {
-	if deadline != 0 {
-		if left := deadline - mono.Now(); d.sleep.timer == nil {
-			d.sleep.timer = mono.AfterFunc(left, d.nudge)
-		} else {
-			d.sleep.timer.Reset(left)
-		}
-		defer d.sleep.timer.Stop()
+func (s *state) half(dir link.Dir) *halfConn {
+	if dir == link.Read {
+		return &s.rd
 	}
-	<-d.sleep.nudge
+	return &s.wr
 }
 
-func (d *side) other() *side {
-	if d.dir == link.Read {
-		return &d.s.wr
+func (h *halfConn) other() *halfConn { return h.s.half(1 - h.dir) }
+
+// wake rings a direction's local bell. It takes no lock, so a link may hold its own.
+func (s *state) wake(dir link.Dir) {
+	if h := s.half(dir); h.asleep.Load() {
+		h.local.ring()
 	}
-	return &d.s.rd
 }
 
-// nudge wakes the side if it sleeps on its channel.
-func (d *side) nudge() {
-	if d.sleep.asleep.Load() {
-		select {
-		case d.sleep.nudge <- struct{}{}:
-		default:
+// halt adds a stop bit and wakes the direction.
+func (h *halfConn) halt(bit uint32) {
+	h.stop.Or(bit)
+	h.interrupt()
+}
+
+// interrupt ends h's sleep. A call that polls, or has yet to choose its bell,
+// sees the caller's change by itself.
+func (h *halfConn) interrupt() {
+	if h.asleep.Load() {
+		h.s.sleepMu.Lock()
+		defer h.s.sleepMu.Unlock()
+		if h.at != nil {
+			h.at.SetDeadline(longAgo)
 		}
 	}
 }
 
-// halt adds a stop bit and wakes the side.
-func (d *side) halt(bit uint32) {
-	d.stop.Or(bit)
-	d.rouse()
+// localBell is a link.Bell that is rung from inside this process. It keeps one
+// ring for the next Wait. Only its sleeper uses deadline and timer.
+type localBell struct {
+	rung     chan struct{} // made before asleep is first set
+	deadline time.Duration
+	timer    *mono.Timer
 }
 
-// rouse wakes the side wherever it sleeps. A polling side needs no waking.
-func (d *side) rouse() {
-	if !d.sleep.asleep.Load() {
-		return
-	}
-	z := &d.s.sleepers
-	z.mu.Lock()
-	switch {
-	case z.duplex != nil:
-		d.setDuplexDeadline(expiry(longAgo))
-		d.nudge() // it may only pause
-	case z.atBell == d:
-		_ = z.bell.SetReadDeadline(expiry(longAgo))
+func (b *localBell) ring() {
+	select {
+	case b.rung <- struct{}{}:
 	default:
-		d.nudge()
 	}
-	z.mu.Unlock()
 }
+
+func (b *localBell) SetDeadline(at time.Duration) {
+	if at == longAgo {
+		b.ring()
+	} else {
+		b.deadline = at
+	}
+}
+
+func (b *localBell) Wait(done func(uintptr) bool) {
+	if done(0) {
+		return
+	}
+	if b.deadline != 0 {
+		if left := b.deadline - mono.Now(); b.timer == nil {
+			b.timer = mono.AfterFunc(left, b.ring)
+		} else {
+			b.timer.Reset(left)
+		}
+		defer b.timer.Stop()
+	}
+	<-b.rung
+}
+
+func (*localBell) Check() {}

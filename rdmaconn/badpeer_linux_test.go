@@ -98,7 +98,7 @@ func TestOverstatedReceives(t *testing.T) {
 	a, b := pair(t)
 	m, offer := newMockListener(t, fabric)
 	m.say(offer.Frame())
-	victim := m.accept(wire.Greeting{Version: wire.Version, Window: mockWindow, SlotSize: 1<<32 - 1}.Append(nil))
+	victim := m.accept(wire.Greeting{Version: wire.Version, Window: mockWindow, ReceiveSize: 1<<32 - 1}.Append(nil))
 	written := start(victim.Write, make([]byte, 1<<20))
 	require.Equal(t, rdma.Disconnected, m.event().Kind)
 	stream.Reset(m.tcp)
@@ -123,9 +123,9 @@ func TestBadGreetingInAnAcceptIsRefused(t *testing.T) {
 		greeting wire.Greeting
 		reason   error
 	}{
-		"older version": {wire.Greeting{Version: wire.MinVersion - 1, Window: mockWindow, SlotSize: wire.ProbeSize}, reason.ErrVersion},
-		"no window":     {wire.Greeting{Version: wire.Version, SlotSize: wire.ProbeSize}, reason.ErrHandshake},
-		"tiny receives": {wire.Greeting{Version: wire.Version, Window: mockWindow, SlotSize: 8}, reason.ErrHandshake},
+		"older version": {wire.Greeting{Version: wire.MinVersion - 1, Window: mockWindow, ReceiveSize: wire.ProbeSize}, reason.ErrVersion},
+		"no window":     {wire.Greeting{Version: wire.Version, ReceiveSize: wire.ProbeSize}, reason.ErrHandshake},
+		"tiny receives": {wire.Greeting{Version: wire.Version, Window: mockWindow, ReceiveSize: 8}, reason.ErrHandshake},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testenv.LeavesNothing(t)
@@ -151,7 +151,7 @@ func TestBadGreetingIsRejected(t *testing.T) {
 	for why, greetings := range map[reason.Kind][][]byte{
 		reason.ErrUntrusted: {with(func(g *wire.Greeting) { g.Secret[15]++ }), with(func(g *wire.Greeting) { g.Secret = wire.Secret{} })},
 		reason.ErrVersion:   {with(func(g *wire.Greeting) { g.Version = 0 })},
-		reason.ErrHandshake: {with(func(g *wire.Greeting) { g.Window = 0 }), with(func(g *wire.Greeting) { g.SlotSize = 8 })},
+		reason.ErrHandshake: {with(func(g *wire.Greeting) { g.Window = 0 }), with(func(g *wire.Greeting) { g.ReceiveSize = 8 })},
 		reason.ErrPlainPeer: {nil, []byte("another program")},
 	} {
 		for _, greeting := range greetings {

@@ -174,22 +174,22 @@ func (c *conn) leaves(h *hub) int32 {
 // ones piece by piece while the pool is dry.
 func (c *conn) takeSlot(want uint32, probe bool) (b buffer, size uint32) {
 	t, own := &c.tx, c.ownSlotFree()
-	if h := c.hub.Load(); h != nil && (!own || want > c.shape.SendSlot) && t.loans.count < maxLoans {
+	if h := c.hub.Load(); h != nil && (!own || want > c.shape.SendSize) && t.loans.count < maxLoans {
 		var keep int32
 		if !probe {
 			keep = c.leaves(h)
 		}
 		if b, ok := h.sends.take(keep); ok {
 			t.loans.push(loan{b, t.queued + 1})
-			return b, min(want, sizing.PoolSlot)
+			return b, min(want, sizing.PoolBufferSize)
 		}
 	}
-	if !own || want > c.shape.SendSlot && (probe || t.loans.count > 0) && c.hub.Load() != nil {
+	if !own || want > c.shape.SendSize && (probe || t.loans.count > 0) && c.hub.Load() != nil {
 		return b, 0
 	}
 	slot := t.nextSlot
-	t.nextSlot, t.slotUser[slot] = (slot+1)%c.shape.SendSlots, t.queued+1
-	return c.block.at(c.shape.SendAt(slot)), min(want, c.shape.SendSlot)
+	t.nextSlot, t.slotUser[slot] = (slot+1)%c.shape.SendBuffers, t.queued+1
+	return c.block.at(c.shape.SendAt(slot)), min(want, c.shape.SendSize)
 }
 
 // acknowledged takes in the completion of a send.

@@ -118,7 +118,7 @@ func (c *conn) complete(done rdma.Completion, shared []byte) {
 		c.receive(noSlot, shared)
 	case done.ID&receiveBit != 0:
 		slot := uint32(done.ID)
-		c.receive(slot, c.mem[c.block.offset+c.shape.ReceiveAt(slot):][:min(done.Length, c.shape.Slot)])
+		c.receive(slot, c.mem[c.block.offset+c.shape.ReceiveAt(slot):][:min(done.Length, c.shape.ReceiveSize)])
 	default:
 		c.acknowledged(done.ID)
 	}

@@ -20,7 +20,7 @@ type hub struct {
 	stack  *stack
 	domain *domain
 	tag    rdma.Tag
-	size   sizing.Hub
+	size   sizing.Shared
 	group  rdma.Group
 	mem    []byte
 
@@ -39,7 +39,7 @@ func (*hub) happened(rdma.Event) {}
 
 // admit finds a hub with room for one more link, and returns that link's block.
 func (s *stack) admit(d *domain, iwarp bool) (*hub, buffer, error) {
-	if err := budget.Locked.Take(sizing.MemberQueues); err != nil {
+	if err := budget.Locked.Take(sizing.MemberOverhead); err != nil {
 		return nil, buffer{}, err
 	}
 	h, block, err := s.place(d, iwarp)
@@ -47,7 +47,7 @@ func (s *stack) admit(d *domain, iwarp bool) (*hub, buffer, error) {
 		if h != nil {
 			h.close()
 		}
-		budget.Locked.Add(-sizing.MemberQueues)
+		budget.Locked.Add(-sizing.MemberOverhead)
 		return nil, block, err
 	}
 	return h, block, nil
@@ -81,8 +81,8 @@ func (s *stack) place(d *domain, iwarp bool) (h *hub, block buffer, err error) {
 }
 
 func (s *stack) openHub(d *domain, iwarp bool) (*hub, error) {
-	size := sizing.HubFor(budget.Locked.Left(), d.SharedReceives(), iwarp)
-	if err := budget.Locked.Take(size.Queues()); err != nil {
+	size := sizing.SharedFor(budget.Locked.Left(), d.SharedReceives(), iwarp)
+	if err := budget.Locked.Take(size.Overhead()); err != nil {
 		return nil, err
 	}
 	h := &hub{stack: s, domain: d, size: size}
@@ -93,8 +93,8 @@ func (s *stack) openHub(d *domain, iwarp bool) (*hub, error) {
 	h.tag = s.enter(h)
 	stacks.Unlock()
 
-	memory := sizing.Pages(size.Sends*sizing.PoolSlot) + sizing.Pages(size.Receives*sizing.PoolSlot) +
-		size.Receives/replaceStep*sizing.Pages(replaceStep*sizing.PoolSlot) +
+	memory := sizing.Pages(size.Sends*sizing.PoolBufferSize) + sizing.Pages(size.Receives*sizing.PoolBufferSize) +
+		size.Receives/replaceStep*sizing.Pages(replaceStep*sizing.PoolBufferSize) +
 		size.Members/sizing.BlocksPerStep*sizing.Pages(sizing.BlocksPerStep*size.Shape.Block())
 	group, err := d.NewGroup(rdma.GroupConfig{
 		Tag: h.tag, Completions: int(size.Completions()), Receives: 2 * int(size.Receives), Memory: int(memory),
@@ -103,7 +103,7 @@ func (s *stack) openHub(d *domain, iwarp bool) (*hub, error) {
 		return h, err
 	}
 	h.group, h.mem = group, group.Memory()
-	sends, err := h.register(size.Sends, sizing.PoolSlot)
+	sends, err := h.register(size.Sends, sizing.PoolBufferSize)
 	if h.sends.put(sends...); err == nil && size.Receives > 0 {
 		err = h.addReceives(size.Receives)
 	}
@@ -148,7 +148,7 @@ func (h *hub) dismiss(block buffer) {
 	if last {
 		h.close()
 	}
-	budget.Locked.Add(-sizing.MemberQueues)
+	budget.Locked.Add(-sizing.MemberOverhead)
 }
 
 func (h *hub) close() {
@@ -158,6 +158,6 @@ func (h *hub) close() {
 	if h.group != nil {
 		h.group.Destroy()
 	}
-	budget.Locked.Add(-int64(h.registered) - h.size.Queues())
+	budget.Locked.Add(-int64(h.registered) - h.size.Overhead())
 	h.stack.leave(h.tag)
 }

@@ -171,7 +171,7 @@ func (m *mock) event() rdma.Event {
 }
 
 func (m *mock) greeting() wire.Greeting {
-	return wire.Greeting{Version: wire.Version, Window: mockWindow, SlotSize: wire.ProbeSize, Secret: m.rendezvous.Secret}
+	return wire.Greeting{Version: wire.Version, Window: mockWindow, ReceiveSize: wire.ProbeSize, Secret: m.rendezvous.Secret}
 }
 
 // request connects a new queue with that private data, and returns the answer.

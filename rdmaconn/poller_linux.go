@@ -40,7 +40,7 @@ const (
 )
 
 func (h *hub) addReceives(count uint32) error {
-	buffers, err := h.register(count, sizing.PoolSlot)
+	buffers, err := h.register(count, sizing.PoolBufferSize)
 	for _, b := range buffers {
 		h.receives = append(h.receives, b)
 		h.requeue(uint32(len(h.receives) - 1))
@@ -50,7 +50,7 @@ func (h *hub) addReceives(count uint32) error {
 
 func (h *hub) requeue(slot uint32) {
 	b := h.receives[slot]
-	h.empty = append(h.empty, rdma.Work{ID: receiveBit | sharedBit | uint64(slot), Offset: b.offset, Key: b.key, Length: sizing.PoolSlot})
+	h.empty = append(h.empty, rdma.Work{ID: receiveBit | sharedBit | uint64(slot), Offset: b.offset, Key: b.key, Length: sizing.PoolBufferSize})
 }
 
 // low reports whether the posted receives are down to the low-water mark. Some
@@ -118,7 +118,7 @@ func (h *hub) dispatch(all []rdma.Completion) {
 			var message []byte
 			if shared {
 				slot := uint32(done.ID)
-				message = h.mem[h.receives[slot].offset:][:min(done.Length, sizing.PoolSlot)]
+				message = h.mem[h.receives[slot].offset:][:min(done.Length, sizing.PoolBufferSize)]
 				h.requeue(slot) // it is posted only after this batch
 				h.count(slot)
 			}

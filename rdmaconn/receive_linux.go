@@ -46,7 +46,7 @@ func (r *receiver) waiting() bool { return r.count > 0 || r.backlog.size > 0 }
 
 func (c *conn) queueReceive(slot uint32) {
 	b := c.block.at(c.shape.ReceiveAt(slot))
-	c.receives = append(c.receives, rdma.Work{ID: receiveBit | uint64(slot), Offset: b.offset, Key: b.key, Length: c.shape.Slot})
+	c.receives = append(c.receives, rdma.Work{ID: receiveBit | uint64(slot), Offset: b.offset, Key: b.key, Length: c.shape.ReceiveSize})
 }
 
 // receive takes in one message. The slot is ours until it is posted again, so
@@ -92,7 +92,7 @@ func (c *conn) receive(slot uint32, message []byte) {
 		}
 		return
 	case p.Kind == wire.PacketCredit && grants:
-	case p.Kind == wire.PacketProbe && length == min(wire.ProbeSize, c.shape.Slot) && !r.probed:
+	case p.Kind == wire.PacketProbe && length == min(wire.ProbeSize, c.shape.ReceiveSize) && !r.probed:
 		r.probed, c.tx.unproven, r.whole = true, false, p.Flags&wire.FlagWhole != 0
 		c.tx.probe = max(c.tx.probe, due)
 	case (p.Kind == wire.PacketFinish && !c.end.finished || p.Kind == wire.PacketClose) && length >= wire.EndSize:

@@ -12,7 +12,7 @@ import (
 const (
 	// batchSlots is how many slots are filled for each post. The device sends
 	// one batch while the next is copied.
-	batchSlots = sizing.MaxSendSlots / 2
+	batchSlots = sizing.MaxSendBuffers / 2
 
 	// Data leaves controlRoom places in the send queue for other messages.
 	controlRoom = 8
@@ -36,7 +36,7 @@ type sender struct {
 	lastData  uint64 // the signalled send that ends the data so far
 
 	nextSlot uint32
-	slotUser [sizing.MaxSendSlots]uint64 // the send that last used each slot
+	slotUser [sizing.MaxSendBuffers]uint64 // the send that last used each slot
 	loans    fifo
 
 	pushed []byte // what Push took and could not post; it goes before all else
@@ -107,7 +107,7 @@ func (c *conn) Room() int {
 	if c.end.fault == nil && !c.end.peerGone() && !c.canWrite() {
 		return 0
 	}
-	return max(int(t.granted-t.used)*int(min(t.slot, c.shape.SendSlot)-wire.PacketHeaderSize), link.MinRoom)
+	return max(int(t.granted-t.used)*int(min(t.slot, c.shape.SendSize)-wire.PacketHeaderSize), link.MinRoom)
 }
 
 func (c *conn) Push(p []byte) (int, error) {
@@ -189,7 +189,7 @@ func (c *conn) queuePushed() {
 }
 
 // cell returns the buffer for the next send, if it has no payload.
-func (c *conn) cell() buffer { return c.block.at(c.shape.CellAt(c.tx.queued)) }
+func (c *conn) cell() buffer { return c.block.at(c.shape.ControlAt(c.tx.queued)) }
 
 // queueSend queues the message in b. Every message carries the credits
 // owed: their receives are posted first, in the same exchange.

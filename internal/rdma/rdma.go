@@ -19,7 +19,7 @@ import (
 // They may arrive padded with zeros.
 const MaxPrivateData = 56
 
-// A Provider is a host's RDMA stack.
+// A Provider is a host's RDMA devices and libraries.
 type Provider interface {
 	// Ports returns each IP address of each active port, and each active
 	// InfiniBand port that has none. If there is no such port or RDMA cannot be
@@ -167,7 +167,7 @@ type ID interface {
 	Destroy()
 }
 
-// A Pair is what wiring a queue pair by hand needs to know of the other one.
+// A Pair is what Wire needs to know of the peer's queue pair.
 type Pair struct {
 	Number   uint32
 	Sequence uint32 // that of its first packet

@@ -106,11 +106,11 @@ const (
 
 // A Greeting is the private data of an rdma_cm request, and of its accept.
 type Greeting struct {
-	Version  uint8
-	Relays   bool   // in a door's accept: it passes knocks on to other processes
-	Window   uint16 // data messages that the sender has receives for
-	SlotSize uint32 // the size of those receives
-	Secret   Secret // from the rendezvous; zero in a knock and in an accept
+	Version     uint8
+	Relays      bool   // in a door's accept: it passes knocks on to other processes
+	Window      uint16 // data messages that the sender has receives for
+	ReceiveSize uint32 // the size of those receives
+	Secret      Secret // from the rendezvous; zero in a knock and in an accept
 }
 
 // Append appends m's bytes to b.
@@ -121,7 +121,7 @@ func (m Greeting) Append(b []byte) []byte {
 	}
 	b = append(append(b, greetingMagic...), m.Version, flags)
 	b = binary.BigEndian.AppendUint16(b, m.Window)
-	b = binary.BigEndian.AppendUint32(b, m.SlotSize)
+	b = binary.BigEndian.AppendUint32(b, m.ReceiveSize)
 	return append(b, m.Secret[:]...)
 }
 
@@ -131,7 +131,7 @@ func ParseGreeting(b []byte) (Greeting, error) {
 		return Greeting{}, malformed("the private data is not l5net's")
 	}
 	return Greeting{
-		Version: b[4], Window: binary.BigEndian.Uint16(b[6:]), SlotSize: binary.BigEndian.Uint32(b[8:]),
+		Version: b[4], Window: binary.BigEndian.Uint16(b[6:]), ReceiveSize: binary.BigEndian.Uint32(b[8:]),
 		Relays: b[5]&1 != 0, Secret: Secret(b[12:]),
 	}, nil
 }

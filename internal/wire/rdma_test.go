@@ -12,7 +12,7 @@ import (
 
 var (
 	rendezvous = Rendezvous{Secret: proof, Endpoints: []Endpoint{{v4, false}, {v6, true}}}
-	greeting   = Greeting{Version: 1, Window: 12, SlotSize: 16 << 10, Secret: proof}
+	greeting   = Greeting{Version: 1, Window: 12, ReceiveSize: 16 << 10, Secret: proof}
 	packet     = Packet{Kind: PacketClose, Flags: FlagAbort, Granted: 0x01020304}
 )
 
@@ -55,7 +55,7 @@ func TestParseGreeting(t *testing.T) {
 	}
 }
 
-func TestParseRebuff(t *testing.T) {
+func TestParseRejectData(t *testing.T) {
 	for sent, want := range map[string]string{
 		"": "", "full": "full", "two\nlines\xff": "two?lines?", strings.Repeat("x", 99): strings.Repeat("x", 51),
 	} {
@@ -109,7 +109,7 @@ func FuzzParseGreeting(f *testing.F) {
 	fuzzTrip(f, greeting, func(m Greeting) []byte { return m.Append(nil) }, ParseGreeting)
 }
 
-func FuzzParseRebuff(f *testing.F) {
+func FuzzParseRejectData(f *testing.F) {
 	fuzzTrip(f, refusal, Reason.RejectData, func(b []byte) (Reason, error) { return ParseRejectData(b[:min(len(b), privateSize)]) })
 }
 

@@ -31,19 +31,19 @@ func TestLieEndsOnlyItsConnection(t *testing.T) {
 		lie    []byte
 		phrase string
 	}{
-		"too many credits":   {packet(wire.PacketCredit, 0, mockWindow+1, nil), "credits"},
-		"credits taken back": {packet(wire.PacketCredit, 0, mockWindow-1, nil), "credits"},
-		"negative credits":   {packet(wire.PacketCredit, 0, 1<<32-1, nil), "credits"},
-		"no new credit":      {packet(wire.PacketCredit, 0, mockWindow, nil), "out of turn"},
-		"no bytes":           {nil, "shorter than its header"},
-		"cut header":         {data(0, "")[:wire.PacketHeaderSize-1], "shorter than its header"},
-		"empty data":         {data(0, ""), "out of turn"},
-		"longer than a slot": {data(0, string(make([]byte, 32<<10))), "too long"},
-		"unknown kind":       {packet(99, 0, mockWindow, nil), "kind 99"},
-		"second probe":       {probe(), "out of turn"},
-		"cut finish":         {end(wire.PacketFinish, 4)[:wire.EndSize-1], "out of turn"},
-		"long total":         {end(wire.PacketFinish, 5), "of which 4 arrived"},
-		"short total":        {end(wire.PacketClose, 3), "of which 4 arrived"},
+		"too many credits":      {packet(wire.PacketCredit, 0, mockWindow+1, nil), "credits"},
+		"credits taken back":    {packet(wire.PacketCredit, 0, mockWindow-1, nil), "credits"},
+		"negative credits":      {packet(wire.PacketCredit, 0, 1<<32-1, nil), "credits"},
+		"no new credit":         {packet(wire.PacketCredit, 0, mockWindow, nil), "out of turn"},
+		"no bytes":              {nil, "shorter than its header"},
+		"cut header":            {data(0, "")[:wire.PacketHeaderSize-1], "shorter than its header"},
+		"empty data":            {data(0, ""), "out of turn"},
+		"longer than a receive": {data(0, string(make([]byte, 32<<10))), "too long"},
+		"unknown kind":          {packet(99, 0, mockWindow, nil), "kind 99"},
+		"second probe":          {probe(), "out of turn"},
+		"cut finish":            {end(wire.PacketFinish, 4)[:wire.EndSize-1], "out of turn"},
+		"long total":            {end(wire.PacketFinish, 5), "of which 4 arrived"},
+		"short total":           {end(wire.PacketClose, 3), "of which 4 arrived"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inEachRole(t, func(t *testing.T, m *mock, victim net.Conn) {
@@ -109,10 +109,10 @@ func TestOverstatedReceives(t *testing.T) {
 // refused asserts that the dialer refuses the offer, and stays on m's connection.
 func (m *mock) refused(why error) {
 	m.t.Helper()
-	excuse, err := wire.ParseReason(m.hear(), wire.KindRefuse)
+	refusal, err := wire.ParseReason(m.hear(), wire.KindRefuse)
 	require.NoError(m.t, err)
-	assert.ErrorIs(m.t, reason.Kind(excuse.Kind), why, excuse.Detail)
-	m.say(excuse.Frame(wire.KindDecline))
+	assert.ErrorIs(m.t, reason.Kind(refusal.Kind), why, refusal.Detail)
+	m.say(refusal.Frame(wire.KindDecline))
 	c := m.dial.Conn()
 	testenv.OnTCP(m.t, why, c)
 	testenv.Talk(m.t, c, m.tcp)
@@ -155,9 +155,9 @@ func TestBadGreetingIsRejected(t *testing.T) {
 		reason.ErrPlainPeer: {nil, []byte("another program")},
 	} {
 		for _, greeting := range greetings {
-			excuse, err := wire.ParseRejectData(m.request(greeting).Data)
+			refusal, err := wire.ParseRejectData(m.request(greeting).Data)
 			require.NoError(t, err)
-			assert.Equal(t, why, reason.Kind(excuse.Kind), excuse.Detail)
+			assert.Equal(t, why, reason.Kind(refusal.Kind), refusal.Detail)
 		}
 	}
 	c := m.commit(ln) // the offer still stands for the one who knows its secret
@@ -200,7 +200,7 @@ func TestPeerVanishes(t *testing.T) {
 	}{
 		"between writes": {wire.FlagWhole, fin, nil},
 		"in a write":     {0, fin, syscall.ECONNRESET},
-		"in doubt":       {wire.FlagWhole, stream.Reset, syscall.ECONNRESET},
+		"with a reset":   {wire.FlagWhole, stream.Reset, syscall.ECONNRESET},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fabric := install(t, roce)

@@ -22,6 +22,6 @@ func TestConformance(t *testing.T) {
 		})
 	}
 	inEachMode(t, conform)
-	inEachHub(t, conform)
-	t.Run("ByHand", func(t *testing.T) { conform(t, strictdev.Options{NoAddress: true}) })
+	inEachSharedQueue(t, conform)
+	t.Run("Unmanaged", func(t *testing.T) { conform(t, strictdev.Options{NoAddress: true}) })
 }

@@ -57,7 +57,7 @@ func TestLargeWriteIsBatched(t *testing.T) {
 	a, b := pair(t)
 	fabric.Settle()
 	before := fabric.Counters()
-	// Whatever the slots' size, this fits the credits at hand or a few more.
+	// Whatever the buffers' size, this fits the credits at hand or a few more.
 	sent := make([]byte, 64<<10)
 	for i := range sent {
 		sent[i] = byte(i % 251)

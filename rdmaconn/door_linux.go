@@ -22,7 +22,7 @@ type door struct {
 	admit  func(handshake.Remote)
 
 	mu        sync.Mutex
-	listeners []*listening
+	listeners []*listener
 	closed    bool
 }
 
@@ -30,14 +30,11 @@ func (d driver) NewDoor(serves func(netip.Addr) bool, port uint16, relays func()
 	return &door{driver: d, serves: serves, port: port, relays: relays, admit: admit}
 }
 
-func (d *door) take(c *conn, g wire.Greeting) {
-	relays := d.relays()
-	c.mu.Lock()
-	c.relays = relays
-	c.mu.Unlock()
+func (d *door) answer(a *attempt, g wire.Greeting) {
+	a.relays = d.relays() // no other goroutine reads it before admit
 	// The door must hold the knock before the TCP connection can come. If
 	// accepting then fails, the door sees a hang-up.
-	_ = c.accept(g, func() { d.admit(newSide(c)) })
+	_ = a.accept(g, func() { d.admit(newChannel(a)) })
 }
 
 func (d *door) Refresh() error {
@@ -48,7 +45,7 @@ func (d *door) Refresh() error {
 		return net.ErrClosed
 	}
 	// One whose port is only down will work again.
-	d.listeners = slices.DeleteFunc(d.listeners, func(l *listening) bool {
+	d.listeners = slices.DeleteFunc(d.listeners, func(l *listener) bool {
 		i := slices.IndexFunc(ports, l.isAt)
 		stale := l.dead.Load() || i >= 0 && ports[i].Device != l.domain.Load().device
 		if stale {
@@ -58,9 +55,9 @@ func (d *door) Refresh() error {
 	})
 	listens := false
 	for _, at := range ports {
-		if !slices.ContainsFunc(d.listeners, func(l *listening) bool { return l.isAt(at) }) {
-			var l *listening
-			if l, err = d.driver.listen(at, d.port, d.take); err != nil {
+		if !slices.ContainsFunc(d.listeners, func(l *listener) bool { return l.isAt(at) }) {
+			var l *listener
+			if l, err = d.driver.listen(at, d.port, d.answer); err != nil {
 				continue
 			}
 			d.listeners = append(d.listeners, l)
@@ -73,7 +70,7 @@ func (d *door) Refresh() error {
 	return err
 }
 
-func (l *listening) isAt(p rdma.Port) bool { return l.endpoint.Address.Addr() == p.Address.Addr() }
+func (l *listener) isAt(p rdma.Port) bool { return l.endpoint.Address.Addr() == p.Address.Addr() }
 
 func (d *door) ports() ([]rdma.Port, error) {
 	ports, err := d.driver.managedPorts()

@@ -10,49 +10,51 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/wire"
 )
 
 const (
-	// verdictTimeout is how long a link that is down waits for the TCP socket
+	// hangUpTimeout is how long a link that is down waits for the TCP socket
 	// to say whether the peer's process has ended.
-	verdictTimeout = time.Second
+	hangUpTimeout = time.Second
 
 	// closeTimeout bounds Close's wait for the peer's device. The queue pair's
 	// own retries end sooner; iWARP has none.
 	closeTimeout = 5 * time.Second
 )
 
-// ending is what is known of the end of a conn.
+// ending is what is known of the end of a stream.
 //
 // A stream ends cleanly in band, with its length. A process that exits or is
 // killed sends no such mark, but the stream is known to be whole if its last
 // message says so and the TCP socket closes with a FIN. Any other end is a loss.
 type ending struct {
-	finished bool // no data follows
-	closed   bool // the peer reads no more
-	aborted  bool
-	said     bool // closed is the peer's own word, so no message of its is half sent
+	finished     bool // no data follows
+	closed       bool // the peer reads no more
+	aborted      bool
+	closedInBand bool // the peer sent a close, so no message of its is half sent
 
 	down  error // why the queue pair is of no more use
-	lost  error // the verdict when that was not a clean end
+	lost  error // what calls return, once it is known that this was no clean end
 	fault error // the peer broke the protocol
 
-	spent bool // the one write that succeeds after a clean end is over
+	wroteAfterEnd bool // the one write that succeeds after a clean end is over
 
-	tcp     net.Conn // the bootstrap connection, from the commit on
-	doubted bool     // closing it would reset it
-	verdict *mono.Timer
+	tcp          net.Conn    // the bootstrap connection, from the commit on
+	resetsOnExit bool        // closing it would reset it
+	timer        *mono.Timer // see expectHangUp
 }
 
 func (e *ending) peerGone() bool { return e.closed || e.lost != nil }
 
-// note takes in a finish or a close.
-func (e *ending) note(p wire.Packet) {
+// over reports whether no more bytes can move either way.
+func (e *ending) over() bool { return e.fault != nil || e.peerGone() }
+
+// takeEnd takes in a finish or a close.
+func (e *ending) takeEnd(p wire.Packet) {
 	e.closed = p.Kind == wire.PacketClose
-	e.said = e.closed
+	e.closedInBand = e.closed
 	e.aborted = e.closed && p.Flags&wire.FlagAbort != 0
 	e.finished = e.finished || !e.aborted
 }
@@ -71,8 +73,8 @@ func (e *ending) readError() error {
 
 // writeAfterEnd follows TCP: a write that was on its way when the peer closed
 // has succeeded, and so does the first after a clean end.
-func (c *conn) writeAfterEnd(p []byte) (int, error) {
-	e, t := &c.end, &c.tx
+func (s *stream) writeAfterEnd(p []byte) (int, error) {
+	e, t := &s.end, &s.tx
 	confirming := t.confirming
 	t.confirming = false
 	switch {
@@ -84,56 +86,60 @@ func (c *conn) writeAfterEnd(p []byte) (int, error) {
 		return 0, e.lost
 	case e.aborted && !e.finished:
 		return 0, link.ErrReset
-	case e.aborted || e.spent || t.partial:
+	case e.aborted || e.wroteAfterEnd || t.partial:
 		return 0, syscall.EPIPE
 	}
-	e.spent = len(p) > 0
+	e.wroteAfterEnd = len(p) > 0
 	return min(len(p), backlogLimit), nil
 }
 
-func statusError(s rdma.Status) error { return errors.New(s.String()) }
-
-// fall notes that the queue pair is of no more use.
-func (c *conn) fall(cause error) {
-	if c.end.down != nil {
+// markDown notes that the queue pair is of no more use.
+func (s *stream) markDown(cause error) {
+	if s.end.down != nil {
 		return
 	}
-	c.end.down = cause
-	if c.queue != nil {
-		c.id.Disconnect()
+	s.end.down = cause
+	if s.queue != nil {
+		s.id.Disconnect()
 	}
-	c.awaitVerdict()
+	s.expectHangUp()
 }
 
-// fallBlind is fall for a failure of the completion queue.
-func (c *conn) fallBlind(cause error) {
-	c.rx.blind = true
-	c.fall(cause)
+// markCompletionsLost is markDown for a failure of the completion queue.
+func (s *stream) markCompletionsLost(cause error) {
+	s.rx.completionsLost = true
+	s.markDown(cause)
 }
 
-// awaitVerdict gives the TCP socket a moment to explain a link that is down.
-func (c *conn) awaitVerdict() {
-	e := &c.end
+func (s *stream) failed(cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.markDown(cause)
+	s.wakeWaiters()
+}
+
+// expectHangUp gives the TCP socket a moment to explain a link that is down.
+func (s *stream) expectHangUp() {
+	e := &s.end
 	if e.down == nil || e.tcp == nil || e.peerGone() {
 		return
 	}
-	c.doubt()
-	e.verdict = mono.AfterFunc(verdictTimeout, func() { c.hungUp(false) })
+	s.resetOnExit()
+	e.timer = mono.AfterFunc(hangUpTimeout, func() { s.hungUp(false) })
 }
 
-// hungUp gives the verdict on a link that has not ended in band. clean says
-// that the TCP socket got a FIN. A Close that fails in band sends a reset, so
-// the process has ended.
-func (c *conn) hungUp(clean bool) {
-	c.catchUp(fully)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.work(false) // all that the peer saw acknowledged has completed here
-	e := &c.end
-	if c.queue == nil || e.peerGone() {
+// hungUp decides between EOF and a loss, for a stream that has not ended in band.
+// clean says that the TCP socket got a FIN. That means that the peer's process has
+// ended, since a Close that fails in band sends a reset.
+func (s *stream) hungUp(clean bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.poll(pollAll) // all that the peer saw acknowledged has completed here
+	e := &s.end
+	if s.queue == nil || e.peerGone() {
 		return
 	}
-	if clean && (c.rx.whole && !c.rx.blind || e.finished) {
+	if clean && (s.rx.whole && !s.rx.completionsLost || e.finished) {
 		e.finished, e.closed = true, true
 	} else {
 		cause := e.down
@@ -142,120 +148,111 @@ func (c *conn) hungUp(clean bool) {
 		}
 		e.lost = fmt.Errorf("%w: %w", link.ErrLost, cause)
 	}
-	c.fall(errors.New("the peer hung up"))
-	c.announce()
+	s.markDown(errors.New("the peer hung up"))
+	s.wakeWaiters()
 }
 
-func (c *conn) corrupt(what string) {
-	if c.end.fault == nil {
-		c.end.fault = fmt.Errorf("%w: %s", link.ErrCorrupt, what)
+func (s *stream) corrupt(what string) {
+	if s.end.fault == nil {
+		s.end.fault = fmt.Errorf("%w: %s", link.ErrCorrupt, what)
 	}
-	c.fall(c.end.fault)
-	c.announce()
+	s.markDown(s.end.fault)
+	s.wakeWaiters()
 }
 
 type lingerer interface{ SetLinger(sec int) error }
 
-// doubt makes this process's end show as a reset of the TCP socket, so that the
-// peer cannot take it for a whole stream.
-func (c *conn) doubt() {
-	if l, ok := c.end.tcp.(lingerer); ok && !c.end.doubted {
-		c.end.doubted = true
+// resetOnExit sets SO_LINGER 0, so that the peer sees this process's exit as a
+// reset, and cannot take what it has for a whole stream.
+func (s *stream) resetOnExit() {
+	if l, ok := s.end.tcp.(lingerer); ok && !s.end.resetsOnExit {
+		s.end.resetsOnExit = true
 		_ = l.SetLinger(0)
 	}
 }
 
-// reassure undoes doubt, once no Write is under way and the peer's device has
-// every byte.
-func (c *conn) reassure() {
-	e, t := &c.end, &c.tx
-	if !e.doubted || e.down != nil || t.partial || t.pushed != nil || !t.confirmed() {
+// cancelResetOnExit undoes resetOnExit, once no Write is under way and the peer's
+// device has every byte.
+func (s *stream) cancelResetOnExit() {
+	e, t := &s.end, &s.tx
+	if !e.resetsOnExit || e.down != nil || t.partial || t.pushed != nil || !t.confirmed() {
 		return
 	}
 	if l, ok := e.tcp.(lingerer); ok {
-		e.doubted = false
+		e.resetsOnExit = false
 		_ = l.SetLinger(-1)
 	}
 }
 
-func (c *conn) Abandon() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.tx.confirming, c.tx.partial = false, false
-	if !c.tx.confirmed() {
-		c.doubt()
+func (s *stream) Abandon() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tx.confirming, s.tx.partial = false, false
+	if !s.tx.confirmed() {
+		s.resetOnExit()
 	}
-	c.reassure()
+	s.cancelResetOnExit()
 }
 
-func (c *conn) CloseWrite() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.tx.finish = max(c.tx.finish, due)
-	c.flush()
+func (s *stream) CloseWrite() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tx.finish = max(s.tx.finish, due)
+	s.flush()
 }
 
-func (c *conn) Close(abort bool) { mono.Outside(func() { c.close(abort) }) }
+func (s *stream) Close(abort bool) { mono.Outside(func() { s.close(abort) }) }
 
-func (c *conn) close(abort bool) {
-	c.catchUp(fully)
-	c.mu.Lock()
-	if c.stage == rdma.Established && c.queue != nil {
-		c.work(false)
-		t := &c.tx
-		t.close, t.abort = due, abort || c.rx.waiting()
+func (s *stream) close(abort bool) {
+	s.mu.Lock()
+	s.poll(pollAll)
+	if s.established && s.queue != nil {
+		t := &s.tx
+		t.close, t.abort = due, abort || s.rx.waiting()
 		if t.abort && t.pushed != nil { // a reset drops what TCP has yet to send
 			t.pushed, t.finish = nil, notDue
 		}
-		c.maintain()
+		s.queueDue()
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		// After an error the peer sees a reset, which is the truth.
-		err := c.await(ctx, func() bool { return t.close == sent && t.acked == t.queued || c.end.peerGone() })
+		err := s.await(ctx, func() bool { return t.close == sent && t.acked == t.queued || s.end.peerGone() })
 		cancel()
 		// A stopped peer whose shared receives are used up cannot take the
 		// close. A FIN then tells it that nothing is missing, as after an exit.
 		stuck := errors.Is(err, context.DeadlineExceeded) && t.confirmed() && t.pushed == nil && !t.abort
-		if (err == nil && c.dialer || stuck) && !c.end.peerGone() {
-			c.leaveCommit()
+		if (err == nil && s.dialer || stuck) && !s.end.peerGone() {
+			s.closeWithFIN()
 		}
 	}
-	c.mu.Unlock()
-	c.destroy()
+	s.mu.Unlock()
+	s.destroy()
 }
 
-// leaveCommit closes the dialer's TCP socket with a FIN, once the stream has
+// closeWithFIN closes the dialer's TCP socket with a FIN, once the stream has
 // ended in band. A reset would drop a commit that TCP has yet to send again, and
 // the listener would then discard the whole stream. The listener's own reset
 // still spares the port its TIME_WAIT.
-func (c *conn) leaveCommit() {
-	if l, ok := c.end.tcp.(lingerer); ok {
+func (s *stream) closeWithFIN() {
+	if l, ok := s.end.tcp.(lingerer); ok {
 		_ = l.SetLinger(-1)
-		_ = c.end.tcp.Close()
+		_ = s.end.tcp.Close()
 	}
 }
 
 // destroy frees everything at once. It may be called again.
-func (c *conn) destroy() {
-	c.freeing.Lock()
-	defer c.freeing.Unlock()
-	c.mu.Lock()
-	id := c.id
-	c.end.tcp = nil
-	c.fall(net.ErrClosed)
-	free := c.takeQueue()
-	c.id, c.rx.count = nil, 0
-	c.rx.backlog.discard()
-	for _, timer := range [...]*mono.Timer{c.tender, c.end.verdict} {
-		if timer != nil {
-			timer.Stop()
-		}
+func (s *stream) destroy() {
+	s.freeing.Lock()
+	defer s.freeing.Unlock()
+	s.mu.Lock()
+	id := s.id
+	s.end.tcp = nil
+	s.markDown(net.ErrClosed)
+	s.id, s.rx.count = nil, 0
+	s.rx.backlog.discard()
+	stopTimer(s.end.timer)
+	s.freeQueue()
+	s.mu.Unlock()
+	if id != nil {
+		s.manager.destroyID(id, s.tag)
 	}
-	c.announce()
-	c.mu.Unlock()
-	if id == nil {
-		return
-	}
-	free()
-	id.Destroy()
-	c.stack.leave(c.tag)
 }

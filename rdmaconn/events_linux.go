@@ -5,93 +5,58 @@ import "github.com/l5net/l5/internal/rdma"
 // Each event is acknowledged before its handler runs, since a handler may
 // destroy what the event is about.
 
-func (s *stack) conn(tag rdma.Tag) *conn {
-	h, _ := s.handlers.Load(tag)
-	c, _ := h.(*conn)
-	return c
-}
+// A handler is what a tag stands for: an attempt, a listener or a completion queue.
+type handler interface{ failed(err error) }
 
-func (s *stack) drainEvents() {
-	for {
-		e, ok := s.manager.Next()
-		if !ok {
-			return
-		}
-		// A listener cannot be destroyed before the Ack, so the stack lives.
-		var c *conn
+// A completionHandler is a *privateQueue or a *sharedQueue.
+type completionHandler interface{ completed() }
+
+func (m *manager) drainEvents() {
+	for e, ok := m.Next(); ok; e, ok = m.Next() {
+		var request *attempt
 		if e.Kind == rdma.Requested {
-			c = &conn{stack: s, id: e.Request, stage: rdma.Requested}
-			c.mu.Lock() // a device's failure finds c as soon as it is entered
-			stacks.Lock()
-			c.tag = s.enter(c)
-			stacks.Unlock()
-			c.id.SetTag(c.tag)
-			c.mu.Unlock()
+			request = m.adoptRequest(e.Request)
 		}
-		found, _ := s.handlers.Load(e.Tag)
-		s.manager.Ack()
-		if l, ok := found.(*listening); ok && c != nil {
-			l.requested(c, e.Data)
-		} else if h, ok := found.(handler); ok {
-			h.happened(e)
+		h, _ := m.handlers.Load(e.Tag)
+		m.Ack()
+		switch h := h.(type) {
+		case *attempt:
+			h.handleEvent(e)
+		case *listener:
+			h.handleEvent(e, request)
 		}
 	}
 }
 
-func (s *stack) drainCompletions(channel rdma.Source[rdma.Tag]) {
-	for {
-		tag, ok := channel.Next()
-		if !ok {
-			return
-		}
+func (m *manager) drainCompletions(channel rdma.Source[rdma.Tag]) {
+	for tag, ok := channel.Next(); ok; tag, ok = channel.Next() {
 		channel.Ack()
-		h, _ := s.handlers.Load(tag)
-		if queue, ok := h.(interface{ completed() }); ok {
+		h, _ := m.handlers.Load(tag)
+		if queue, ok := h.(completionHandler); ok {
 			queue.completed()
 		}
 	}
 }
 
-func (s *stack) drainAsync(d *domain, events rdma.Source[rdma.AsyncEvent]) {
-	for {
-		e, ok := events.Next()
-		if !ok {
-			return
-		}
+func (m *manager) drainAsync(d *domain, events rdma.Source[rdma.AsyncEvent]) {
+	for e, ok := events.Next(); ok; e, ok = events.Next() {
 		events.Ack()
 		forgetPorts()
-		if e.Tag == 0 && e.Port == 0 {
-			s.retire(d, e.Err)
-			continue
-		}
-		for _, h := range s.handlers.Range {
-			if c, ok := h.(*conn); ok {
-				c.deviceFailed(d.device, e)
-			}
+		switch h, known := m.handlers.Load(e.Tag); {
+		case known:
+			h.(handler).failed(e.Err)
+		case e.Tag != 0: // it has been destroyed meanwhile
+		case e.Port != 0:
+			m.failPort(d, e.Port, e.Err)
+		default:
+			m.failDomain(d, e.Err)
 		}
 	}
 }
 
-// deviceFailed takes c down if e is about it.
-func (c *conn) deviceFailed(device string, e rdma.AsyncEvent) {
-	if e.Tag == 0 {
-		c.evict(device, e.Port, e.Err)
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if h := c.hub.Load(); h != nil && h.tag == e.Tag {
-		h.worn.Store(true)
-		c.rx.blind = true
-	} else if e.Tag != c.tag {
-		return
-	}
-	c.fall(e.Err)
-	c.announce()
-}
-
-func (s *stack) hungUp(tag uint32, clean bool) {
-	if c := s.conn(rdma.Tag(tag)); c != nil {
-		c.hungUp(clean)
+func (m *manager) hungUp(tag uint32, clean bool) {
+	h, _ := m.handlers.Load(rdma.Tag(tag))
+	if a, ok := h.(*attempt); ok {
+		a.stream.hungUp(clean)
 	}
 }

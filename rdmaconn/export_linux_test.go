@@ -1,10 +1,14 @@
 package rdmaconn
 
+import (
+	"net/netip"
+
+	"github.com/l5net/l5/internal/expiring"
+)
+
 // Forget does at once what a few seconds would: it forgets the host's ports, and
 // the routes that failed.
 func Forget() {
 	forgetPorts()
-	failures.mu.Lock()
-	defer failures.mu.Unlock()
-	clear(failures.since)
+	failedRoutes = expiring.Map[[2]netip.Addr, bool]{Lifetime: failedRoutes.Lifetime}
 }

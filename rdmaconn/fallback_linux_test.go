@@ -101,7 +101,7 @@ func TestLockedMemoryRunsOut(t *testing.T) {
 	}
 }
 
-func TestFailedVerbOfAHubLeavesTCP(t *testing.T) {
+func TestFailedVerbOfASharedQueueLeavesTCP(t *testing.T) {
 	shareAll(t)
 	for verb, calls := range map[strictdev.Verb]int{strictdev.NewGroup: 1, strictdev.Register: 3, strictdev.NewQueue: 2, strictdev.Exchange: 2} {
 		for nth := 1; nth <= calls; nth++ {

@@ -29,7 +29,7 @@ var (
 	iwarp   = strictdev.Options{Inline: 80, IWARP: true}
 )
 
-// shareAll makes every new link join a hub.
+// shareAll makes every new link join a shared queue.
 func shareAll(t *testing.T) {
 	old := sizing.PrivateLinks.Swap(0)
 	t.Cleanup(func() { sizing.PrivateLinks.Store(old) })
@@ -49,8 +49,8 @@ func inEachMode(t *testing.T, test func(t *testing.T, o strictdev.Options)) {
 	t.Run("iWARP", func(t *testing.T) { test(t, iwarp) })
 }
 
-// inEachHub runs test on each kind of hub, with no private links.
-func inEachHub(t *testing.T, test func(t *testing.T, o strictdev.Options)) {
+// inEachSharedQueue runs test on each kind of shared queue, with no private links.
+func inEachSharedQueue(t *testing.T, test func(t *testing.T, o strictdev.Options)) {
 	for name, o := range map[string]strictdev.Options{"SharedReceives": sharing, "OwnReceives": {}, "SharedOnIWARP": iwarp} {
 		t.Run(name, func(t *testing.T) {
 			shareAll(t)

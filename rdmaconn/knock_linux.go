@@ -45,9 +45,9 @@ func (d driver) Reaches(target netip.Addr) error {
 }
 
 func (d driver) Knock(ctx context.Context, target netip.AddrPort) (handshake.Remote, error) {
-	c, err := d.request(ctx, netip.Addr{}, wire.Endpoint{Address: target}, wire.Secret{})
+	a, err := d.request(ctx, route{target: wire.Endpoint{Address: target}}, wire.Secret{})
 	if err != nil {
 		return nil, err
 	}
-	return newSide(c), nil
+	return newChannel(a), nil
 }

@@ -5,36 +5,34 @@ import (
 	"sync/atomic"
 
 	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
 
-// listening is a listening id.
-type listening struct {
-	stack *stack
-	tag   rdma.Tag
-	id    rdma.ID
+// A listener is a listening rdma_cm id. Each request to it becomes an attempt.
+type listener struct {
+	manager *manager
+	tag     rdma.Tag
+	id      rdma.ID
 
 	endpoint wire.Endpoint
 	domain   atomic.Pointer[domain]
 	dead     atomic.Bool // its device was removed
 
-	// take accepts or rejects a request, on the stack's goroutine.
-	take func(c *conn, g wire.Greeting)
+	// answer accepts or rejects a request, on the manager's goroutine.
+	answer func(*attempt, wire.Greeting)
 }
 
 // listen listens at an address on port, or on a free one if that is 0.
-func (d driver) listen(at rdma.Port, port uint16, take func(*conn, wire.Greeting)) (l *listening, err error) {
-	l = &listening{take: take}
-	if l.stack, l.tag, l.id, err = newID(provider(), l); err != nil {
+func (d driver) listen(at rdma.Port, port uint16, answer func(*attempt, wire.Greeting)) (l *listener, err error) {
+	l = &listener{answer: answer}
+	if l.manager, l.tag, l.id, err = d.newID(provider(), l); err != nil {
 		return nil, err
-	}
-	if err = d.mark(l.id); err == nil {
-		port, err = l.id.Listen(netip.AddrPortFrom(at.Address.Addr(), port))
 	}
 	// The domain is opened now so that the first dialer does not wait for it.
 	var opened *domain
-	if err == nil {
-		opened, err = l.stack.domain(l.id)
+	if port, err = l.id.Listen(netip.AddrPortFrom(at.Address.Addr(), port)); err == nil {
+		opened, err = l.manager.domain(l.id)
 	}
 	if err != nil {
 		l.close()
@@ -45,22 +43,65 @@ func (d driver) listen(at rdma.Port, port uint16, take func(*conn, wire.Greeting
 	return l, nil
 }
 
-func (l *listening) close() {
-	l.id.Destroy()
-	l.stack.leave(l.tag)
-}
+func (l *listener) close() { l.manager.destroyID(l.id, l.tag) }
 
-// happened implements handler.
-func (l *listening) happened(e rdma.Event) {
-	if e.Kind == rdma.Failed {
-		l.dead.Store(true)
+func (l *listener) failed(error) { l.dead.Store(true) }
+
+func (l *listener) handleEvent(e rdma.Event, request *attempt) {
+	switch e.Kind {
+	case rdma.Failed:
+		l.failed(e.Err)
+	case rdma.Requested:
+		if g, err := parseGreeting(e.Data); err != nil {
+			request.reject(err)
+		} else {
+			l.answer(request, g)
+		}
 	}
 }
 
-func (l *listening) requested(c *conn, data []byte) {
-	if g, err := parseGreeting(data); err != nil {
-		c.reject(err)
-	} else {
-		l.take(c, g)
+// adoptRequest comes before the event's Ack, until which its listener keeps m open.
+func (m *manager) adoptRequest(id rdma.ID) *attempt {
+	s := &stream{manager: m, id: id}
+	a := &attempt{stream: s}
+	s.mu.Lock() // as in newAttempt
+	defer s.mu.Unlock()
+	m.retain()
+	s.tag = m.register(a)
+	id.SetTag(s.tag)
+	return a
+}
+
+// accept answers a request. built runs before the dialer can learn the answer,
+// and may close the stream.
+func (a *attempt) accept(g wire.Greeting, built func()) error {
+	s := a.stream
+	s.mu.Lock()
+	s.tx.setPeer(g)
+	err := s.buildQueue()
+	s.mu.Unlock()
+	if err == nil {
+		built()
+		s.mu.Lock()
+		if err = s.end.down; err == nil {
+			err = s.id.Accept(a.greeting(wire.Secret{}))
+		}
+		s.mu.Unlock()
 	}
+	if err != nil {
+		a.reject(err)
+	}
+	return err
+}
+
+// reject turns a request down, and destroys the stream.
+func (a *attempt) reject(why error) {
+	kind, detail := reason.Explain(why)
+	s := a.stream
+	s.mu.Lock()
+	if s.id != nil {
+		_ = s.id.Reject(wire.Reason{Kind: byte(kind), Detail: detail}.RejectData()) // destroying rejects too
+	}
+	s.mu.Unlock()
+	s.destroy()
 }

@@ -128,7 +128,7 @@ func resetsOnExit(t *testing.T, c net.Conn) (resets bool) {
 	return resets
 }
 
-func TestATimedOutWriteIsInDoubtOnlyUntilItArrives(t *testing.T) {
+func TestATimedOutWriteResetsOnExitOnlyUntilItArrives(t *testing.T) {
 	test := func(t *testing.T, o strictdev.Options) {
 		fabric := install(t, o)
 		a, b := pair(t)
@@ -147,7 +147,7 @@ func TestATimedOutWriteIsInDoubtOnlyUntilItArrives(t *testing.T) {
 		}
 	}
 	inEachMode(t, test)
-	inEachHub(t, test)
+	inEachSharedQueue(t, test)
 }
 
 func TestAConnectionFromABubbleServesOutsideIt(t *testing.T) {

@@ -117,7 +117,7 @@ func (m *mock) accept(greeting []byte) net.Conn {
 // inEachRole runs test on a real connection whose peer is a mock, and checks
 // that its neighbours are still served afterwards.
 func inEachRole(t *testing.T, test func(t *testing.T, m *mock, victim net.Conn)) {
-	for role, meet := range map[string]func(*testing.T, *strictdev.Fabric, net.Listener) (*mock, net.Conn){
+	for role, setUp := range map[string]func(*testing.T, *strictdev.Fabric, net.Listener) (*mock, net.Conn){
 		"mock dialer": func(t *testing.T, fabric *strictdev.Fabric, ln net.Listener) (*mock, net.Conn) {
 			m := newMock(t, fabric, ln)
 			return m, m.commit(ln)
@@ -133,7 +133,7 @@ func inEachRole(t *testing.T, test func(t *testing.T, m *mock, victim net.Conn))
 			fabric := install(t, roce)
 			ln := listen(t, declared)
 			a, b := connect(t, ln, onlyRDMA)
-			m, victim := meet(t, fabric, ln)
+			m, victim := setUp(t, fabric, ln)
 			test(t, m, victim)
 			c, d := connect(t, ln, onlyRDMA)
 			onRDMA(t, a, b, c, d)

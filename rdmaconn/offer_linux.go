@@ -15,90 +15,90 @@ import (
 	"github.com/l5net/l5/internal/wire"
 )
 
-// An offering listens for the one dialer that knows its secret. It implements
+// A rendezvous listens for the one dialer that knows its secret. It implements
 // handshake.Pending and handshake.Syncer.
-type offering struct {
+type rendezvous struct {
 	session   handshake.Session
 	secret    wire.Secret
-	listeners []*listening
+	listeners []*listener
 
-	mu   sync.Mutex
-	used bool // the secret is
-	c    *conn
+	mu      sync.Mutex // guards the rest
+	used    bool       // no further request is accepted
+	attempt *attempt
 }
 
-// preferring puts the TCP connection's own address first.
-func preferring(addresses []rdma.Port, s handshake.Session) []rdma.Port {
+// localAddressFirst puts the TCP connection's own address first.
+func localAddressFirst(addresses []rdma.Port, s handshake.Session) []rdma.Port {
 	if i := slices.IndexFunc(addresses, func(p rdma.Port) bool { return p.Address.Addr() == s.Local.Addr() }); i > 0 {
 		addresses[0], addresses[i] = addresses[i], addresses[0]
 	}
 	return addresses
 }
 
-// offerPort listens at a port's addresses.
-func (d driver) offerPort(s handshake.Session, addresses []rdma.Port, more bool) ([]byte, handshake.Pending, error) {
+// offerRendezvous listens at a device port's addresses.
+func (d driver) offerRendezvous(s handshake.Session, addresses []rdma.Port, more bool) ([]byte, handshake.Pending, error) {
 	// A dialer that came to one of them needs no other.
-	if addresses = preferring(addresses, s); addresses[0].Address.Addr() == s.Local.Addr() {
+	if addresses = localAddressFirst(addresses, s); addresses[0].Address.Addr() == s.Local.Addr() {
 		addresses = addresses[:1]
 	}
-	o := &offering{session: s}
-	_, _ = rand.Read(o.secret[:]) // it cannot fail
-	rendezvous := wire.Rendezvous{Secret: o.secret, More: more}
+	r := &rendezvous{session: s}
+	_, _ = rand.Read(r.secret[:]) // it cannot fail
+	params := wire.Rendezvous{Secret: r.secret, More: more}
 	var failed error
 	for _, at := range addresses[:min(len(addresses), wire.MaxEndpoints)] {
-		l, err := d.listen(at, 0, o.take)
+		l, err := d.listen(at, 0, r.answer)
 		if failed = err; err == nil {
-			o.listeners, rendezvous.Endpoints = append(o.listeners, l), append(rendezvous.Endpoints, l.endpoint)
+			r.listeners, params.Endpoints = append(r.listeners, l), append(params.Endpoints, l.endpoint)
 		}
 	}
-	if o.listeners == nil {
+	if r.listeners == nil {
 		return nil, nil, failed
 	}
-	return rendezvous.Append(nil), o, nil
+	return params.Append(nil), r, nil
 }
 
-func (o *offering) take(c *conn, g wire.Greeting) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.used || subtle.ConstantTimeCompare(g.Secret[:], o.secret[:]) != 1 {
-		c.reject(reason.ErrUntrusted.With("the secret is wrong or used"))
+func (r *rendezvous) answer(a *attempt, g wire.Greeting) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.used || subtle.ConstantTimeCompare(g.Secret[:], r.secret[:]) != 1 {
+		a.reject(reason.ErrUntrusted.With("the secret is wrong or used"))
 		return
 	}
-	o.used = true
-	c.vouchFor(o.session.TCP)
-	if c.accept(g, func() {}) == nil {
-		o.c = c
+	r.used = true
+	a.prepareFor(r.session.TCP)
+	if a.accept(g, func() {}) == nil {
+		r.attempt = a
 	}
 }
 
-// stop ends the listening, and returns the connection that came of it, or nil.
-func (o *offering) stop() *conn {
-	for _, l := range o.listeners {
+// stop ends the listening, and returns the attempt that came of it, or nil.
+func (r *rendezvous) stop() *attempt {
+	for _, l := range r.listeners {
 		l.close()
 	}
-	o.listeners = nil
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.used = true
-	return o.c
+	r.listeners = nil
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.used = true
+	return r.attempt
 }
 
-func (o *offering) Sync(ctx context.Context, _ []byte) error {
-	o.mu.Lock()
-	c := o.c
-	o.mu.Unlock()
-	if c == nil {
+func (r *rendezvous) Sync(ctx context.Context, _ []byte) error {
+	r.mu.Lock()
+	a := r.attempt
+	r.mu.Unlock()
+	if a == nil {
 		return errors.New("the dialer has not connected by RDMA")
 	}
-	return c.established(ctx)
+	return a.awaitEstablished(ctx)
 }
 
-func (o *offering) Commit() link.Link {
-	return (&pending{c: o.stop(), tcp: o.session.TCP, other: o.session.Side}).Commit()
+func (r *rendezvous) Commit() link.Link {
+	return (&pending{attempt: r.stop(), session: r.session}).Commit()
 }
 
-func (o *offering) Abort() {
-	if c := o.stop(); c != nil {
-		c.destroy()
+func (r *rendezvous) Abort() {
+	if a := r.stop(); a != nil {
+		a.stream.destroy()
 	}
 }

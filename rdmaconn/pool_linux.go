@@ -3,12 +3,18 @@ package rdmaconn
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/l5net/l5/internal/rdma"
 )
 
 // A buffer is a place in registered memory. A private queue needs no key.
 type buffer struct{ offset, key uint32 }
 
 func (b buffer) at(offset uint32) buffer { return buffer{b.offset + offset, b.key} }
+
+func (b buffer) work(id uint64, length uint32) rdma.Work {
+	return rdma.Work{ID: id, Offset: b.offset, Key: b.key, Length: length}
+}
 
 // A pool is buffers of one size that are not in use.
 type pool struct {

@@ -3,7 +3,6 @@ package rdmaconn
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,7 +16,7 @@ import (
 // portsMemory is how long a look at the host's devices is good for.
 const portsMemory = 2 * time.Second
 
-var seen struct {
+var portCache struct {
 	sync.Mutex
 	provider rdma.Provider
 	at       time.Time
@@ -28,25 +27,25 @@ var seen struct {
 func provider() rdma.Provider { return rdma.Or(verbs.Provider()) }
 
 func forgetPorts() {
-	seen.Lock()
-	defer seen.Unlock()
-	seen.provider = nil
+	portCache.Lock()
+	defer portCache.Unlock()
+	portCache.provider = nil
 }
 
 // ports returns the active ports that the settings allow, in a slice of its own.
 func (d driver) ports() ([]rdma.Port, error) {
 	p := provider()
-	seen.Lock()
-	defer seen.Unlock()
-	if seen.provider != p || time.Since(seen.at) > portsMemory {
-		seen.ports, seen.err = p.Ports()
-		seen.provider, seen.at = p, time.Now()
+	portCache.Lock()
+	defer portCache.Unlock()
+	if portCache.provider != p || time.Since(portCache.at) > portsMemory {
+		portCache.ports, portCache.err = p.Ports()
+		portCache.provider, portCache.at = p, time.Now()
 	}
-	ports := slices.DeleteFunc(slices.Clone(seen.ports), func(p rdma.Port) bool { return !d.allows(p.Device, p.Number) })
-	if len(ports) == 0 && seen.err == nil {
+	ports := slices.DeleteFunc(slices.Clone(portCache.ports), func(p rdma.Port) bool { return !d.allows(p.Device, p.Number) })
+	if len(ports) == 0 && portCache.err == nil {
 		return nil, reason.ErrNoDevice.With(fmt.Sprintf("no active port is among %v", d.Devices))
 	}
-	return ports, seen.err
+	return ports, portCache.err
 }
 
 // managedPorts is ports without those that rdma_cm cannot use.
@@ -115,16 +114,16 @@ func (d driver) Check() error {
 		return nil
 	}
 	var names []string
-	for port := range maps.Keys(known.ports) {
+	for port := range known.ports {
 		names = append(names, fmt.Sprintf("%s:%d", port.Name, port.Port))
 	}
 	slices.Sort(names)
 	return fmt.Errorf("%q is no RDMA device or port of this host; allowed: %s", d.Devices[i], strings.Join(names, ", "))
 }
 
-// inTurn groups addresses by their port, the fastest first. Equal ports take
+// rankPorts groups addresses by their port, the fastest first. Equal ports take
 // turns at being first.
-func inTurn(addresses []rdma.Port, turn uint32) (ports [][]rdma.Port) {
+func rankPorts(addresses []rdma.Port, turn uint32) (ports [][]rdma.Port) {
 	for _, a := range addresses {
 		i := slices.IndexFunc(ports, func(p []rdma.Port) bool { return p[0].Device == a.Device && p[0].Number == a.Number })
 		if i < 0 {

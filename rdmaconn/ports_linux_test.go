@@ -49,7 +49,7 @@ func onlyAt(t *testing.T, a netip.Addr, ln net.Listener, config l5net.Config) {
 }
 
 func TestEqualPortsTakeTurns(t *testing.T) {
-	for name, o := range map[string]strictdev.Options{"RoCE": roce, "iWARP": iwarp, "by hand": {Unmanaged: true}} {
+	for name, o := range map[string]strictdev.Options{"RoCE": roce, "iWARP": iwarp, "unmanaged": {Unmanaged: true}} {
 		t.Run(name, func(t *testing.T) {
 			installTwo(t, o)
 			by := spread(t, listen(t, onlyRDMA), onlyRDMA)
@@ -135,7 +135,7 @@ func TestAFailedPortTakesOnlyItsOwnConnections(t *testing.T) {
 	for name, set := range map[string]func(*strictdev.Fabric, netip.Addr, bool){
 		"port": (*strictdev.Fabric).SetPort, "device": (*strictdev.Fabric).SetDevice,
 	} {
-		for wiring, o := range map[string]strictdev.Options{"rdma_cm": sharing, "by hand": {Unmanaged: true, SharedReceives: 4096}} {
+		for wiring, o := range map[string]strictdev.Options{"rdma_cm": sharing, "unmanaged": {Unmanaged: true, SharedReceives: 4096}} {
 			t.Run(name+", "+wiring, func(t *testing.T) {
 				fabric := installTwo(t, o)
 				config := withDevices(deviceAt(first), deviceAt(second))

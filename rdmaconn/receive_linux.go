@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/rdma/sizing"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -15,139 +14,137 @@ const backlogLimit = 4 << 20
 
 var errAfterClose = errors.New("the peer sent more after its close")
 
-// noSlot stands for a shared receive, which the hub takes back at once.
-const noSlot = ^uint32(0)
+// sharedReceive is the index of a receive buffer that its shared queue takes back at once.
+const sharedReceive = ^uint32(0)
 
-// receiver is the incoming half of a conn.
+// receiver is the incoming half of a stream.
 type receiver struct {
-	// Credits, modulo 2³². granted counts receives posted or queued for data.
-	granted, announced, used uint32
+	// Credits, modulo 2³². granted counts receives posted or queued for data,
+	// and advertised those that the peer has been told of.
+	granted, advertised, used uint32
 
-	bytes  uint64 // of the stream, so far
-	whole  bool   // the last data or probe had FlagWhole
-	blind  bool   // completions may have been lost, so whole proves nothing
-	probed bool
-	urgent bool // a receive that no credit accounts for waits to be posted
+	bytes           uint64 // of the stream, so far
+	whole           bool   // the last data or probe had FlagWhole
+	completionsLost bool   // completions may have been lost, so whole proves nothing
+	probed          bool
+	urgent          bool // a receive that no credit accounts for waits to be posted
 
-	backlog backlog // older than what the slots hold
+	backlog backlog // older than what is held
 	owed    uint32  // credits for messages that went straight to it
-	held    [sizing.MaxWindow]heldSlot
+	held    [sizing.MaxWindow]heldMessage
 	first   uint32 // in held
 	count   uint32
 }
 
-// A heldSlot is a data message that has not been read to its end.
-type heldSlot struct {
-	slot   uint32
+// A heldMessage is a data message that has not been read to its end.
+type heldMessage struct {
+	index  uint32
 	unread []byte
 }
 
 func (r *receiver) waiting() bool { return r.count > 0 || r.backlog.size > 0 }
 
-func (c *conn) queueReceive(slot uint32) {
-	b := c.block.at(c.shape.ReceiveAt(slot))
-	c.receives = append(c.receives, rdma.Work{ID: receiveBit | uint64(slot), Offset: b.offset, Key: b.key, Length: c.shape.ReceiveSize})
+func (s *stream) queueReceive(index uint32) {
+	s.receives = append(s.receives, s.block.at(s.shape.ReceiveAt(index)).work(receiveBit|uint64(index), s.shape.ReceiveSize))
 }
 
-// receive takes in one message. The slot is ours until it is posted again, so
+// receive takes in one message. The buffer is ours until it is posted again, so
 // its bytes cannot change meanwhile.
-func (c *conn) receive(slot uint32, message []byte) {
-	if c.end.fault != nil || c.end.peerGone() {
-		c.fall(errAfterClose) // or it could use up shared receives for ever
+func (s *stream) receive(index uint32, message []byte) {
+	if s.end.over() {
+		s.markDown(errAfterClose) // or it could use up shared receives for ever
 		return
 	}
-	r, length := &c.rx, uint32(len(message))
+	r, length := &s.rx, uint32(len(message))
 	p, body, err := wire.ParsePacket(message)
 	if err != nil {
-		c.corrupt(err.Error())
+		s.corrupt(err.Error())
 		return
 	}
-	if t := &c.tx; p.Granted-t.used > t.window || p.Granted-t.used < t.granted-t.used {
-		c.corrupt(fmt.Sprintf("it grants %d credits after %d, with %d used", p.Granted, t.granted, t.used))
+	if t := &s.tx; p.Granted-t.used > t.window || p.Granted-t.used < t.granted-t.used {
+		s.corrupt(fmt.Sprintf("it grants %d credits after %d, with %d used", p.Granted, t.granted, t.used))
 		return
 	}
-	grants := p.Granted != c.tx.granted
-	c.tx.granted = p.Granted
-	if !c.dialer {
-		c.stage = rdma.Established // a message can overtake the event
-	}
+	grants := p.Granted != s.tx.granted
+	s.tx.granted = p.Granted
+	s.established = s.established || !s.dialer // a message can overtake the event
 
 	// A message that uses no credit must bring news, or a peer could keep us
 	// busy with them, unseen by the application.
 	switch {
-	case p.Kind == wire.PacketData && len(body) > 0 && !c.end.finished:
-		if r.used == r.announced {
-			c.corrupt("it sent data without a credit")
+	case p.Kind == wire.PacketData && len(body) > 0 && !s.end.finished:
+		if r.used == r.advertised {
+			s.corrupt("it sent data without a credit")
 			return
 		}
 		r.used++
 		r.bytes += uint64(len(body))
 		r.whole = p.Flags&wire.FlagWhole != 0
-		if slot == noSlot {
+		if index == sharedReceive {
 			r.backlog.write(body)
 			r.owed++
 		} else {
-			r.held[(r.first+r.count)%sizing.MaxWindow] = heldSlot{slot, body}
+			r.held[(r.first+r.count)%sizing.MaxWindow] = heldMessage{index, body}
 			r.count++
 		}
 		return
 	case p.Kind == wire.PacketCredit && grants:
-	case p.Kind == wire.PacketProbe && length == min(wire.ProbeSize, c.shape.ReceiveSize) && !r.probed:
-		r.probed, c.tx.unproven, r.whole = true, false, p.Flags&wire.FlagWhole != 0
-		c.tx.probe = max(c.tx.probe, due)
-	case (p.Kind == wire.PacketFinish && !c.end.finished || p.Kind == wire.PacketClose) && length >= wire.EndSize:
+	case p.Kind == wire.PacketProbe && length == min(wire.ProbeSize, s.shape.ReceiveSize) && !r.probed:
+		r.probed, s.tx.awaitsProbe, r.whole = true, false, p.Flags&wire.FlagWhole != 0
+		s.tx.probe = max(s.tx.probe, due)
+	case (p.Kind == wire.PacketFinish && !s.end.finished || p.Kind == wire.PacketClose) && length >= wire.EndSize:
 		if total := binary.BigEndian.Uint64(body); total != r.bytes {
-			c.corrupt(fmt.Sprintf("it ended a stream of %d bytes, of which %d arrived", total, r.bytes))
+			s.corrupt(fmt.Sprintf("it ended a stream of %d bytes, of which %d arrived", total, r.bytes))
 			return
 		}
-		c.end.note(p)
+		s.end.takeEnd(p)
 	default:
-		c.corrupt(fmt.Sprintf("it sent a message of kind %d and %d bytes out of turn", p.Kind, length))
+		s.corrupt(fmt.Sprintf("it sent a message of kind %d and %d bytes out of turn", p.Kind, length))
 		return
 	}
-	if slot != noSlot {
-		c.queueReceive(slot)
+	if index != sharedReceive {
+		s.queueReceive(index)
 		r.urgent = true
 	}
 }
 
-// releaseFirst gives the oldest held slot back to the device, and owes a credit.
-func (c *conn) releaseFirst() {
-	r := &c.rx
-	c.queueReceive(r.held[r.first].slot)
+// releaseFirst gives the oldest held buffer back to the device, and owes a credit.
+func (s *stream) releaseFirst() {
+	r := &s.rx
+	s.queueReceive(r.held[r.first].index)
 	r.first, r.count = (r.first+1)%sizing.MaxWindow, r.count-1
 	r.granted++
 }
 
-// spill empties the slots into the backlog when they hold so much that the
+// spill empties the held buffers into the backlog when they hold so much that the
 // peer could be left without credits.
-func (c *conn) spill() {
-	r := &c.rx
+func (s *stream) spill() {
+	r := &s.rx
 	if r.backlog.size < backlogLimit {
 		r.granted, r.owed = r.granted+r.owed, 0
 	}
-	if r.count <= c.shape.Window-c.shape.GrantStep() {
+	if r.count <= s.shape.Window-s.shape.GrantStep() {
 		return
 	}
 	for r.count > 0 && r.backlog.size < backlogLimit {
 		r.backlog.write(r.held[r.first].unread)
-		c.releaseFirst()
+		s.releaseFirst()
 	}
 }
 
-func (c *conn) TryRead(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.read(p)
+func (s *stream) TryRead(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.read(p, pollOnce)
 }
 
-func (c *conn) read(p []byte) (int, error) {
-	r := &c.rx
+func (s *stream) read(p []byte, mode pollMode) (int, error) {
+	r := &s.rx
 	if !r.waiting() {
-		c.look()
+		s.poll(mode)
 	}
 	if !r.waiting() {
-		return 0, c.end.readError()
+		return 0, s.end.readError()
 	}
 	n := r.backlog.read(p)
 	for n < len(p) && r.count > 0 {
@@ -155,9 +152,9 @@ func (c *conn) read(p []byte) (int, error) {
 		copied := copy(p[n:], held.unread)
 		n += copied
 		if held.unread = held.unread[copied:]; len(held.unread) == 0 {
-			c.releaseFirst()
+			s.releaseFirst()
 		}
 	}
-	c.flush()
+	s.flush()
 	return n, nil
 }

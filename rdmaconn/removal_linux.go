@@ -10,73 +10,65 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
-// retire frees d and its queues, since the device has failed or is being
+// failDomain frees d and its queues, since the device has failed or is being
 // removed. A removal waits for that, and the application may never close its
 // dead connections. Ids can stay: the kernel takes those away itself.
-func (s *stack) retire(d *domain, cause error) {
-	stacks.Lock()
-	if s.ids == 0 { // the stack is closing
-		stacks.Unlock()
+func (m *manager) failDomain(d *domain, cause error) {
+	if !m.retain() {
 		return
 	}
-	tag := s.enter(&listening{}) // keeps the stack open
-	stacks.Unlock()
-
 	go func() { // the caller is one of the goroutines that closing d waits for
-		defer s.leave(tag)
-		s.mu.Lock()
-		current := s.domains[d.device] == d
+		defer m.release()
+		m.mu.Lock()
+		current := m.domains[d.device] == d
 		if current {
-			delete(s.domains, d.device)
+			delete(m.domains, d.device)
 		}
-		s.mu.Unlock()
-		if !current {
-			return
+		m.mu.Unlock()
+		if current {
+			m.failPort(d, 0, cause)
+			d.close()
 		}
-		for _, h := range s.handlers.Range {
-			switch h := h.(type) {
-			case *conn:
-				h.evict(d.device, 0, cause)
-			case *listening:
-				if h.domain.Load() == d {
-					h.dead.Store(true)
-				}
-			}
-		}
-		d.close()
 	}()
 }
 
-// evict frees c's queue if it is on that port of device, or on any if port is
-// 0. What had arrived stays readable.
-func (c *conn) evict(device string, port uint8, cause error) {
-	c.freeing.Lock()
-	defer c.freeing.Unlock()
-	c.mu.Lock()
-	if c.queue == nil || c.device.Name != device || port != 0 && port != c.device.Port {
-		c.mu.Unlock()
+// failPort frees the queues on one port of d's device. Port 0 stands for the
+// whole device, whose listeners then die too.
+func (m *manager) failPort(d *domain, port uint8, cause error) {
+	for _, h := range m.handlers.Range {
+		switch h := h.(type) {
+		case *attempt:
+			h.stream.failIfOn(d.device, port, cause)
+		case *listener:
+			if port == 0 && h.domain.Load() == d {
+				h.failed(cause)
+			}
+		}
+	}
+}
+
+// failIfOn is failPort for one stream. What had arrived stays readable.
+func (s *stream) failIfOn(device string, port uint8, cause error) {
+	s.freeing.Lock()
+	defer s.freeing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.queue == nil || s.device.Name != device || port != 0 && port != s.device.Port {
 		return
 	}
-	c.fall(cause)
-	c.mu.Unlock()
-	c.catchUp(fully)
-
-	c.mu.Lock()
-	c.work(false)
-	for r := &c.rx; r.count > 0; c.releaseFirst() {
+	s.markDown(cause)
+	s.poll(pollAll)
+	for r := &s.rx; r.count > 0; s.releaseFirst() {
 		r.backlog.write(r.held[r.first].unread)
 	}
-	if !c.end.peerGone() {
-		c.end.lost = fmt.Errorf("%w: %w", link.ErrLost, cause)
+	if !s.end.peerGone() {
+		s.end.lost = fmt.Errorf("%w: %w", link.ErrLost, cause)
 		// TCP may take another path, and then nothing else would tell the peer.
-		if tcp, ok := c.end.tcp.(syscall.Conn); ok {
+		if tcp, ok := s.end.tcp.(syscall.Conn); ok {
 			disconnect(tcp)
 		}
 	}
-	free := c.takeQueue()
-	c.announce()
-	c.mu.Unlock()
-	free()
+	s.freeQueue()
 }
 
 // disconnect resets a TCP connection, and leaves its socket for its owner to close.

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// batchSlots is how many slots are filled for each post. The device sends
+	// batchSize is how many buffers are filled for each post. The device sends
 	// one batch while the next is copied.
-	batchSlots = sizing.MaxSendBuffers / 2
+	batchSize = sizing.MaxSendBuffers / 2
 
 	// Data leaves controlRoom places in the send queue for other messages.
 	controlRoom = 8
@@ -22,10 +22,10 @@ const (
 	signalEvery = controlRoom / 2
 )
 
-// sender is the outgoing half of a conn. Sends are numbered from 1.
+// sender is the outgoing half of a stream. Sends are numbered from 1.
 type sender struct {
-	inline       int
-	slot, window uint32 // the peer's
+	inline              int
+	receiveSize, window uint32 // the peer's
 
 	granted, used uint32 // credits, modulo 2³²
 	bytes         uint64 // of the stream, so far
@@ -35,112 +35,129 @@ type sender struct {
 	acked     uint64 // the last whose completion was polled
 	lastData  uint64 // the signalled send that ends the data so far
 
-	nextSlot uint32
-	slotUser [sizing.MaxSendBuffers]uint64 // the send that last used each slot
-	loans    fifo
+	nextBuffer uint32                        // of the stream's own, which are used in turn
+	lastSend   [sizing.MaxSendBuffers]uint64 // from each of them
 
 	pushed []byte // what Push took and could not post; it goes before all else
 
-	vouch      bool // a doubt can be signalled, so FlagWhole may be sent
-	unproven   bool // only the peer's word says that its queue pair is at the other end
-	confirming bool // a Write has only its acknowledgement left to wait for
-	partial    bool // a Write has handed over some bytes, and has more
+	canSignalLoss bool // resetOnExit works, so FlagWhole may be sent
+	awaitsProbe   bool // wired on the peer's word, so nothing is sent until its probe comes
+	confirming    bool // a Write has only its acknowledgement left to wait for
+	partial       bool // a Write has handed over some bytes, and has more
 
-	probe, finish, close duty
+	probe, finish, close controlState
 	abort                bool
 }
 
-// A duty is a message that is sent at most once.
-type duty uint8
+// A controlState follows a message that is sent at most once.
+type controlState uint8
 
 const (
-	notDue duty = iota
+	notDue controlState = iota
 	due
 	sent
 )
 
+// setPeer takes in the peer's sizes.
+func (t *sender) setPeer(g wire.Greeting) {
+	t.window, t.granted, t.receiveSize = uint32(g.Window), uint32(g.Window), g.ReceiveSize
+}
+
+// confirmed reports whether the peer's device has acknowledged all the data.
 func (t *sender) confirmed() bool { return t.acked >= t.lastData }
 
-func (c *conn) room() uint64 { return uint64(c.shape.SendQueue) - (c.tx.queued - c.tx.acked) }
+func (s *stream) room() uint64 { return uint64(s.shape.SendQueue) - (s.tx.queued - s.tx.acked) }
 
-func (c *conn) canSend() bool {
-	t := &c.tx
-	return t.granted != t.used && c.slotFree() && c.room() > controlRoom && c.end.down == nil && !t.unproven
+func (s *stream) canSend() bool {
+	t := &s.tx
+	return t.granted != t.used && s.end.down == nil && s.queue.hasSendBuffer() && s.room() > controlRoom && !t.awaitsProbe
+}
+
+func (s *stream) ownBufferFree() bool { return s.tx.lastSend[s.tx.nextBuffer] <= s.tx.acked }
+
+// takeOwnBuffer is queue.takeSendBuffer for the buffers in the stream's block.
+func (s *stream) takeOwnBuffer(want uint32) (buffer, uint32) {
+	if !s.ownBufferFree() {
+		return buffer{}, 0
+	}
+	t, index := &s.tx, s.tx.nextBuffer
+	t.nextBuffer, t.lastSend[index] = (index+1)%s.shape.SendBuffers, t.queued+1
+	return s.block.at(s.shape.SendAt(index)), min(want, s.shape.SendSize)
 }
 
 // canWrite reports whether new bytes can be posted.
-func (c *conn) canWrite() bool { return len(c.tx.pushed) == 0 && c.canSend() }
+func (s *stream) canWrite() bool { return len(s.tx.pushed) == 0 && s.canSend() }
 
-func (c *conn) TryWrite(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.ready(link.Write) {
-		c.look()
+func (s *stream) TryWrite(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.ready(link.Write) {
+		s.poll(pollOnce)
 	}
-	if c.end.fault != nil || c.end.peerGone() {
-		return c.writeAfterEnd(p)
+	if s.end.over() {
+		return s.writeAfterEnd(p)
 	}
-	begun := c.tx.partial
-	c.tx.partial = true // as far as the completions that send polls can know
-	n := c.send(p, c.tx.wholeFlag())
-	return n, c.wrote(n < len(p) && (begun || n > 0), n == len(p))
+	begun := s.tx.partial
+	s.tx.partial = true // as far as the completions that send polls can know
+	n := s.send(p, s.tx.wholeFlag())
+	return n, s.endWrite(n < len(p) && (begun || n > 0), n == len(p))
 }
 
-// wrote ends a try, after which a Write has handed over some of its bytes, all
-// of them, or neither.
-func (c *conn) wrote(some, all bool) error {
-	t := &c.tx
+// endWrite ends a try, after which a Write has handed over some of its bytes, all
+// of them, or neither. This is what makes a Write wait for the acknowledgement.
+func (s *stream) endWrite(some, all bool) error {
+	t := &s.tx
 	t.partial, t.confirming = some, all && !t.confirmed()
-	if c.reassure(); t.confirming {
+	if s.cancelResetOnExit(); t.confirming {
 		return link.ErrInFlight
 	}
 	return nil
 }
 
-// Room counts on no buffer from a hub's pool. Push keeps what lacks credits all
+// Room counts on no buffer from a shared queue's pool. Push keeps what lacks credits all
 // the same: the rest of link.MinRoom in a small window, or an overshoot.
-func (c *conn) Room() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	t := &c.tx
+func (s *stream) Room() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := &s.tx
 	t.confirming = false // the caller may now wait for room
-	if c.end.fault == nil && !c.end.peerGone() && !c.canWrite() {
+	if !s.end.over() && !s.canWrite() {
 		return 0
 	}
-	return max(int(t.granted-t.used)*int(min(t.slot, c.shape.SendSize)-wire.PacketHeaderSize), link.MinRoom)
+	return max(int(t.granted-t.used)*int(min(t.receiveSize, s.shape.SendSize)-wire.PacketHeaderSize), link.MinRoom)
 }
 
-func (c *conn) Push(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.end.fault != nil || c.end.peerGone() {
-		return c.writeAfterEnd(p)
+func (s *stream) Push(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.end.over() {
+		return s.writeAfterEnd(p)
 	}
-	t := &c.tx
+	t := &s.tx
 	t.partial = true // as in TryWrite
-	if n := c.send(p, t.wholeFlag()); n < len(p) {
+	if n := s.send(p, t.wholeFlag()); n < len(p) {
 		t.pushed = append(t.pushed, p[n:]...)
-		c.doubt()
+		s.resetOnExit()
 	}
-	return len(p), c.wrote(false, true)
+	return len(p), s.endWrite(false, true)
 }
 
 func (t *sender) wholeFlag() uint8 {
-	if t.vouch {
+	if t.canSignalLoss {
 		return wire.FlagWhole
 	}
 	return 0
 }
 
-// send posts as much of p as credits and slots allow.
-func (c *conn) send(p []byte, lastFlags uint8) (n int) {
-	for n < len(p) && c.canWrite() {
-		queued := c.queueData(p[n:], lastFlags)
+// send posts as much of p as credits and buffers allow.
+func (s *stream) send(p []byte, lastFlags uint8) (n int) {
+	for n < len(p) && s.canWrite() {
+		queued := s.queueData(p[n:], lastFlags)
 		if queued == 0 {
 			break
 		}
 		n += queued
-		c.work(false)
+		s.exchange(false)
 	}
 	return n
 }
@@ -150,94 +167,94 @@ func (c *conn) send(p []byte, lastFlags uint8) (n int) {
 // The message with p's last byte gets lastFlags. So does the last before a wait,
 // since the Write may time out there and the stream is then whole. Until that
 // Write is over, the TCP socket says otherwise.
-func (c *conn) queueData(p []byte, lastFlags uint8) (n int) {
-	t := &c.tx
+func (s *stream) queueData(p []byte, lastFlags uint8) (n int) {
+	t := &s.tx
 	var last buffer
-	for i := 0; i < batchSlots && n < len(p) && c.canSend(); i++ {
-		b, size := c.takeSlot(uint32(min(uint64(wire.PacketHeaderSize+len(p)-n), uint64(t.slot))), false)
+	for i := 0; i < batchSize && n < len(p) && s.canSend(); i++ {
+		b, size := s.queue.takeSendBuffer(uint32(min(uint64(wire.PacketHeaderSize+len(p)-n), uint64(t.receiveSize))), false)
 		if size == 0 { // another link has just had the pool's last
 			break
 		}
-		piece := copy(c.mem[b.offset+wire.PacketHeaderSize:b.offset+size], p[n:])
+		piece := copy(s.mem[b.offset+wire.PacketHeaderSize:b.offset+size], p[n:])
 		n, last = n+piece, b
 		t.used++
 		t.bytes += uint64(piece)
-		c.queueSend(wire.PacketData, 0, b, size)
+		s.queueSend(wire.PacketData, 0, b, size)
 	}
 	if n == 0 {
 		return 0
 	}
-	c.signal()
+	s.signal()
 	t.lastData = t.queued
-	waits := n < len(p) && !c.canSend()
+	waits := n < len(p) && !s.canSend()
 	if waits {
-		c.doubt()
+		s.resetOnExit()
 	}
 	if waits || n == len(p) {
-		wire.Packet{Kind: wire.PacketData, Flags: lastFlags, Granted: c.rx.granted}.Put(c.mem[last.offset:])
+		wire.Packet{Kind: wire.PacketData, Flags: lastFlags, Granted: s.rx.granted}.Put(s.mem[last.offset:])
 	}
 	return n
 }
 
 // queuePushed queues the next batch of what Push left.
-func (c *conn) queuePushed() {
-	if t := &c.tx; len(t.pushed) > 0 && !c.end.closed {
-		if t.pushed = t.pushed[c.queueData(t.pushed, t.wholeFlag()):]; len(t.pushed) == 0 {
+func (s *stream) queuePushed() {
+	if t := &s.tx; len(t.pushed) > 0 && !s.end.closed {
+		if t.pushed = t.pushed[s.queueData(t.pushed, t.wholeFlag()):]; len(t.pushed) == 0 {
 			t.pushed = nil
 		}
 	}
 }
 
-// cell returns the buffer for the next send, if it has no payload.
-func (c *conn) cell() buffer { return c.block.at(c.shape.ControlAt(c.tx.queued)) }
+// controlBuffer returns the buffer for the next send, if it has no payload.
+func (s *stream) controlBuffer() buffer { return s.block.at(s.shape.ControlAt(s.tx.queued)) }
 
 // queueSend queues the message in b. Every message carries the credits
 // owed: their receives are posted first, in the same exchange.
-func (c *conn) queueSend(kind wire.PacketKind, flags uint8, b buffer, size uint32) {
-	wire.Packet{Kind: kind, Flags: flags, Granted: c.rx.granted}.Put(c.mem[b.offset:])
-	c.rx.announced = c.rx.granted
-	c.tx.queued++
-	w := rdma.Work{ID: c.tx.queued, Offset: b.offset, Key: b.key, Length: size}
-	if int(size) <= c.tx.inline {
+func (s *stream) queueSend(kind wire.PacketKind, flags uint8, b buffer, size uint32) {
+	wire.Packet{Kind: kind, Flags: flags, Granted: s.rx.granted}.Put(s.mem[b.offset:])
+	s.rx.advertised = s.rx.granted
+	s.tx.queued++
+	w := b.work(s.tx.queued, size)
+	if int(size) <= s.tx.inline {
 		w.Flags = rdma.SendInline
 	}
-	c.sends = append(c.sends, w)
+	s.sends = append(s.sends, w)
 }
 
 // signal asks for a completion that says the peer's device has all that is queued.
-func (c *conn) signal() {
-	t := &c.tx
-	if c.device.IWARP {
+func (s *stream) signal() {
+	t := &s.tx
+	if s.device.IWARP {
 		t.queued++
-		c.sends = append(c.sends, rdma.Work{ID: t.queued, Flags: rdma.SendFence})
+		s.sends = append(s.sends, rdma.Work{ID: t.queued, Flags: rdma.SendFence})
 	}
-	c.sends[len(c.sends)-1].Flags |= rdma.SendSignalled
+	s.sends[len(s.sends)-1].Flags |= rdma.SendSignalled
 	t.signalled = t.queued
 }
 
 // queueControl queues the messages that are due and have room. A completion
 // that makes room calls it again.
-func (c *conn) queueControl() {
-	t := &c.tx
+func (s *stream) queueControl() {
+	t := &s.tx
 	const needed = 2 // a message and a fence
-	for c.room() >= needed && t.close != sent && !c.end.closed && !t.unproven {
+	for s.room() >= needed && t.close != sent && !s.end.closed && !t.awaitsProbe {
 		switch {
-		case t.probe == due && c.queueProbe():
+		case t.probe == due && s.queueProbe():
 			t.probe = sent
 		case t.finish == due && t.pushed == nil:
 			t.finish = sent
-			c.queueEnd(wire.PacketFinish, 0)
+			s.queueEnd(wire.PacketFinish, 0)
 		case t.close == due && t.pushed == nil:
 			t.close = sent
 			var flags uint8
 			if t.abort {
 				flags = wire.FlagAbort
 			}
-			c.queueEnd(wire.PacketClose, flags)
-		case c.rx.granted-c.rx.announced >= c.shape.GrantStep() && !c.end.finished:
-			c.queueSend(wire.PacketCredit, 0, c.cell(), wire.PacketHeaderSize)
+			s.queueEnd(wire.PacketClose, flags)
+		case s.rx.granted-s.rx.advertised >= s.shape.GrantStep() && !s.end.finished:
+			s.queueSend(wire.PacketCredit, 0, s.controlBuffer(), wire.PacketHeaderSize)
 			if t.queued-t.signalled >= signalEvery {
-				c.signal()
+				s.signal()
 			}
 		default:
 			return
@@ -245,28 +262,27 @@ func (c *conn) queueControl() {
 	}
 }
 
-func (c *conn) queueProbe() bool {
-	b, size := c.takeSlot(min(wire.ProbeSize, c.tx.slot), true)
+func (s *stream) queueProbe() bool {
+	b, size := s.queue.takeSendBuffer(min(wire.ProbeSize, s.tx.receiveSize), true)
 	if size == 0 {
-		c.tendLater() // other links' probes have the pool's last
 		return false
 	}
-	clear(c.mem[b.offset:][:size])
-	c.queueSend(wire.PacketProbe, c.tx.wholeFlag(), b, size)
-	c.signal()
+	clear(s.mem[b.offset:][:size])
+	s.queueSend(wire.PacketProbe, s.tx.wholeFlag(), b, size)
+	s.signal()
 	return true
 }
 
-func (c *conn) queueEnd(kind wire.PacketKind, flags uint8) {
-	b := c.cell()
-	binary.BigEndian.PutUint64(c.mem[b.offset+wire.PacketHeaderSize:], c.tx.bytes)
-	c.queueSend(kind, flags, b, wire.EndSize)
-	c.signal()
+func (s *stream) queueEnd(kind wire.PacketKind, flags uint8) {
+	b := s.controlBuffer()
+	binary.BigEndian.PutUint64(s.mem[b.offset+wire.PacketHeaderSize:], s.tx.bytes)
+	s.queueSend(kind, flags, b, wire.EndSize)
+	s.signal()
 }
 
 // flush posts whatever has become due.
-func (c *conn) flush() {
-	if c.maintain(); len(c.sends) > 0 {
-		c.work(false)
+func (s *stream) flush() {
+	if s.queueDue(); len(s.sends) > 0 {
+		s.exchange(false)
 	}
 }

@@ -61,7 +61,7 @@ const usualBudget = 7 << 20
 func TestTheUsualLimitHoldsHundreds(t *testing.T) {
 	assert.GreaterOrEqual(t, sizing.Links(usualBudget, 1<<15, false), int64(256))
 	assert.GreaterOrEqual(t, sizing.Links(usualBudget, 0, true), int64(256))
-	inEachHub(t, func(t *testing.T, o strictdev.Options) {
+	inEachSharedQueue(t, func(t *testing.T, o strictdev.Options) {
 		install(t, o)
 		leaveLocked(t, usualBudget)
 		ln := listen(t, rdmaOrTCP)
@@ -93,9 +93,9 @@ func TestOnlyTheFirstFewArePrivate(t *testing.T) {
 }
 
 func TestAStalledReaderHoldsOnlyItsOwn(t *testing.T) {
-	inEachHub(t, func(t *testing.T, o strictdev.Options) {
+	inEachSharedQueue(t, func(t *testing.T, o strictdev.Options) {
 		install(t, o)
-		leaveLocked(t, 1<<20) // the smallest hub
+		leaveLocked(t, 1<<20) // the smallest shared queue
 		all := pairs(t, 4)
 		flood := make([]byte, 5<<20)
 		writer, reader := all[0][0], all[0][1]
@@ -179,7 +179,9 @@ func TestAFloodOfSharedReceivesEndsOnlyItsConnection(t *testing.T) {
 	crossTraffic(t, neighbours, 64<<10)
 }
 
-func TestAHubsMessagesDoNotAllocate(t *testing.T) { inEachHub(t, messagesDoNotAllocate) }
+func TestASharedQueuesMessagesDoNotAllocate(t *testing.T) {
+	inEachSharedQueue(t, messagesDoNotAllocate)
+}
 
 func TestMessagesAfterACloseEndTheQueuePair(t *testing.T) {
 	shareAll(t)
@@ -193,7 +195,7 @@ func TestMessagesAfterACloseEndTheQueuePair(t *testing.T) {
 	testenv.HearEOF(t, victim)
 }
 
-func TestAFailedHubNeverVouchesForAStream(t *testing.T) {
+func TestAFailedSharedQueueNeverGivesEOF(t *testing.T) {
 	shareAll(t)
 	fabric := install(t, sharing)
 	ln := listen(t, declared)
@@ -209,7 +211,7 @@ func TestAFailedHubNeverVouchesForAStream(t *testing.T) {
 	require.ErrorIs(t, testenv.Await(t, read), syscall.ECONNRESET)
 }
 
-func TestAHubLivesOnItsLastReceive(t *testing.T) {
+func TestASharedQueueLivesOnItsLastReceive(t *testing.T) {
 	shareAll(t)
 	fabric := install(t, sharing)
 	leaveLocked(t, 1<<20)

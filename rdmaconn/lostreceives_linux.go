@@ -1,0 +1,44 @@
+package rdmaconn
+
+// A queue pair that ends in mid-message can take a shared receive with it, and
+// nothing says so. Such a buffer cannot be told from one that a live queue pair
+// is still filling, so it is never posted again. lostReceives estimates how many
+// are gone, so that others are added before they could run out for good.
+type lostReceives struct {
+	atMost int
+
+	// A round is as many completions as there are receives. Devices take them
+	// in turn, so each one that is left is seen in it.
+	seen                  [512 / 64]uint64
+	completions, distinct int
+	abruptEnds            int
+}
+
+// replaceStep is how many receives are added at a time.
+const replaceStep = 16
+
+// countAbruptEnd notes a queue pair that ended while its peer could be sending.
+func (q *sharedQueue) countAbruptEnd() {
+	q.lost.atMost++
+	q.lost.abruptEnds++
+	if len(q.receives)-q.lost.atMost < replaceStep/2 && len(q.receives)+replaceStep <= 2*int(q.size.Receives) && !q.stopped {
+		_ = q.addReceives(replaceStep) // without the memory, it lives on what is left
+	}
+}
+
+// countReceive notes a completion, and corrects the estimate at the end of a round.
+func (q *sharedQueue) countReceive(index uint32) {
+	l := &q.lost
+	if bit := uint64(1) << (index % 64); l.seen[index/64]&bit == 0 {
+		l.seen[index/64] |= bit
+		l.distinct++
+	}
+	if l.completions++; l.completions < len(q.receives) {
+		return
+	}
+	missing := len(q.receives) - l.distinct
+	*l = lostReceives{atMost: min(l.atMost, missing+l.abruptEnds)}
+	if min(missing, l.atMost) > len(q.receives)/2 {
+		q.draining.Store(true)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/rdma"
 )
 
 // A channel is the side channel of a knock. It carries the handshake's messages
@@ -40,6 +41,11 @@ func (c *channel) Relays() bool {
 	c.stream.mu.Lock()
 	defer c.stream.mu.Unlock()
 	return c.attempt.relays
+}
+
+func (c *channel) isOn(p rdma.Port) bool {
+	device, port := c.stream.Location()
+	return device == p.Device && port == int(p.Number)
 }
 
 func (c *channel) Send(p []byte, _ int) error {

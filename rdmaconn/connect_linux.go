@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"syscall"
 	"time"
 
@@ -15,7 +16,14 @@ import (
 // resolveTimeout is the kernel's bound on a lookup. The caller's context is ours.
 const resolveTimeout = 2 * time.Second
 
-const portTries = 16
+const tcpPortTries = 16
+
+// A route is a way to a listener's device port. Its source is invalid if the
+// routing table picks ours.
+type route struct {
+	source netip.Addr
+	target wire.Endpoint
+}
 
 // request starts a dialer's attempt through rdma_cm. Once it returns, the request
 // is on its way, and awaitEstablished waits for the answer.
@@ -25,19 +33,17 @@ func (d driver) request(ctx context.Context, r route, secret wire.Secret) (*atte
 	}
 	// siw's connect blocks until its own TCP connection stands, which takes
 	// minutes where a firewall drops it.
-	type result struct {
-		a   *attempt
-		err error
-	}
-	started := make(chan result)
+	var a *attempt
+	var err error
+	started := make(chan struct{})
 	go func() {
-		// rdma_cm picks our port without asking TCP, whose ports iWARP shares.
-		a, err := d.connect(ctx, r, secret)
-		for try := 1; try < portTries && errors.Is(err, syscall.EADDRINUSE) && ctx.Err() == nil; try++ {
+		// rdma_cm picks our TCP port without asking TCP, whose ports iWARP shares.
+		a, err = d.connect(ctx, r, secret)
+		for try := 1; try < tcpPortTries && errors.Is(err, syscall.EADDRINUSE) && ctx.Err() == nil; try++ {
 			a, err = d.connect(ctx, r, secret)
 		}
 		select {
-		case started <- result{a, err}:
+		case started <- struct{}{}:
 		case <-ctx.Done():
 			if err == nil {
 				a.stream.destroy()
@@ -45,8 +51,8 @@ func (d driver) request(ctx context.Context, r route, secret wire.Secret) (*atte
 		}
 	}()
 	select {
-	case got := <-started:
-		return got.a, got.err
+	case <-started:
+		return a, err
 	case <-ctx.Done():
 		return nil, reason.ErrNoPath.Because(fmt.Errorf("connecting to %v: %w", r.target.Address, ctx.Err()))
 	}
@@ -74,8 +80,8 @@ func (d driver) resolve(ctx context.Context, a *attempt, r route) error {
 	}
 	switch device := s.id.Device(); {
 	case device.IWARP != r.target.IWARP:
-		// An iWARP request is a TCP connection. It must never go to a port that
-		// was not opened for it.
+		// An iWARP request is a TCP connection. It must never go to a TCP port
+		// that was not opened for it.
 		return errors.New("one end has iWARP and the other does not")
 	case !d.allows(device.Name, device.Port):
 		return fmt.Errorf("the route leads through %s, which the settings leave out", device.Name)

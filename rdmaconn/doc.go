@@ -15,15 +15,22 @@
 // Nothing lingers after a process exits, as a TCP socket's data does. So a Write
 // ends only when the peer's device has acknowledged its last byte: see endWrite.
 //
-// # Types
+// A port is a device's, unless it is called a TCP port. rdma_cm's port numbers
+// count as TCP ports.
 //
-//	driver       what the handshake and the knock call
-//	attempt      connects one queue pair, by rdma_cm or by wiring
-//	channel      an attempt that carries a knock, as the side channel
-//	stream       the bytes, the credits and the ending; the link.Link
-//	queue        a stream's completions and send buffers: a privateQueue
-//	             for the first few, and then a member of a sharedQueue
-//	manager      the goroutines that wait for events, and route them by tag
+// # Files
+//
+//	driver, ports       what the handshake calls, and which ports it may use
+//	knock, channel      the door and the knock, and the side channel that they open
+//	rendezvous, wiring  both ends of an offer, with rdma_cm and without
+//	attempt             one queue pair, from its id to the commit
+//	connect, listen     how rdma_cm starts an attempt, at each end
+//	stream              the link.Link; also send, receive, backlog and end
+//	queue               what a stream needs of its queue pair, of either kind
+//	private             the first few streams have completions and buffers of their own
+//	member              the rest use a sharedQueue: shared, sharedpoll, lostreceives
+//	manager             the goroutines that wait for events, and route them by tag
+//	removal             what a failed port or device does to its streams
 //
 // # Life cycle
 //
@@ -41,6 +48,6 @@
 //
 //	stream.freeing, sharedQueue.polling, stream.mu, domain.mu, sharedQueue.mu
 //
-// A stream that is not yet a member may take polling under its own lock, since no
-// poll can reach it. No other lock is held while one of these is taken.
+// A stream that is not yet a member may take polling last, since no poll can
+// reach it. The package's other locks are innermost.
 package rdmaconn

@@ -40,18 +40,13 @@ func (d driver) Offer(s handshake.Session) (handshake.Terms, handshake.Pending, 
 			return handshake.Terms{}, nil, errNoFurtherPort
 		}
 		terms.Params, p, err = d.offerWiring(s, wired[n], n+1 < len(wired))
-	} else if knock != nil && isOn(knock.stream, managed[n][0]) {
+	} else if knock != nil && knock.isOn(managed[n][0]) {
 		knock.attempt.prepareFor(s.TCP)
 		p = &pending{attempt: knock.attempt, session: s, isKnock: true}
 	} else if terms.Params, p, err = d.offerRendezvous(s, managed[n], n+1 < len(managed)); err != nil && n+1 < len(managed) {
 		err = reason.ErrNoPath.Because(err)
 	}
 	return terms, p, err
-}
-
-func isOn(s *stream, p rdma.Port) bool {
-	device, port := s.Location()
-	return device == p.Device && port == int(p.Number)
 }
 
 func (d driver) Join(ctx context.Context, s handshake.Session, t handshake.Terms) (handshake.Pending, error) {

@@ -249,7 +249,11 @@ func (s *stream) destroy() {
 	s.markDown(net.ErrClosed)
 	s.id, s.rx.count = nil, 0
 	s.rx.backlog.discard()
-	stopTimer(s.end.timer)
+	for _, timer := range [...]*mono.Timer{s.recheck, s.end.timer} {
+		if timer != nil {
+			timer.Stop()
+		}
+	}
 	s.freeQueue()
 	s.mu.Unlock()
 	if id != nil {

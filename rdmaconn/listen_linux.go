@@ -10,6 +10,7 @@ import (
 )
 
 // A listener is a listening rdma_cm id. Each request to it becomes an attempt.
+// Events can come before listen returns, and change only its atomic fields.
 type listener struct {
 	manager *manager
 	tag     rdma.Tag
@@ -23,15 +24,15 @@ type listener struct {
 	answer func(*attempt, wire.Greeting)
 }
 
-// listen listens at an address on port, or on a free one if that is 0.
-func (d driver) listen(at rdma.Port, port uint16, answer func(*attempt, wire.Greeting)) (l *listener, err error) {
+// listen listens at an address on a TCP port, or on a free one if that is 0.
+func (d driver) listen(at rdma.Port, tcpPort uint16, answer func(*attempt, wire.Greeting)) (l *listener, err error) {
 	l = &listener{answer: answer}
 	if l.manager, l.tag, l.id, err = d.newID(provider(), l); err != nil {
 		return nil, err
 	}
 	// The domain is opened now so that the first dialer does not wait for it.
 	var opened *domain
-	if port, err = l.id.Listen(netip.AddrPortFrom(at.Address.Addr(), port)); err == nil {
+	if tcpPort, err = l.id.Listen(netip.AddrPortFrom(at.Address.Addr(), tcpPort)); err == nil {
 		opened, err = l.manager.domain(l.id)
 	}
 	if err != nil {
@@ -39,7 +40,7 @@ func (d driver) listen(at rdma.Port, port uint16, answer func(*attempt, wire.Gre
 		return nil, err
 	}
 	l.domain.Store(opened)
-	l.endpoint = wire.Endpoint{Address: netip.AddrPortFrom(at.Address.Addr(), port), IWARP: at.IWARP}
+	l.endpoint = wire.Endpoint{Address: netip.AddrPortFrom(at.Address.Addr(), tcpPort), IWARP: at.IWARP}
 	return l, nil
 }
 

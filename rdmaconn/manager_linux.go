@@ -20,7 +20,7 @@ type manager struct {
 	lastTag  atomic.Uint32
 	users    int // guarded by managers
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards domains
 	domains map[string]*domain
 }
 
@@ -120,11 +120,11 @@ func (m *manager) close() {
 // A domain is a device's rdma.Domain, and the goroutines that wait on it.
 type domain struct {
 	rdma.Domain
-	manager *manager
-	device  string
-	loops   []*sock.Loop
+	manager            *manager
+	device             string
+	completions, async *sock.Loop
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards shared
 	shared []*sharedQueue
 }
 
@@ -142,28 +142,78 @@ func (m *manager) domain(id rdma.ID) (*domain, error) {
 	}
 	d := &domain{Domain: opened, manager: m, device: name}
 	completions, async := d.Completions(), d.Async()
-	if err = d.serve(completions.FD(), func() { m.drainCompletions(completions) }); err == nil {
-		err = d.serve(async.FD(), func() { m.drainAsync(d, async) })
+	if d.completions, err = sock.NewLoop(completions.FD(), func() { m.drainCompletions(completions) }); err != nil {
+		d.Close()
+		return nil, err
 	}
-	if err != nil {
-		d.close()
+	if d.async, err = sock.NewLoop(async.FD(), func() { m.drainAsync(d, async) }); err != nil {
+		d.completions.Stop()
+		d.Close()
 		return nil, err
 	}
 	m.domains[name] = d
 	return d, nil
 }
 
-func (d *domain) serve(fd int, drain func()) error {
-	l, err := sock.NewLoop(fd, drain)
-	if err == nil {
-		d.loops = append(d.loops, l)
-	}
-	return err
+func (d *domain) close() {
+	d.completions.Stop()
+	d.async.Stop()
+	d.Close()
 }
 
-func (d *domain) close() {
-	for _, l := range d.loops {
-		l.Stop()
+// A handler is what a tag stands for: an attempt, a listener or a completion queue.
+// An event is acknowledged before its handler runs, which may destroy what it is about.
+type handler interface{ failed(err error) }
+
+// A completionHandler is a *privateQueue or a *sharedQueue.
+type completionHandler interface{ completed() }
+
+func (m *manager) drainEvents() {
+	for e, ok := m.Next(); ok; e, ok = m.Next() {
+		var request *attempt
+		if e.Kind == rdma.Requested {
+			request = m.adoptRequest(e.Request)
+		}
+		h, _ := m.handlers.Load(e.Tag)
+		m.Ack()
+		switch h := h.(type) {
+		case *attempt:
+			h.handleEvent(e)
+		case *listener:
+			h.handleEvent(e, request)
+		}
 	}
-	d.Close()
+}
+
+func (m *manager) drainCompletions(channel rdma.Source[rdma.Tag]) {
+	for tag, ok := channel.Next(); ok; tag, ok = channel.Next() {
+		channel.Ack()
+		h, _ := m.handlers.Load(tag)
+		if queue, ok := h.(completionHandler); ok {
+			queue.completed()
+		}
+	}
+}
+
+func (m *manager) drainAsync(d *domain, events rdma.Source[rdma.AsyncEvent]) {
+	for e, ok := events.Next(); ok; e, ok = events.Next() {
+		events.Ack()
+		forgetPorts()
+		switch h, known := m.handlers.Load(e.Tag); {
+		case known:
+			h.(handler).failed(e.Err)
+		case e.Tag != 0: // it has been destroyed meanwhile
+		case e.Port != 0:
+			m.failPort(d, e.Port, e.Err)
+		default:
+			m.failDomain(d, e.Err)
+		}
+	}
+}
+
+func (m *manager) hungUp(tag uint32, clean bool) {
+	h, _ := m.handlers.Load(rdma.Tag(tag))
+	if a, ok := h.(*attempt); ok {
+		a.stream.hungUp(clean)
+	}
 }

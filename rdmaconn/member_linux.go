@@ -6,7 +6,6 @@ import (
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/rdma/sizing"
-	"github.com/l5net/l5/internal/sys/mono"
 )
 
 const (
@@ -20,11 +19,10 @@ const (
 // A member is the queue of a stream that uses a sharedQueue. It only posts: its
 // completions come from whoever polls that. The stream's lock guards it.
 type member struct {
-	stream     *stream
-	shared     *sharedQueue
-	pair       rdma.Queue
-	borrowed   []borrowedBuffer // the oldest first; it never grows
-	probeRetry *mono.Timer
+	stream   *stream
+	shared   *sharedQueue
+	pair     rdma.Queue
+	borrowed []borrowedBuffer // the oldest first; it never grows
 }
 
 // A borrowedBuffer is out of the pool until that send is acknowledged.
@@ -53,7 +51,6 @@ func (s *stream) buildMember(d *domain) (err error) {
 }
 
 func (m *member) free(abrupt bool) {
-	stopTimer(m.probeRetry)
 	m.shared.removeMember(m.pair.Number(), abrupt)
 	m.pair.Destroy()
 	for _, b := range m.borrowed {
@@ -94,6 +91,8 @@ func (m *member) poll(mode pollMode) {
 // arm has nothing to do, since a shared queue is armed again at each event.
 func (*member) arm() {}
 
+func (m *member) recheck() { m.exchange(false) }
+
 func (m *member) hasSendBuffer() bool {
 	return len(m.borrowed) == 0 && m.stream.ownBufferFree() ||
 		len(m.borrowed) < maxBorrowed && m.shared.sends.spare.Load() > m.poolReserve(false)
@@ -124,8 +123,7 @@ func (m *member) takeSendBuffer(want uint32, probe bool) (buffer, uint32) {
 	}
 	switch {
 	case probe: // other members' probes have the pool's last, and nothing says when they return it
-		stopTimer(m.probeRetry)
-		m.probeRetry = s.afterInterval(func() { s.exchange(false) })
+		s.recheckLater()
 	case !large || len(m.borrowed) == 0:
 		return s.takeOwnBuffer(want)
 	}

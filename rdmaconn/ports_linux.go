@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/l5net/l5/internal/rdma"
@@ -13,8 +14,8 @@ import (
 	"github.com/l5net/l5/internal/reason"
 )
 
-// portsMemory is how long a look at the host's devices is good for.
-const portsMemory = 2 * time.Second
+// portCacheLifetime is how long a look at the host's devices is good for.
+const portCacheLifetime = 2 * time.Second
 
 var portCache struct {
 	sync.Mutex
@@ -37,7 +38,7 @@ func (d driver) ports() ([]rdma.Port, error) {
 	p := provider()
 	portCache.Lock()
 	defer portCache.Unlock()
-	if portCache.provider != p || time.Since(portCache.at) > portsMemory {
+	if portCache.provider != p || time.Since(portCache.at) > portCacheLifetime {
 		portCache.ports, portCache.err = p.Ports()
 		portCache.provider, portCache.at = p, time.Now()
 	}
@@ -83,7 +84,7 @@ func (d driver) allows(device string, port uint8) bool {
 var known struct {
 	sync.Mutex
 	provider rdma.Provider
-	ports    map[rdma.Device]bool
+	ports    []rdma.Device
 }
 
 // Check implements handshake.Checker. A host with no device knows no name, and one
@@ -93,33 +94,33 @@ func (d driver) Check() error {
 	known.Lock()
 	defer known.Unlock()
 	if known.provider != p {
-		known.provider, known.ports = p, map[rdma.Device]bool{}
+		known.provider, known.ports = p, nil
 	}
 	unknown := func(r rdma.DeviceRule) bool {
-		for port := range known.ports {
-			if matches(r, port.Name, port.Port) {
-				return false
-			}
-		}
-		return true
+		return !slices.ContainsFunc(known.ports, func(p rdma.Device) bool { return matches(r, p.Name, p.Port) })
 	}
 	if !slices.ContainsFunc(d.Devices, unknown) {
 		return nil
 	}
 	for _, port := range p.Devices() {
-		known.ports[port] = true
+		if !slices.Contains(known.ports, port) {
+			known.ports = append(known.ports, port)
+		}
 	}
 	i := slices.IndexFunc(d.Devices, unknown)
 	if i < 0 || len(known.ports) == 0 {
 		return nil
 	}
 	var names []string
-	for port := range known.ports {
+	for _, port := range known.ports {
 		names = append(names, fmt.Sprintf("%s:%d", port.Name, port.Port))
 	}
 	slices.Sort(names)
 	return fmt.Errorf("%q is no RDMA device or port of this host; allowed: %s", d.Devices[i], strings.Join(names, ", "))
 }
+
+// dialTurn counts this process's calls of rankPorts as a dialer.
+var dialTurn atomic.Uint32
 
 // rankPorts groups addresses by their port, the fastest first. Equal ports take
 // turns at being first.

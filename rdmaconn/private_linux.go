@@ -2,12 +2,11 @@ package rdmaconn
 
 import (
 	"runtime"
-	"sync"
+	"sync/atomic"
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/rdma/sizing"
-	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // A privateQueue has a completion queue and buffers of its own, and the stream's
@@ -17,23 +16,17 @@ type privateQueue struct {
 	tag    rdma.Tag
 	pair   rdma.Queue
 	done   [rdma.MaxBatch]rdma.Completion
-	armed  bool        // the next completion will make an event
-	polled bool        // a caller has spun on it since the last recheck
-	timer  *mono.Timer // runs recheck
+	armed  bool // the next completion will make an event
+	polled bool // a caller has spun on it since the last recheck
 }
 
-// privates counts the process's private queues.
-var privates struct {
-	sync.Mutex
-	count int64
-}
+// privateQueues counts the process's, and those that are being made.
+var privateQueues atomic.Int64
 
 func takePrivate() bool {
-	privates.Lock()
-	defer privates.Unlock()
-	ok := sizing.MayBePrivate(privates.count, budget.Locked.Limit()) && budget.Locked.Take(sizing.PrivateCost()) == nil
-	if ok {
-		privates.count++
+	ok := sizing.MayBePrivate(privateQueues.Add(1)-1, budget.Locked.Limit()) && budget.Locked.Take(sizing.PrivateCost()) == nil
+	if !ok {
+		privateQueues.Add(-1)
 	}
 	return ok
 }
@@ -51,17 +44,14 @@ func (s *stream) buildPrivate(d *domain) (err error) {
 }
 
 func (q *privateQueue) free(bool) {
-	stopTimer(q.timer)
 	q.pair.Destroy()
 	q.release()
 }
 
 func (q *privateQueue) release() {
 	q.stream.manager.handlers.Delete(q.tag)
-	privates.Lock()
-	defer privates.Unlock()
-	privates.count--
 	budget.Locked.Add(-sizing.PrivateCost())
+	privateQueues.Add(-1)
 }
 
 // exchange also handles completions, until there is nothing more to post.
@@ -90,7 +80,7 @@ func (q *privateQueue) exchange(arm bool) {
 			return
 		}
 	}
-	q.recheckLater()
+	s.recheckLater()
 }
 
 func (q *privateQueue) poll(mode pollMode) {
@@ -126,7 +116,7 @@ func (q *privateQueue) completed() {
 			s.mu.Lock()
 		}
 	}
-	if !q.armed {
+	if !q.armed && s.queue != nil {
 		q.recheck()
 	}
 }
@@ -138,16 +128,8 @@ func (q *privateQueue) recheck() {
 	s := q.stream
 	polling := q.polled && s.wanted == [2]bool{} && s.awaited == nil
 	q.polled = false
-	s.exchange(!polling)
-	if !q.armed && s.queue != nil {
-		q.recheckLater()
-	}
-}
-
-func (q *privateQueue) recheckLater() {
-	if q.timer == nil {
-		q.timer = q.stream.afterInterval(q.recheck)
-	} else {
-		q.timer.Reset(recheckInterval)
+	q.exchange(!polling)
+	if !q.armed {
+		s.recheckLater()
 	}
 }

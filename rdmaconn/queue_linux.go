@@ -21,6 +21,9 @@ type queue interface {
 	// arm says that the caller stops polling, and will sleep until an event.
 	arm()
 
+	// recheck runs a moment after stream.recheckLater.
+	recheck()
+
 	// hasSendBuffer reports whether takeSendBuffer is likely to succeed. If not,
 	// one of this stream's sends is under way, and its completion frees a buffer.
 	hasSendBuffer() bool
@@ -41,6 +44,15 @@ const (
 	pollSpinning                 // the same, by a caller that will soon poll again
 	pollAll                      // everything that had completed before the call
 )
+
+// A buffer is a place in registered memory. A private queue needs no key.
+type buffer struct{ offset, key uint32 }
+
+func (b buffer) at(offset uint32) buffer { return buffer{b.offset + offset, b.key} }
+
+func (b buffer) work(id uint64, length uint32) rdma.Work {
+	return rdma.Work{ID: id, Offset: b.offset, Key: b.key, Length: length}
+}
 
 // buildQueue chooses the kind of queue, makes it, and posts every receive.
 func (s *stream) buildQueue() error {
@@ -106,17 +118,16 @@ func (s *stream) freeQueue() {
 // recheckInterval is how long work that will make no event waits for a timer.
 const recheckInterval = time.Millisecond
 
-// afterInterval runs f under s.mu, after recheckInterval.
-func (s *stream) afterInterval(f func()) *mono.Timer {
-	return mono.AfterFunc(recheckInterval, func() {
+func (s *stream) recheckLater() {
+	if s.recheck != nil {
+		s.recheck.Reset(recheckInterval)
+		return
+	}
+	s.recheck = mono.AfterFunc(recheckInterval, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		f()
+		if s.queue != nil {
+			s.queue.recheck()
+		}
 	})
-}
-
-func stopTimer(t *mono.Timer) {
-	if t != nil {
-		t.Stop()
-	}
 }

@@ -114,8 +114,8 @@ func (s *stream) endWrite(some, all bool) error {
 	return nil
 }
 
-// Room counts on no buffer from a shared queue's pool. Push keeps what lacks credits all
-// the same: the rest of link.MinRoom in a small window, or an overshoot.
+// Room counts on no buffer from a shared queue's pool. Push keeps what lacks
+// credits all the same: the rest of link.MinRoom in a small window, or an overshoot.
 func (s *stream) Room() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()

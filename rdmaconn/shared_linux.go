@@ -24,8 +24,8 @@ type sharedQueue struct {
 	reserved      uint32      // blocks in use; guarded by domain.mu
 	draining      atomic.Bool // it takes no new member
 
-	mu         sync.Mutex
-	registered uint32 // bytes, from the start of mem
+	mu         sync.Mutex // guards registered, and the calls of group.Register
+	registered uint32     // bytes, from the start of mem
 
 	poller
 }
@@ -148,4 +148,32 @@ func (q *sharedQueue) close() {
 	}
 	budget.Locked.Add(-int64(q.registered) - q.size.Overhead())
 	q.domain.manager.handlers.Delete(q.tag)
+}
+
+// A pool is buffers of one size that are not in use.
+type pool struct {
+	spare atomic.Int32 // len(free), to read without the lock
+
+	mu   sync.Mutex // guards free
+	free []buffer
+}
+
+func (p *pool) put(all ...buffer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.free = append(p.free, all...)
+	p.spare.Store(int32(len(p.free)))
+}
+
+// take returns a buffer, if that leaves at least keep.
+func (p *pool) take(keep int32) (b buffer, ok bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n := len(p.free) - 1
+	if n < int(keep) {
+		return b, false
+	}
+	b, p.free = p.free[n], p.free[:n]
+	p.spare.Store(int32(n))
+	return b, true
 }

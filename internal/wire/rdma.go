@@ -11,7 +11,7 @@ import (
 type Rendezvous struct {
 	Secret    Secret
 	Endpoints []Endpoint // at most MaxEndpoints
-	More      bool       // another port is offered if this one is refused
+	More      bool       // another device port is offered if this one is refused
 }
 
 // An Endpoint is one listening rdma_cm id.
@@ -63,7 +63,7 @@ type Pair struct {
 type Wiring struct {
 	Pair     Pair
 	Greeting []byte
-	Address  netip.Addr // invalid if the port has none
+	Address  netip.Addr // invalid if the device port has none
 	More     bool       // as in a Rendezvous
 }
 

@@ -43,7 +43,7 @@ func (p *pair) broken() (rules []Rule) {
 	return rules
 }
 
-func TestWiringByHand(t *testing.T) {
+func TestWiringWithoutManager(t *testing.T) {
 	for _, o := range []Options{{Unmanaged: true}, {NoAddress: true}} {
 		p := clean(unmanagedPair(t, o))
 		_, err := p.Open()

@@ -6,12 +6,16 @@
 // reliable connected queue pairs. No memory is open to remote access, but for
 // one meaningless byte on iWARP, which fences read.
 //
+// A port is a device's, unless it is called a TCP port.
+//
 // Unless a comment says otherwise, no method waits for the network, and
 // different objects may be used from different goroutines at once.
 package rdma
 
 import (
 	"net/netip"
+	"strconv"
+	"sync/atomic"
 	"time"
 )
 
@@ -38,7 +42,24 @@ type Provider interface {
 	Devices() []Device
 }
 
-// A Port is one IP address through which a device can be reached.
+var substitute atomic.Pointer[Provider]
+
+// Substitute makes p stand in for the host's provider until restore is called.
+// It is for tests, and affects only connections and listeners made meanwhile.
+func Substitute(p Provider) (restore func()) {
+	old := substitute.Swap(&p)
+	return func() { substitute.Store(old) }
+}
+
+// Or returns the substitute, or host if there is none.
+func Or(host Provider) Provider {
+	if p := substitute.Load(); p != nil {
+		return *p
+	}
+	return host
+}
+
+// A Port is a port with one of its IP addresses.
 type Port struct {
 	Device    string // as "mlx5_0"
 	Number    uint8
@@ -52,7 +73,7 @@ type Port struct {
 	// wraps reason.ErrNoDevice or ErrNoLibrary. An iWARP port is never unmanaged.
 	Unmanaged error
 
-	IWARP bool // its rdma_cm ports are TCP's, so it must never knock
+	IWARP bool // rdma_cm takes real TCP ports for it, so it must never knock
 }
 
 // A Source is a queue of events behind a descriptor. One goroutine at a time
@@ -116,8 +137,8 @@ type ID interface {
 	SetTag(tag Tag)
 
 	// Listen binds to a, which is never a wildcard, and listens. It returns
-	// the port, which is the system's choice if a's is 0.
-	Listen(a netip.AddrPort) (port uint16, err error)
+	// the TCP port, which is the system's choice if a's is 0.
+	Listen(a netip.AddrPort) (tcpPort uint16, err error)
 
 	// SetTOS sets the type of service. It comes before Listen, ResolveRoute or Wire.
 	SetTOS(tos uint8) error
@@ -333,3 +354,19 @@ const (
 	RetryExceeded Status = 12
 	NotReady      Status = 13 // the peer had no receive posted
 )
+
+func (s Status) String() string {
+	switch s {
+	case Success:
+		return "success"
+	case LengthError:
+		return "a message was too long for its buffer"
+	case Flushed:
+		return "the queue pair was shut down"
+	case RetryExceeded:
+		return "the peer's device stopped answering"
+	case NotReady:
+		return "the peer had no buffer ready"
+	}
+	return "completion status " + strconv.Itoa(int(s))
+}

@@ -9,38 +9,26 @@ import "sync"
 // kernel destroys neither such an id nor its queue pair before the answer or a
 // timeout, which on siw is 10 s, so that is left to goroutines.
 type attempts struct {
-	mu   sync.Mutex
-	open map[*C.struct_l5_rdma_cm_id]bool
+	open sync.Map // a set of *C.struct_l5_rdma_cm_id
 
 	// Destroying an id waits until its event is acknowledged, and the event's
-	// reader takes mu before that. So destroying has a lock of its own.
+	// reader calls end before that. So end must not need this lock.
 	order   sync.Mutex
 	running int      // goroutines that destroy
 	waiting []func() // to run in order after them
 }
 
-func (a *attempts) begin(raw *C.struct_l5_rdma_cm_id) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.open == nil {
-		a.open = map[*C.struct_l5_rdma_cm_id]bool{}
-	}
-	a.open[raw] = true
-}
+func (a *attempts) begin(raw *C.struct_l5_rdma_cm_id) { a.open.Store(raw, true) }
 
 // end reports whether raw's attempt was open.
 func (a *attempts) end(raw *C.struct_l5_rdma_cm_id) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	open := a.open[raw]
-	delete(a.open, raw)
+	_, open := a.open.LoadAndDelete(raw)
 	return open
 }
 
 func (a *attempts) isOpen(raw *C.struct_l5_rdma_cm_id) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.open[raw]
+	_, open := a.open.Load(raw)
+	return open
 }
 
 // destroy runs f, in the background if it is for an open attempt.

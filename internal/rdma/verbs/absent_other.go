@@ -2,7 +2,12 @@
 
 package verbs
 
-import "github.com/l5net/l5/internal/rdma"
+import (
+	"github.com/l5net/l5/internal/rdma"
+	"github.com/l5net/l5/internal/reason"
+)
+
+func absent() error { return reason.ErrUnsupported.With("RDMA needs Linux") }
 
 func (provider) Ports() ([]rdma.Port, error) { return nil, absent() }
 

@@ -100,7 +100,7 @@ func TestMessagesArriveWhole(t *testing.T) {
 	t.Logf("inline limit: %d", dialer.queue.Inline())
 	for _, way := range [][2]*end{{dialer, acceptor}, {acceptor, dialer}} {
 		from, to := way[0], way[1]
-		sizes := []int{0, 1, from.queue.Inline(), from.queue.Inline() + 1, slotSize}
+		sizes := []int{0, 1, from.queue.Inline(), from.queue.Inline() + 1, bufferSize}
 		var messages [][]byte
 		var sends []rdma.Work
 		for i := range rdma.MaxBatch {
@@ -145,7 +145,7 @@ func TestFence(t *testing.T) {
 	for _, way := range [][2]*end{{dialer, acceptor}, {acceptor, dialer}} {
 		from, to := way[0], way[1]
 		const fences = 2 * maxReadDepth
-		from.send(from.stage(0, make([]byte, slotSize), 0))
+		from.send(from.stage(0, make([]byte, bufferSize), 0))
 		for range fences {
 			from.send(fence)
 		}
@@ -206,7 +206,7 @@ func TestExchangeIsOneCallAndDoesNotAllocate(t *testing.T) {
 func TestExchangeRefusesBadWork(t *testing.T) {
 	for errno, b := range map[unix.Errno]rdma.Batch{
 		unix.EFAULT:   {Sends: []rdma.Work{{Offset: 1<<32 - 1, Length: 2}}},
-		unix.EMSGSIZE: {Sends: []rdma.Work{{Length: slotSize, Flags: rdma.SendInline}}},
+		unix.EMSGSIZE: {Sends: []rdma.Work{{Length: bufferSize, Flags: rdma.SendInline}}},
 		unix.E2BIG:    {Receives: make([]rdma.Work, rdma.MaxBatch+1)},
 	} {
 		t.Run(unix.ErrnoName(errno), func(t *testing.T) {
@@ -229,7 +229,7 @@ func TestAQueueThatFailsLeavesItsIDUsable(t *testing.T) {
 	dialer := resolve(t, address)
 	require.NoError(t, dialer.id.Connect(nil))
 	acceptor.takeRequest()
-	_, err := acceptor.id.NewQueue(dialer.domain, rdma.QueueConfig{Tag: acceptorTag, Sends: 1 << 29, Receives: 1, Memory: slotSize})
+	_, err := acceptor.id.NewQueue(dialer.domain, rdma.QueueConfig{Tag: acceptorTag, Sends: 1 << 29, Receives: 1, Memory: bufferSize})
 	require.ErrorContains(t, err, "ibv_create_cq")
 	acceptor.makeQueue(acceptorTag)
 	require.NoError(t, acceptor.id.Accept(nil))

@@ -20,7 +20,9 @@ static struct l5_cq_event l5_next_cq_event(struct l5_ibv_comp_channel *channel) 
 import "C"
 
 import (
+	"cmp"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -47,7 +49,6 @@ type domain struct {
 	// device once no id is on it, whatever else still uses it.
 	anchor *id
 	held   bool // see hold
-	filled bool // see filler
 
 	opened *openedDevice // in place of anchor, without rdma_cm
 }
@@ -86,7 +87,7 @@ func (d *domain) open() (err error) {
 	} else if attr.max_srq > 0 {
 		d.sharedReceives = int(attr.max_srq_wr)
 	}
-	if d.filled = attr.vendor_id == siwVendor; d.filled {
+	if attr.vendor_id == siwVendor {
 		addFiller(d.context)
 	}
 	if d.pd, err = C.l5_ibv_alloc_pd(d.context); d.pd == nil {
@@ -126,9 +127,6 @@ func (d *domain) free() {
 	if d.pd != nil {
 		C.l5_ibv_dealloc_pd(d.pd)
 	}
-	if d.filled {
-		dropFiller(d.context)
-	}
 	if d.held {
 		letGo(d.context)
 	}
@@ -158,5 +156,67 @@ func (c *completions) Ack() {
 	if c.unacked != nil {
 		C.l5_ibv_ack_cq_events(c.unacked, 1)
 		c.unacked = nil
+	}
+}
+
+// A heldContext is what the domains on one context have in common.
+type heldContext struct {
+	domains int
+	filler  *C.struct_l5_ibv_cq // see addFiller
+}
+
+var heldContexts = struct {
+	sync.Mutex
+	of map[*C.struct_l5_ibv_context]*heldContext
+}{of: map[*C.struct_l5_ibv_context]*heldContext{}}
+
+func hold(context *C.struct_l5_ibv_context) {
+	heldContexts.Lock()
+	defer heldContexts.Unlock()
+	heldContexts.of[context] = cmp.Or(heldContexts.of[context], new(heldContext))
+	heldContexts.of[context].domains++
+}
+
+// letGo undoes hold. librdmacm keeps a removed device's context open while any
+// id is on it, and for good if it was the last device. So the last holder puts
+// useless descriptors in place of the context's, for the library to close.
+func letGo(context *C.struct_l5_ibv_context) {
+	heldContexts.Lock()
+	defer heldContexts.Unlock()
+	h := heldContexts.of[context]
+	if h.domains--; h.domains > 0 {
+		return
+	}
+	delete(heldContexts.of, context)
+	if h.filler != nil {
+		C.l5_ibv_destroy_cq(h.filler)
+	}
+	if !isRemoved(context) {
+		return
+	}
+	useless, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	for _, fd := range [...]C.int{context.async_fd, context.cmd_fd} {
+		_ = unix.Dup3(useless, int(fd), unix.O_CLOEXEC)
+	}
+	_ = unix.Close(useless)
+}
+
+// siw's library takes a queue whose mapping the kernel has put at offset 576 KiB
+// for a failure. That offset stays the first free one, so every later queue then
+// fails too. A filler is an unused completion queue that lies across it.
+const (
+	siwVendor     = 0x626d74
+	fillerEntries = 1 << 15 // 1 MiB
+)
+
+// addFiller gives a held context a filler if it can, until its last letGo.
+func addFiller(context *C.struct_l5_ibv_context) {
+	heldContexts.Lock()
+	defer heldContexts.Unlock()
+	if h := heldContexts.of[context]; h.filler == nil {
+		h.filler = C.l5_ibv_create_cq(context, fillerEntries, nil, nil, 0)
 	}
 }

@@ -15,16 +15,16 @@ import (
 )
 
 const (
-	patience = 10 * time.Second
-	slots    = 2 * rdma.MaxBatch
-	slotSize = 8192
+	patience   = 10 * time.Second
+	buffers    = 2 * rdma.MaxBatch
+	bufferSize = 8192
 
 	listenerTag rdma.Tag = 1
 	dialerTag   rdma.Tag = 2
 	acceptorTag rdma.Tag = 3
 )
 
-// An end is one side of a connection, with a manager of its own.
+// An end is one half of a connection, with a manager of its own.
 type end struct {
 	t       *testing.T
 	manager rdma.Manager
@@ -118,7 +118,7 @@ func resolve(t *testing.T, target netip.AddrPort) *end {
 	return e
 }
 
-// makeQueue posts a receive on each of the first MaxBatch slots.
+// makeQueue posts a receive on each of the first MaxBatch buffers.
 func (e *end) makeQueue(tag rdma.Tag) {
 	e.t.Helper()
 	var err error
@@ -126,7 +126,7 @@ func (e *end) makeQueue(tag rdma.Tag) {
 	require.NoError(e.t, err)
 	e.t.Cleanup(e.domain.Close)
 	e.queue, err = e.id.NewQueue(e.domain, rdma.QueueConfig{
-		Tag: tag, Sends: rdma.MaxBatch, Receives: rdma.MaxBatch, Memory: slots * slotSize, Inline: 4096,
+		Tag: tag, Sends: rdma.MaxBatch, Receives: rdma.MaxBatch, Memory: buffers * bufferSize, Inline: 4096,
 	})
 	require.NoError(e.t, err)
 	e.t.Cleanup(e.queue.Destroy)
@@ -136,7 +136,7 @@ func (e *end) makeQueue(tag rdma.Tag) {
 func (e *end) receives() []rdma.Work {
 	var receives []rdma.Work
 	for i := range uint32(rdma.MaxBatch) {
-		receives = append(receives, rdma.Work{ID: uint64(i), Offset: i * slotSize, Length: slotSize, Key: e.receiveKey})
+		receives = append(receives, rdma.Work{ID: uint64(i), Offset: i * bufferSize, Length: bufferSize, Key: e.receiveKey})
 	}
 	return receives
 }
@@ -160,11 +160,11 @@ func (e *end) post(b rdma.Batch) {
 	require.NoError(e.t, err)
 }
 
-// stage copies message to the i-th slot after those for receives.
+// stage copies message to the i-th buffer after those for receives.
 func (e *end) stage(i int, message []byte, flags rdma.Flags) rdma.Work {
-	slot := rdma.MaxBatch + i
-	copy(e.queue.Memory()[slot*slotSize:], message)
-	return rdma.Work{ID: uint64(slot), Offset: uint32(slot * slotSize), Length: uint32(len(message)), Flags: flags, Key: e.sendKey}
+	buffer := rdma.MaxBatch + i
+	copy(e.queue.Memory()[buffer*bufferSize:], message)
+	return rdma.Work{ID: uint64(buffer), Offset: uint32(buffer * bufferSize), Length: uint32(len(message)), Flags: flags, Key: e.sendKey}
 }
 
 func (e *end) send(work ...rdma.Work) {
@@ -194,5 +194,5 @@ func (e *end) await(count int, status rdma.Status) []rdma.Completion {
 }
 
 func (e *end) received(c rdma.Completion) []byte {
-	return e.queue.Memory()[c.ID*slotSize:][:c.Length]
+	return e.queue.Memory()[c.ID*bufferSize:][:c.Length]
 }

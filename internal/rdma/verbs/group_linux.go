@@ -1,6 +1,13 @@
 package verbs
 
-// #include "exchange.h"
+/*
+#include "exchange.h"
+
+// A tag must not pass through Go as a pointer.
+static struct l5_ibv_cq *l5_create_cq(struct l5_ibv_comp_channel *channel, int entries, uintptr_t tag) {
+	return l5_ibv_create_cq(channel->context, entries, (void *)tag, channel, 0);
+}
+*/
 import "C"
 
 import (
@@ -41,8 +48,8 @@ func (g *group) create(c rdma.GroupConfig) (err error) {
 	if g.memory, err = mapMemory(c.Memory); err != nil {
 		return err
 	}
-	if g.cq, err = g.domain.createCQ(c.Completions, c.Tag); err != nil {
-		return err
+	if g.cq, err = C.l5_create_cq(g.domain.completions.channel, C.int(c.Completions), C.uintptr_t(c.Tag)); g.cq == nil {
+		return failed("ibv_create_cq", err)
 	}
 	if c.Receives > 0 {
 		attr := &C.struct_l5_ibv_srq_init_attr{max_wr: C.uint32_t(c.Receives), max_sge: 1}
@@ -67,9 +74,9 @@ func (g *group) Register(offset, length uint32) (uint32, error) {
 	if length == 0 || uint64(offset)+uint64(length) > uint64(len(g.memory)) {
 		return 0, failed("ibv_reg_mr", unix.EINVAL)
 	}
-	mr, err := g.domain.register(g.memory[offset:][:length])
-	if err != nil {
-		return 0, err
+	mr, err := C.l5_ibv_reg_mr(g.domain.pd, unsafe.Pointer(&g.memory[offset]), C.size_t(length), C.L5_IBV_ACCESS_LOCAL_WRITE)
+	if mr == nil {
+		return 0, failed("ibv_reg_mr", err)
 	}
 	g.regions = append(g.regions, mr)
 	return uint32(mr.lkey), nil

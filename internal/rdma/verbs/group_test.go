@@ -34,7 +34,7 @@ func TestAGroupWithoutSharedReceives(t *testing.T) {
 			require.Equal(t, acceptor.queue.Number(), c.Queue)
 		}
 
-		_, err = dialer.group.Register(slots*slotSize, slotSize)
+		_, err = dialer.group.Register(buffers*bufferSize, bufferSize)
 		require.ErrorIs(t, err, unix.EINVAL)
 		_, err = dialer.group.Exchange(rdma.Batch{Receives: dialer.receives()}, nil)
 		require.ErrorIs(t, err, unix.EINVAL)
@@ -52,7 +52,7 @@ func eachSharingWireUp(t *testing.T, test func(*testing.T, setup)) {
 		}
 		dialer, _ := s.connect(t)
 		require.Zero(t, dialer.domain.SharedReceives())
-		_, err := dialer.domain.NewGroup(rdma.GroupConfig{Tag: groupTag, Completions: 1, Receives: 1, Memory: slotSize})
+		_, err := dialer.domain.NewGroup(rdma.GroupConfig{Tag: groupTag, Completions: 1, Receives: 1, Memory: bufferSize})
 		require.ErrorIs(t, err, unix.EINVAL)
 	})
 }
@@ -94,7 +94,7 @@ func TestASendWaitsForASharedReceive(t *testing.T) {
 				require.Equal(t, settings{retries: retryCount, ackTimeout: ackTimeout, notReadyRetries: withoutEnd}, from.settings())
 				require.Equal(t, settings{retries: retryCount, ackTimeout: ackTimeout, notReadyDelay: notReadyDelay(1)}, to.settings())
 
-				message := make([]byte, slotSize)
+				message := make([]byte, bufferSize)
 				from.send(from.stage(0, message, rdma.SendSignalled), from.stage(1, message, rdma.SendSignalled))
 				time.Sleep(dry)
 				done := make([]rdma.Completion, 1)
@@ -110,7 +110,7 @@ func TestASendWaitsForASharedReceive(t *testing.T) {
 	})
 }
 
-func TestRetriesSlowDownInACrowd(t *testing.T) {
+func TestRetriesSlowDownWithManySharers(t *testing.T) {
 	for sharers, code := range map[int32]uint8{1: 16, 2: 16, 3: 18, 32: 24, 81: 26, 82: 28, 1 << 30: 28} {
 		require.Equal(t, code, notReadyDelay(sharers), "%d sharers", sharers)
 	}

@@ -35,17 +35,22 @@ const (
 	listenTries = 16
 )
 
-var errManaged = fmt.Errorf("an id of rdma_cm cannot be wired by hand: %w", unix.EINVAL)
+var errManaged = fmt.Errorf("an id of rdma_cm cannot be wired without it: %w", unix.EINVAL)
 
 type id struct {
 	manager       *manager
 	raw           *C.struct_l5_rdma_cm_id
-	readDepth     int               // the device's, from NewQueue on
+	queue         *queue            // from NewQueue on; valid while raw.qp is set
 	peerReadDepth int               // a request's
-	scratch       *scratch          // the domain's, from NewQueue on
-	shared        bool              // its queue uses shared receives
-	delay         uint8             // its queue's
 	peerScratch   C.struct_l5_place // a request's
+}
+
+// check turns what a function of librdmacm returned into an error.
+func check(verb string, result C.int, errno error) error {
+	if result == 0 {
+		return nil
+	}
+	return failed(verb, errno)
 }
 
 func (i *id) SetTag(tag rdma.Tag) {
@@ -55,7 +60,7 @@ func (i *id) SetTag(tag rdma.Tag) {
 }
 
 func (i *id) Listen(a netip.AddrPort) (uint16, error) {
-	// rdma_cm picks a port without asking TCP, whose ports iWARP shares. An id
+	// rdma_cm picks a TCP port without asking TCP, whose ports iWARP shares. An id
 	// binds only once, so each further try takes a new one.
 	err := i.listen(a)
 	for try := 1; try < listenTries && a.Port() == 0 && errors.Is(err, unix.EADDRINUSE); try++ {
@@ -73,17 +78,13 @@ func (i *id) listen(a netip.AddrPort) error {
 	if err := i.bind(a); err != nil {
 		return err
 	}
-	if r, err := C.l5_rdma_listen(i.raw, backlog); r != 0 {
-		return failed("rdma_listen", err)
-	}
-	return nil
+	r, err := C.l5_rdma_listen(i.raw, backlog)
+	return check("rdma_listen", r, err)
 }
 
 func (i *id) bind(a netip.AddrPort) error {
-	if r, err := C.l5_rdma_bind_addr(i.raw, toSockaddr(a)); r != 0 {
-		return failed("rdma_bind_addr", err)
-	}
-	return nil
+	r, err := C.l5_rdma_bind_addr(i.raw, toSockaddr(a))
+	return check("rdma_bind_addr", r, err)
 }
 
 func (i *id) renew() error {
@@ -99,10 +100,8 @@ func (i *id) renew() error {
 func (i *id) SetTOS(tos uint8) error { return i.setOption(C.L5_RDMA_OPTION_ID_TOS, tos) }
 
 func (i *id) setOption(name C.int, value uint8) error {
-	if r, err := C.l5_rdma_set_option(i.raw, C.L5_RDMA_OPTION_ID, name, unsafe.Pointer(&value), C.sizeof_uint8_t); r != 0 { //nolint:gocritic // in cgo's expansion
-		return failed("rdma_set_option", err)
-	}
-	return nil
+	r, err := C.l5_rdma_set_option(i.raw, C.L5_RDMA_OPTION_ID, name, unsafe.Pointer(&value), C.sizeof_uint8_t) //nolint:gocritic // in cgo's expansion
+	return check("rdma_set_option", r, err)
 }
 
 func (i *id) ResolveAddress(source netip.Addr, target netip.AddrPort, timeout time.Duration) error {
@@ -110,20 +109,16 @@ func (i *id) ResolveAddress(source netip.Addr, target netip.AddrPort, timeout ti
 	if source.IsValid() {
 		from = toSockaddr(netip.AddrPortFrom(source, 0))
 	}
-	if r, err := C.l5_rdma_resolve_addr(i.raw, from, toSockaddr(target), milliseconds(timeout)); r != 0 {
-		return failed("rdma_resolve_addr", err)
-	}
-	return nil
+	r, err := C.l5_rdma_resolve_addr(i.raw, from, toSockaddr(target), milliseconds(timeout))
+	return check("rdma_resolve_addr", r, err)
 }
 
 func (i *id) ResolveRoute(timeout time.Duration) error {
 	if i.raw.verbs == nil {
 		return failed("rdma_resolve_route", unix.ENODEV)
 	}
-	if r, err := C.l5_rdma_resolve_route(i.raw, milliseconds(timeout)); r != 0 {
-		return failed("rdma_resolve_route", err)
-	}
-	return nil
+	r, err := C.l5_rdma_resolve_route(i.raw, milliseconds(timeout))
+	return check("rdma_resolve_route", r, err)
 }
 
 // The kernel refuses a timeout of 0.
@@ -152,7 +147,7 @@ func (i *id) NewQueue(d rdma.Domain, c rdma.QueueConfig) (rdma.Queue, error) {
 		return nil, err
 	}
 	q.handle.fence_source = i.peerScratch // a dialer learns it from the accept
-	i.readDepth, i.scratch, i.shared, i.delay = q.domain.readDepth, &q.domain.scratch, q.shared, q.delay
+	i.queue = q
 	return q, nil
 }
 
@@ -186,7 +181,7 @@ func (*id) Wire(rdma.Pair) error   { return errManaged }
 
 // Connect blocks on siw until TCP has connected or failed.
 func (i *id) Connect(data []byte) error {
-	p, private, err := i.prepare(data, i.readDepth)
+	p, private, err := i.prepare(data, maxReadDepth)
 	if err != nil {
 		return failed("rdma_connect", err)
 	}
@@ -201,15 +196,15 @@ func (i *id) Connect(data []byte) error {
 }
 
 func (i *id) Accept(data []byte) error {
-	p, private, err := i.prepare(data, min(i.readDepth, i.peerReadDepth))
+	p, private, err := i.prepare(data, i.peerReadDepth)
 	if err != nil {
 		return failed("rdma_accept", err)
 	}
 	if r, err := C.l5_accept(i.raw, p, unsafe.Pointer(&private[0])); r != 0 {
 		return failed("rdma_accept", err)
 	}
-	if i.shared {
-		shortenNotReady(i.raw.qp, i.delay)
+	if i.queue.shared {
+		shortenNotReady(i.raw.qp, i.queue.delay)
 	}
 	return nil
 }
@@ -223,13 +218,13 @@ func (i *id) prepare(data []byte, readDepth int) (p C.struct_l5_rdma_conn_param,
 		// Kernels before 5.1 refuse this, and keep the route's timeout.
 		_ = i.setOption(C.L5_RDMA_OPTION_ID_ACK_TIMEOUT, ackTimeout)
 	}
-	private = i.scratch.privateData(data)
+	private, readDepth = i.queue.domain.scratch.privateData(data), min(readDepth, i.queue.domain.readDepth)
 	return C.struct_l5_rdma_conn_param{
 		private_data_len:    C.uint8_t(len(private)),
 		responder_resources: C.uint8_t(readDepth),
 		initiator_depth:     C.uint8_t(readDepth),
 		retry_count:         retryCount,
-		rnr_retry_count:     notReadyRetries(i.shared), // for the peer's sends
+		rnr_retry_count:     notReadyRetries(i.queue.shared), // for the peer's sends
 	}, private, nil
 }
 
@@ -237,18 +232,11 @@ func (i *id) Reject(data []byte) error {
 	if len(data) > rdma.MaxPrivateData {
 		return failed("rdma_reject", unix.EINVAL)
 	}
-	if r, err := C.l5_rdma_reject(i.raw, pointerTo(data), C.uint8_t(len(data))); r != 0 {
-		return failed("rdma_reject", err)
-	}
-	return nil
-}
-
-// pointerTo copies data, so that cgo's check of pointers does not extend to
-// whatever else the caller's object holds.
-func pointerTo(data []byte) unsafe.Pointer {
+	// With a copy, cgo's check of pointers does not extend to whatever else the caller's object holds.
 	var private [rdma.MaxPrivateData]byte
 	copy(private[:], data)
-	return unsafe.Pointer(&private)
+	r, err := C.l5_rdma_reject(i.raw, unsafe.Pointer(&private), C.uint8_t(len(data)))
+	return check("rdma_reject", r, err)
 }
 
 func (i *id) Disconnect() {

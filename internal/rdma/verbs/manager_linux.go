@@ -4,6 +4,7 @@ package verbs
 import "C"
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
@@ -46,7 +47,7 @@ func (provider) Open() (rdma.Manager, error) {
 	if _, err := listDevices(); err != nil {
 		return nil, err
 	}
-	if err := load(); err != nil {
+	if err := cmp.Or(loadVerbs(), loadCM()); err != nil {
 		return nil, err
 	}
 	if _, err := drivenDevices(); err != nil { // before librdmacm lists them: see list_linux.c

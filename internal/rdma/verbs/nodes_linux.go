@@ -24,13 +24,6 @@ func checkManagerModule() error {
 	return &lack{"the module rdma_ucm is not loaded", "run modprobe rdma_ucm on the host"}
 }
 
-func checkManagerNode() error {
-	if err := checkManagerModule(); err != nil {
-		return err
-	}
-	return checkNode(rdmamap.RdmaUcmDevice)
-}
-
 // verbsNode returns the path that sysfs gives for a device's node.
 func verbsNode(device string) (string, error) {
 	for _, path := range rdmamap.GetRdmaCharDevices(device) {

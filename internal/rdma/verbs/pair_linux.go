@@ -23,8 +23,8 @@ func notReadyRetries(receiverShares bool) C.uint8_t {
 
 // notReadyDelay returns the code for the time between those retries, on a device
 // where so many queue pairs share receives. It is a millisecond or more for each,
-// up to 164 ms. With a fixed short time, a crowd's retries take the link, and with
-// a software driver the CPU that would refill the receives.
+// up to 164 ms. With a fixed short time, retries from many connections saturate the
+// link, or with a software driver the CPU that would refill the receives.
 func notReadyDelay(sharers int32) uint8 {
 	const shortest, longest = 16, 28 // two more is twice as long
 	code := uint8(shortest)

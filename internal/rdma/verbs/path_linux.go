@@ -22,7 +22,7 @@ const (
 // mtus are in the order of enum ibv_mtu.
 var mtus = [...]uint16{256, 512, 1024, 2048, 4096}
 
-// A path is our end of a connection that is wired by hand.
+// A path is our end of a connection that is wired without rdma_cm.
 type path struct {
 	gid         [16]byte
 	lid, mtu    uint16

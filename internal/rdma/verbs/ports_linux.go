@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -44,7 +45,7 @@ func (provider) Ports() ([]rdma.Port, error) {
 			problems = append(problems, err.Error())
 			continue
 		}
-		if unmanaged != nil && isRNIC(device) { // iWARP cannot be wired by hand
+		if unmanaged != nil && isRNIC(device) { // iWARP needs rdma_cm
 			if errors.Is(unmanaged, reason.ErrNoLibrary) {
 				why = reason.ErrNoLibrary
 			}
@@ -68,7 +69,7 @@ func (provider) Ports() ([]rdma.Port, error) {
 
 // checkManager says why rdma_cm cannot be used at all.
 func checkManager() error {
-	if err := checkManagerNode(); err != nil {
+	if err := cmp.Or(checkManagerModule(), checkNode(rdmamap.RdmaUcmDevice)); err != nil {
 		return reason.ErrNoDevice.Because(err)
 	}
 	return loadCM()

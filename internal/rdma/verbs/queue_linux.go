@@ -1,13 +1,6 @@
 package verbs
 
-/*
-#include "exchange.h"
-
-// A tag must not pass through Go as a pointer.
-static struct l5_ibv_cq *l5_create_cq(struct l5_ibv_comp_channel *channel, int entries, uintptr_t tag) {
-	return l5_ibv_create_cq(channel->context, entries, (void *)tag, channel, 0);
-}
-*/
+// #include "exchange.h"
 import "C"
 
 import (
@@ -33,18 +26,17 @@ type pairOwner interface {
 
 type queue struct {
 	exchanger
-	owner  pairOwner
-	domain *domain
-	group  *group // if set, it has the memory and the completion queue, and mr and cq are nil
-	tag    rdma.Tag
-	memory []byte
-	inline int
-	number uint32
-	shared bool  // it uses the group's receives
-	delay  uint8 // if so, see notReadyDelay
-	mr     *C.struct_l5_ibv_mr
-	cq     *C.struct_l5_ibv_cq
-	qp     *C.struct_l5_ibv_qp
+	owner   pairOwner
+	domain  *domain
+	group   *group // has the memory and the completion queue
+	private bool   // the group was made for this queue alone
+	tag     rdma.Tag
+	inline  int
+	number  uint32
+	shared  bool                // it uses the group's receives
+	delay   uint8               // if so, see notReadyDelay
+	cq      *C.struct_l5_ibv_cq // the group's, if private
+	qp      *C.struct_l5_ibv_qp
 }
 
 // newQueue makes a queue for an id that is on context.
@@ -72,13 +64,19 @@ func newQueue(owner pairOwner, context *C.struct_l5_ibv_context, d rdma.Domain, 
 	return q, nil
 }
 
-func (q *queue) create(c rdma.QueueConfig) error {
-	if q.group != nil {
-		q.memory = q.group.memory
-	} else if err := q.createPrivate(c); err != nil {
-		return err
+func (q *queue) create(c rdma.QueueConfig) (err error) {
+	var key uint32
+	if q.group == nil {
+		q.group, q.private = &group{domain: q.domain}, true
+		if err := q.group.create(rdma.GroupConfig{Tag: c.Tag, Completions: c.Sends + c.Receives, Memory: c.Memory}); err != nil {
+			return err
+		}
+		if key, err = q.group.Register(0, uint32(c.Memory)); err != nil {
+			return err
+		}
+		q.cq = q.group.cq
 	}
-	err := q.createPair(c, c.Inline)
+	err = q.createPair(c, c.Inline)
 	for _, inline := range inlineSizes {
 		if err != nil && inline < c.Inline {
 			err = q.createPair(c, inline)
@@ -91,51 +89,22 @@ func (q *queue) create(c rdma.QueueConfig) error {
 	q.handle = C.struct_l5_queue{
 		qp:          C.uintptr_t(uintptr(unsafe.Pointer(q.qp))),
 		cq:          C.uintptr_t(uintptr(unsafe.Pointer(q.cq))),
-		base:        C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(q.memory)))),
-		size:        C.size_t(len(q.memory)),
+		base:        q.group.handle.base,
+		size:        q.group.handle.size,
+		lkey:        C.uint32_t(key),
 		inline_size: C.uint32_t(q.inline),
-		keyed:       q.group != nil,
+		keyed:       C.bool(!q.private),
 		can_receive: C.bool(!q.shared),
 		can_fence:   C.bool(isIWARP(q.domain.context)),
 		fence_sink:  q.domain.scratch.sink(),
 	}
-	if q.mr != nil {
-		q.handle.lkey = q.mr.lkey
-	}
 	return nil
-}
-
-func (q *queue) createPrivate(c rdma.QueueConfig) (err error) {
-	if q.memory, err = mapMemory(c.Memory); err != nil {
-		return err
-	}
-	if q.mr, err = q.domain.register(q.memory); err != nil {
-		return err
-	}
-	q.cq, err = q.domain.createCQ(c.Sends+c.Receives, c.Tag)
-	return err
-}
-
-func (d *domain) register(memory []byte) (*C.struct_l5_ibv_mr, error) {
-	mr, err := C.l5_ibv_reg_mr(d.pd, unsafe.Pointer(&memory[0]), C.size_t(len(memory)), C.L5_IBV_ACCESS_LOCAL_WRITE)
-	if mr == nil {
-		return nil, failed("ibv_reg_mr", err)
-	}
-	return mr, nil
-}
-
-func (d *domain) createCQ(entries int, tag rdma.Tag) (*C.struct_l5_ibv_cq, error) {
-	cq, err := C.l5_create_cq(d.completions.channel, C.int(entries), C.uintptr_t(tag))
-	if cq == nil {
-		return nil, failed("ibv_create_cq", err)
-	}
-	return cq, nil
 }
 
 func (q *queue) createPair(c rdma.QueueConfig, inline int) error {
 	attr := C.struct_l5_ibv_qp_init_attr{
-		send_cq: q.cq,
-		recv_cq: q.cq,
+		send_cq: q.group.cq,
+		recv_cq: q.group.cq,
 		qp_type: C.L5_IBV_QPT_RC,
 		cap: C.struct_l5_ibv_qp_cap{
 			max_send_wr:     C.uint32_t(c.Sends),
@@ -144,9 +113,6 @@ func (q *queue) createPair(c rdma.QueueConfig, inline int) error {
 			max_recv_sge:    1,
 			max_inline_data: C.uint32_t(inline),
 		},
-	}
-	if q.group != nil {
-		attr.send_cq, attr.recv_cq = q.group.cq, q.group.cq
 	}
 	if q.shared {
 		attr.srq, attr.cap.max_recv_sge = q.group.srq, 0
@@ -159,7 +125,7 @@ func (q *queue) createPair(c rdma.QueueConfig, inline int) error {
 }
 
 func (q *queue) Number() uint32 { return q.number }
-func (q *queue) Memory() []byte { return q.memory }
+func (q *queue) Memory() []byte { return q.group.memory }
 func (q *queue) Inline() int    { return q.inline }
 
 func (q *queue) Destroy() {
@@ -179,13 +145,7 @@ func (q *queue) free() {
 	if q.qp != nil {
 		C.l5_ibv_destroy_qp(q.qp)
 	}
-	if q.cq != nil {
-		C.l5_ibv_destroy_cq(q.cq)
-	}
-	if q.mr != nil {
-		C.l5_ibv_dereg_mr(q.mr)
-	}
-	if q.memory != nil && q.group == nil {
-		_ = unix.Munmap(q.memory)
+	if q.private {
+		q.group.free()
 	}
 }

@@ -5,7 +5,6 @@ import "C"
 
 import (
 	"errors"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -44,39 +43,4 @@ func drainUevents(fd int) (some bool) {
 		}
 		some = true
 	}
-}
-
-// holders counts each context's domains.
-var holders = struct {
-	sync.Mutex
-	of map[*C.struct_l5_ibv_context]int
-}{of: map[*C.struct_l5_ibv_context]int{}}
-
-func hold(context *C.struct_l5_ibv_context) {
-	holders.Lock()
-	defer holders.Unlock()
-	holders.of[context]++
-}
-
-// letGo undoes hold. librdmacm keeps a removed device's context open while any
-// id is on it, and for good if it was the last device. So the last holder puts
-// useless descriptors in place of the context's, for the library to close.
-func letGo(context *C.struct_l5_ibv_context) {
-	holders.Lock()
-	defer holders.Unlock()
-	if holders.of[context]--; holders.of[context] > 0 {
-		return
-	}
-	delete(holders.of, context)
-	if !isRemoved(context) {
-		return
-	}
-	useless, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return
-	}
-	for _, fd := range [...]C.int{context.async_fd, context.cmd_fd} {
-		_ = unix.Dup3(useless, int(fd), unix.O_CLOEXEC)
-	}
-	_ = unix.Close(useless)
 }

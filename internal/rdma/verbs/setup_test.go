@@ -26,20 +26,20 @@ const (
 // A setup says how to make a connection from a port to itself.
 type setup struct {
 	port             rdma.Port
-	byHand           bool
+	unmanaged        bool
 	tos              uint8
 	dialer, acceptor layout
 }
 
-// eachWireUp runs test with rdma_cm and by hand. iWARP must refuse the latter.
+// eachWireUp runs test with rdma_cm and without. iWARP must refuse the latter.
 func eachWireUp(t *testing.T, port rdma.Port, test func(*testing.T, setup)) {
 	t.Run("managed", func(t *testing.T) { test(t, setup{port: port, dialer: private, acceptor: private}) })
-	t.Run("by hand", func(t *testing.T) {
+	t.Run("unmanaged", func(t *testing.T) {
 		if port.IWARP {
-			require.ErrorContains(t, newID(t, openUnmanaged(t), dialerTag).Attach(port), "iWARP cannot be wired by hand")
+			require.ErrorContains(t, newID(t, openUnmanaged(t), dialerTag).Attach(port), "iWARP cannot be wired without rdma_cm")
 			return
 		}
-		test(t, setup{port: port, byHand: true, dialer: private, acceptor: private})
+		test(t, setup{port: port, unmanaged: true, dialer: private, acceptor: private})
 	})
 }
 
@@ -64,7 +64,7 @@ func (s setup) attach(t *testing.T, tag rdma.Tag, l layout) *end {
 // connect leaves shared receives empty, and fills the others.
 func (s setup) connect(t *testing.T) (dialer, acceptor *end) {
 	t.Helper()
-	if s.byHand {
+	if s.unmanaged {
 		dialer, acceptor = s.attach(t, dialerTag, s.dialer), s.attach(t, acceptorTag, s.acceptor)
 		require.NoError(t, acceptor.id.Wire(dialer.id.Pair()))
 		require.NoError(t, dialer.id.Wire(acceptor.id.Pair()))
@@ -103,7 +103,7 @@ func (s setup) join(t *testing.T, first *end) (dialer, second *end) {
 		require.NoError(t, err)
 		t.Cleanup(second.queue.Destroy)
 	}
-	if s.byHand {
+	if s.unmanaged {
 		dialer, second.id = s.attach(t, dialerTag, private), newID(t, first.manager, acceptorTag)
 		require.NoError(t, second.id.Attach(s.port))
 		makeQueue()
@@ -121,7 +121,7 @@ func (s setup) join(t *testing.T, first *end) (dialer, second *end) {
 	return dialer, second
 }
 
-// lay makes e's queue. In a group, the slots for receives and those for sends
+// lay makes e's queue. In a group, the buffers for receives and those for sends
 // are registered apart.
 func (e *end) lay(tag rdma.Tag, l layout) {
 	e.t.Helper()
@@ -134,7 +134,7 @@ func (e *end) lay(tag rdma.Tag, l layout) {
 	require.NoError(e.t, err)
 	e.t.Cleanup(e.domain.Close)
 
-	g := rdma.GroupConfig{Tag: groupTag, Completions: 2 * slots, Memory: slots * slotSize}
+	g := rdma.GroupConfig{Tag: groupTag, Completions: 2 * buffers, Memory: buffers * bufferSize}
 	q := rdma.QueueConfig{Tag: tag, Sends: rdma.MaxBatch, Receives: rdma.MaxBatch, Inline: 64}
 	if l == shared {
 		g.Receives, q.Receives = q.Receives, 0
@@ -142,7 +142,7 @@ func (e *end) lay(tag rdma.Tag, l layout) {
 	e.group, err = e.domain.NewGroup(g)
 	require.NoError(e.t, err)
 	e.t.Cleanup(e.group.Destroy)
-	const half = rdma.MaxBatch * slotSize
+	const half = rdma.MaxBatch * bufferSize
 	e.receiveKey, err = e.group.Register(0, half)
 	require.NoError(e.t, err)
 	e.sendKey, err = e.group.Register(half, half)
@@ -176,7 +176,7 @@ func converse(dialer, acceptor *end) {
 	t.Helper()
 	for i, way := range [][2]*end{{dialer, acceptor}, {acceptor, dialer}} {
 		from, to := way[0], way[1]
-		message := bytes.Repeat([]byte{byte(i + 1)}, slotSize)
+		message := bytes.Repeat([]byte{byte(i + 1)}, bufferSize)
 		from.send(from.stage(0, message, rdma.SendSignalled))
 		c := to.await(1, rdma.Success)[0]
 		require.Equal(t, message, to.received(c))

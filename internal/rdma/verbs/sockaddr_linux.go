@@ -33,7 +33,7 @@ func fromSockaddr(storage *C.struct_sockaddr_storage) netip.AddrPort {
 	return netip.AddrPort{}
 }
 
-// networkOrder converts a port in either direction.
+// networkOrder converts a TCP port in either direction.
 func networkOrder(port uint16) uint16 {
 	var b [2]byte
 	binary.BigEndian.PutUint16(b[:], port)

@@ -39,12 +39,12 @@ func Survey() []Finding {
 		s.note("build", "this build has cgo", nil)
 		s.note("libibverbs", verbsLibrary.file+" loads", loadVerbs())
 		if !s.note("librdmacm", cmLibrary.file+" loads", loadCM()) && wirable && loadVerbs() == nil {
-			s.excuse("RoCE or InfiniBand")
+			s.markDeclaredOnly("RoCE or InfiniBand")
 		}
 	}
 	managed := s.note("rdma_ucm", "the module is loaded", checkManagerModule()) && s.node(rdmamap.RdmaUcmDevice)
 	if !managed && wirable {
-		s.excuse("RoCE or InfiniBand")
+		s.markDeclaredOnly("RoCE or InfiniBand")
 	}
 
 	if err != nil {
@@ -77,8 +77,8 @@ func (s *survey) note(need, text string, err error) bool {
 	return err == nil
 }
 
-// excuse says of the last finding that wiring by hand does without it.
-func (s *survey) excuse(what string) {
+// markDeclaredOnly says of the last finding that wiring without rdma_cm does not need it.
+func (s *survey) markDeclaredOnly(what string) {
 	f := &(*s)[len(*s)-1]
 	f.Text += ", so only declared peers (L5NET_PEERS) can use " + what
 	f.DeclaredOnly = true
@@ -125,7 +125,7 @@ func (s *survey) addresses(p sysfsPort) {
 	}
 	if err == nil && ports[0].Unmanaged != nil {
 		s.note("address", "", ports[0].Unmanaged)
-		s.excuse("it")
+		s.markDeclaredOnly("it")
 		return
 	}
 	var list []string

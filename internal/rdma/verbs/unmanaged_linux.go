@@ -67,7 +67,7 @@ func (m *unmanaged) open(name string) (*openedDevice, error) {
 
 func (m *unmanaged) share(device *C.struct_l5_ibv_device) (*openedDevice, error) {
 	if device.transport_type == C.L5_IBV_TRANSPORT_IWARP {
-		return nil, fmt.Errorf("iWARP cannot be wired by hand: %w", unix.EOPNOTSUPP)
+		return nil, fmt.Errorf("iWARP cannot be wired without rdma_cm: %w", unix.EOPNOTSUPP)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -28,7 +28,7 @@ func TestBothWireUpsAgree(t *testing.T) {
 
 func TestWiringRefusesMisuse(t *testing.T) {
 	eachWireUp(t, firstPort(t), func(t *testing.T, s setup) {
-		if !s.byHand {
+		if !s.unmanaged {
 			require.ErrorIs(t, newID(t, openManager(t), dialerTag).Attach(s.port), unix.EINVAL)
 			return
 		}
@@ -42,7 +42,7 @@ func TestWiringRefusesMisuse(t *testing.T) {
 		stale.GIDIndex = 255
 		require.ErrorIs(t, id.Attach(stale), unix.EADDRNOTAVAIL)
 		require.NoError(t, id.Attach(s.port))
-		_, err := id.NewQueue(b.domain, rdma.QueueConfig{Tag: listenerTag, Sends: 1, Receives: 1, Memory: slotSize})
+		_, err := id.NewQueue(b.domain, rdma.QueueConfig{Tag: listenerTag, Sends: 1, Receives: 1, Memory: bufferSize})
 		require.ErrorIs(t, err, unix.EINVAL, "another manager's domain")
 
 		require.NoError(t, a.id.Wire(b.id.Pair()))

@@ -1,23 +1,53 @@
 // Package rdmaconn carries a connection's bytes over a reliable connected queue
-// pair. It is a part of package l5net, which is the one to import.
+// pair. None of its exports is for programs, which import package l5net.
 //
-// Bytes travel as SENDs between slots of registered memory. No slot is open to
-// remote access, so a guessed key reaches no data.
+// Bytes travel as SENDs between buffers of registered memory. No buffer is open
+// to remote access, so a guessed key reaches no data.
 //
-//	Write ─▶ send slots ── SEND ──▶ receive slots ─────────────▶ Read
-//	                     ◀─ credits ──     └─▶ backlog (heap) ──┘
+//	Write ─▶ send buffers ── SEND ──▶ receive buffers ─────────▶ Read
+//	                      ◀─ credits ──    └─▶ backlog (heap) ──┘
 //
 // A sender uses one credit for each data message, so a receive always waits for
-// it. When the application is slow to read, full slots move to a backlog on the
-// heap. That gives TCP's depth of buffering with little locked memory.
+// it. When the application is slow to read, full buffers move to a backlog on the
+// heap. That gives TCP's depth of buffering with little locked memory. Package
+// sizing chooses the buffers and the window of credits.
 //
-// Nothing lingers after a process exits, as a TCP socket's data does. So a
-// Write ends only when the peer's device has acknowledged its last byte.
+// Nothing lingers after a process exits, as a TCP socket's data does. So a Write
+// ends only when the peer's device has acknowledged its last byte: see endWrite.
 //
-// One goroutine for each device waits on its completion channel in the
-// netpoller. It wakes sleeping calls, and returns credits while the
-// application is away. A caller that polls does that work itself.
+// A port is a device's, unless it is called a TCP port. rdma_cm's port numbers
+// count as TCP ports.
 //
-// A process's first few links have their own completion queues and slots. The
-// rest are members of a hub, and share those.
+// # Files
+//
+//	driver, ports       what the handshake calls, and which ports it may use
+//	knock, channel      the door and the knock, and the side channel that they open
+//	rendezvous, wiring  both ends of an offer, with rdma_cm and without
+//	attempt             one queue pair, from its id to the commit
+//	connect, listen     how rdma_cm starts an attempt, at each end
+//	stream              the link.Link; also send, receive, backlog and end
+//	queue               what a stream needs of its queue pair, of either kind
+//	private             the first few streams have completions and buffers of their own
+//	member              the rest use a sharedQueue: shared, sharedpoll, lostreceives
+//	manager             the goroutines that wait for events, and route them by tag
+//	removal             what a failed port or device does to its streams
+//
+// # Life cycle
+//
+//	request, accept or wire ─▶ established ─▶ probed ─▶ committed ─▶ closed in band
+//	     │                          │ a knock's   │         │              │
+//	     │                          │ messages    │         ▼              ▼
+//	     └──────────────────────────┴─────────────┴─────▶ down ───────▶ destroyed
+//
+// An error, a disconnect or a failed device marks a stream down. What had arrived
+// stays readable, and the TCP socket then tells EOF from a loss: see ending.
+//
+// # Locks
+//
+// They are taken in this order, after a door's or a rendezvous's:
+//
+//	stream.freeing, sharedQueue.polling, stream.mu, domain.mu, sharedQueue.mu
+//
+// A stream that is not yet a member may take polling last, since no poll can
+// reach it. The package's other locks are innermost.
 package rdmaconn

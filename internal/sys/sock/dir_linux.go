@@ -12,7 +12,7 @@ import (
 	"syscall"
 )
 
-// A Dir is a directory in which processes meet through socket files.
+// A Dir is a directory in which processes reach each other through socket files.
 type Dir string
 
 const (

@@ -84,38 +84,38 @@ func ReusesPort(c syscall.Conn) bool { return isSet(c, unix.SOL_SOCKET, unix.SO_
 
 func isSet(c syscall.Conn, level, option int) bool {
 	var v int
-	return control(c, func(fd int) (err error) {
-		v, err = unix.GetsockoptInt(fd, level, option)
-		return err
-	}) == nil && v != 0
+	withFD(c, func(fd uintptr) { v, _ = unix.GetsockoptInt(int(fd), level, option) })
+	return v != 0
 }
 
 // WasReset reports whether c's peer has reset it, and leaves the error for Read.
-func WasReset(c *net.TCPConn) (reset bool) {
-	_ = control(c, func(fd int) error {
-		reset = poll(fd, 0) != 0
-		return nil
-	})
-	return reset
-}
+func WasReset(c *net.TCPConn) bool { return polled(c, 0, false) }
 
 // Ended reports whether c's peer has finished writing, or has reset it.
-func Ended(c *net.TCPConn) (ended bool) {
-	_ = control(c, func(fd int) error {
-		ended = HungUp(fd)
-		return nil
-	})
-	return ended
+func Ended(c *net.TCPConn) bool { return polled(c, unix.POLLRDHUP, false) }
+
+// Readable reports whether a read or an accept on c would not wait.
+func Readable(c syscall.Conn) bool { return polled(c, unix.POLLIN, true) }
+
+// polled is Ready for a connection, or ifClosed.
+func polled(c syscall.Conn, events int16, ifClosed bool) bool {
+	ready := ifClosed
+	withFD(c, func(fd uintptr) { ready = Ready(int(fd), events) })
+	return ready
+}
+
+// withFD calls f, unless c is closed.
+func withFD(c syscall.Conn, f func(fd uintptr)) {
+	if raw, err := c.SyscallConn(); err == nil {
+		_ = raw.Control(f)
+	}
 }
 
 // Waiting is Peek for a connection. It finds no bytes in anything but a bare
 // TCP one.
 func Waiting(c net.Conn, n int) (waiting string) {
 	if tcp, ok := c.(*net.TCPConn); ok {
-		_ = control(tcp, func(fd int) error {
-			waiting = Peek(fd, n)
-			return nil
-		})
+		withFD(tcp, func(fd uintptr) { waiting = Peek(int(fd), n) })
 	}
 	return waiting
 }
@@ -179,14 +179,4 @@ func TryRead(c *net.TCPConn, p []byte) (n int, err error) {
 		return os.NewSyscallError("read", err)
 	})
 	return n, err
-}
-
-// Readable reports whether a read or an accept on c would not wait.
-func Readable(c syscall.Conn) bool {
-	readable := true
-	_ = control(c, func(fd int) error {
-		readable = poll(fd, unix.POLLIN) != 0
-		return nil
-	})
-	return readable
 }

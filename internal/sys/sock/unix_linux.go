@@ -209,16 +209,10 @@ func (u *Unix) Await(done func() bool) error {
 }
 
 // Readable reports whether TryReceive would return bytes or an error.
-func (u *Unix) Readable() bool { return u.polled(unix.POLLIN) }
+func (u *Unix) Readable() bool { return Readable(u) }
 
 // HungUp reports whether the peer will send no more.
-func (u *Unix) HungUp() bool { return u.polled(unix.POLLRDHUP) }
-
-func (u *Unix) polled(event int16) bool {
-	happened := true
-	_ = u.raw.Control(func(fd uintptr) { happened = poll(int(fd), event) != 0 })
-	return happened
-}
+func (u *Unix) HungUp() bool { return polled(u, unix.POLLRDHUP, true) }
 
 // StopReceiving makes the peer's later sends fail, while earlier ones stay
 // readable. So both ends know which messages count, whatever their timing.

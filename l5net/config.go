@@ -4,7 +4,8 @@ import "github.com/l5net/l5/negotiate"
 
 // Config holds l5net's own settings, for a [Dialer] or a [ListenConfig]. A field
 // left at its zero value takes its default from the environment variable that is
-// named here, which is read at each Dial and Listen. Its fields:
+// named here, which is read at each Dial and Listen. The package comment lists the
+// defaults. Its fields:
 //
 //	Transports []Transport  // L5NET_TRANSPORTS
 //
@@ -21,22 +22,30 @@ import "github.com/l5net/l5/negotiate"
 //	Dir string  // L5NET_DIR
 //
 // A directory that containers on one host share. Through it, Peers in different
-// network namespaces can use shared memory.
+// network namespaces can use shared memory. Each may mount it at a path of its own.
 //
 //	RDMADevices []string  // L5NET_RDMA_DEVICES
-//	RDMATOS     int       // L5NET_RDMA_TOS
 //
 // The devices ("mlx5_0") and device ports ("mlx5_0:1") to use, or with a leading "^"
-// to avoid; and the type of service of RDMA packets, from 1 to 255, or negative for
-// the system's.
+// to avoid. A name that this host lacks is an error, unless it has no device at all.
+//
+//	RDMATOS int  // L5NET_RDMA_TOS
+//
+// The type of service of RDMA packets, from 1 to 255: four times the DSCP, plus the
+// ECN bits. Lossless RoCE depends on it. A negative value leaves it to the system.
 //
 //	Spin time.Duration  // L5NET_SPIN
 //
-// How long a Read or Write may poll before it sleeps. A negative value turns polling off.
+// How long a Read or Write may poll before it sleeps. Polling happens only while
+// waits follow each other within twice this time, and can take a CPU for every four
+// Ps. More buys latency for slower traffic, and a negative value turns it off.
 //
 //	Logger    *slog.Logger   // L5NET_DEBUG
 //	OnOutcome func(Outcome)
 //
 // Each is told of every TCP connection's outcome before Dial or Accept returns it,
-// the Logger at debug level. Calls can overlap, and a slow one delays its listener.
+// the Logger at debug level. Calls can overlap, and a slow one delays its listener's
+// other connections. One may close the listener, so Close does not wait for it. The
+// Logger, or else slog's default, also gets a warning if the application uses an
+// upgraded connection's file descriptor for data.
 type Config = negotiate.Config

@@ -11,70 +11,18 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
-// Config holds l5net's own settings. A field left at its zero value takes its
-// default from an environment variable, which is read at each Dial and Listen.
+// Config holds l5net's own settings. [l5net.Config] documents them in full.
+//
+// [l5net.Config]: https://pkg.go.dev/github.com/l5net/l5/l5net#Config
 type Config struct {
-	// Transports lists the allowed transports, best first. The dialer's order
-	// decides. TCP always works, so nothing after it is tried, and TCP alone
-	// turns upgrades off.
-	//
-	// A list without TCP is strict: a dial that cannot upgrade fails with the
-	// reason, and a listener drops such a connection and goes on accepting.
-	//
-	// The default is L5NET_TRANSPORTS, or else "shm,unix,rdma,tcp".
-	Transports []link.Transport
-
-	// Peers lists the addresses at which every dialer and listener uses l5net.
-	// Connections with those shake hands without a knock, which iWARP needs.
-	// Set it at both ends: a plain server at such an address gets a hello in
-	// its stream, and a plain client waits half a second for a server that
-	// speaks first.
-	//
-	// The default is L5NET_PEERS, or else none.
-	Peers []netip.Prefix
-
-	// Dir is a directory that containers on one host share. Declared peers in
-	// different network namespaces meet there, and can then use shared memory.
-	// Each end may have it mounted at a path of its own.
-	//
-	// The default is L5NET_DIR, or else none.
-	Dir string
-
-	// RDMADevices limits RDMA to some devices and ports. An item is a device,
-	// as "mlx5_0", or one port, as "mlx5_0:1". With a leading "^" it excludes
-	// instead. A name that this host does not have is an error, unless it has
-	// no device at all.
-	//
-	// The default is L5NET_RDMA_DEVICES, or else all.
-	RDMADevices []string
-
-	// RDMATOS is the type of service of RDMA packets, from 1 to 255: four times
-	// the DSCP, plus the ECN bits. Lossless RoCE depends on it. A negative
-	// value leaves it to the system.
-	//
-	// The default is L5NET_RDMA_TOS, or else the system's.
-	RDMATOS int
-
-	// Spin is how long a Read or Write may poll before it sleeps. Polling
-	// happens only while waits follow each other within twice this time, and
-	// can take a whole CPU. More buys latency for slower traffic, and a
-	// negative value turns polling off.
-	//
-	// The default is L5NET_SPIN, or else 100 µs.
-	Spin time.Duration
-
-	// Logger gets one record, at debug level, for each connection's outcome.
-	// It gets a warning if the application uses the descriptor of an upgraded
-	// connection for data; with no Logger, slog's default gets that.
-	//
-	// The default is standard error if L5NET_DEBUG is on, or else no log.
-	Logger *slog.Logger
-
-	// OnOutcome, if set, is called once for each TCP connection, before Dial
-	// or Accept returns it. Calls can overlap, and a slow one delays its
-	// listener's other connections. It may close the listener, and so Close
-	// does not wait for it.
-	OnOutcome func(Outcome)
+	Transports  []link.Transport // those allowed, best first; without TCP, strict
+	Peers       []netip.Prefix   // where every dialer and listener uses l5net
+	Dir         string           // a directory that containers on one host share
+	RDMADevices []string         // devices and their ports to use, or with "^" to avoid
+	RDMATOS     int              // the type of service of RDMA packets
+	Spin        time.Duration    // how long a call may poll before it sleeps; negative for never
+	Logger      *slog.Logger     // gets each connection's outcome, at debug level
+	OnOutcome   func(Outcome)    // is called with each connection's outcome
 }
 
 const (

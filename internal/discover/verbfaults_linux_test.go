@@ -25,15 +25,15 @@ import (
 type rdmaPath struct {
 	name            string
 	iwarp, declared bool
-	afar, patient   bool   // as for DialAsFromAfar
+	remote, patient bool   // as for DialAsRemote
 	poseAs          net.IP // the address of the listener's door, if not its own
 }
 
 var rdmaPaths = []rdmaPath{
 	{name: "knock"},
 	{name: "declared-iWARP", iwarp: true, declared: true, poseAs: net.IPv4(127, 0, 0, 2)},
-	{name: "afar", afar: true, patient: true, poseAs: net.IPv4zero},
-	{name: "afar-first-dial", afar: true, poseAs: net.IPv4zero},
+	{name: "remote", remote: true, patient: true, poseAs: net.IPv4zero},
+	{name: "remote-first-dial", remote: true, poseAs: net.IPv4zero},
 }
 
 type verbFault struct {
@@ -42,24 +42,24 @@ type verbFault struct {
 	closes bool
 	slow   bool // it may wait out a time-out
 
-	// excuses reports whether the fault may leave the dialer with err. None
-	// excuses a wrong byte, a hang or a leak.
-	excuses func(at verbStep, err error) bool
+	// allows reports whether the fault may leave the dialer with err. None
+	// allows a wrong byte, a hang or a leak.
+	allows func(at verbStep, err error) bool
 }
 
 var verbFaults = []verbFault{
 	{
-		name:    "stall",
-		slow:    true,
-		strike:  func(*verbTrial, strictdev.Verb) { time.Sleep(testenv.Stall) },
-		excuses: func(verbStep, error) bool { return false },
+		name:   "stall",
+		slow:   true,
+		strike: func(*verbTrial, strictdev.Verb) { time.Sleep(testenv.Stall) },
+		allows: func(verbStep, error) bool { return false },
 	},
 	{
 		name:   "fail",
 		slow:   true,
 		strike: func(r *verbTrial, v strictdev.Verb) { r.fabric.Fail(v, 1) },
 		// Past the commit there is no way back to TCP.
-		excuses: func(at verbStep, _ error) bool { return at.verb == strictdev.Exchange },
+		allows: func(at verbStep, _ error) bool { return at.verb == strictdev.Exchange },
 	},
 	{
 		name: "cancel",
@@ -67,16 +67,16 @@ var verbFaults = []verbFault{
 			r.cancel()
 			runtime.Gosched() // lets what waits for the context go first
 		},
-		excuses: func(_ verbStep, err error) bool { return errors.Is(err, context.Canceled) },
+		allows: func(_ verbStep, err error) bool { return errors.Is(err, context.Canceled) },
 	},
-	{name: "close", strike: (*verbTrial).closeListener, closes: true, excuses: func(verbStep, error) bool { return true }},
+	{name: "close", strike: (*verbTrial).closeListener, closes: true, allows: func(verbStep, error) bool { return true }},
 }
 
 // recordVerbs returns the steps of a run with no fault.
 func recordVerbs(t *testing.T, p rdmaPath, dialerFirst bool) (steps []verbStep) {
 	var info l5net.Info
 	// A first dial to a host waits so briefly that a busy machine can miss it.
-	for try := 0; try == 0 || try < 10 && p.afar && !p.patient && info.Reason != nil; try++ {
+	for try := 0; try == 0 || try < 10 && p.remote && !p.patient && info.Reason != nil; try++ {
 		info, steps = newVerbTrial(t, p, dialerFirst).run(verbFault{}, verbStep{})
 	}
 	require.Equal(t, l5net.RDMA, info.Transport, info)

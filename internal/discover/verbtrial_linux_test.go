@@ -85,7 +85,7 @@ func (r *verbTrial) retire() {
 }
 
 func (r *verbTrial) dial(ctx context.Context, config l5net.Config) (net.Conn, error) {
-	if r.afar {
+	if r.remote {
 		c, err := dialAsRemote(ctx, config, r.address, r.patient)
 		if err == nil || len(config.Transports) == 1 {
 			return c, err
@@ -146,11 +146,11 @@ func (r *verbTrial) run(f verbFault, at verbStep) (info l5net.Info, steps []verb
 		armed = false
 	})
 	r.striking.Wait()
-	if !reached || !f.excuses(at, err) {
+	if !reached || !f.allows(at, err) {
 		require.NoError(r.t, err)
 	}
 
-	if f.closes || early { // a fault inside Listen may cost it knocks from afar for good
+	if f.closes || early { // a fault inside Listen may cost it knocks from other hosts for good
 		r.retire()
 		r.listen()
 	}

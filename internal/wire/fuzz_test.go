@@ -50,5 +50,5 @@ func FuzzParseKnock(f *testing.F)   { knocks.fuzz(f) }
 func FuzzParseClaim(f *testing.F)   { claims.fuzz(f) }
 func FuzzParseHello(f *testing.F)   { hellos.fuzz(f) }
 func FuzzParseOffer(f *testing.F)   { offers.fuzz(f) }
-func FuzzParseExcuse(f *testing.F)  { excuses.fuzz(f) }
+func FuzzParseReason(f *testing.F)  { reasons.fuzz(f) }
 func FuzzParseSegment(f *testing.F) { segments.fuzz(f) }

@@ -36,7 +36,7 @@ var (
 	claims  = codec[Claim]{claim, Claim.Frame, ParseClaim, []byte{1}}
 	hellos  = codec[Hello]{hello, Hello.Frame, ParseHello, []byte{1, 2, 3, 5}}
 	offers  = codec[Offer]{offer, Offer.Frame, ParseOffer, []byte{1, 2}}
-	excuses = codec[Reason]{
+	reasons = codec[Reason]{
 		refusal,
 		func(m Reason) Frame { return m.Frame(KindDecline) },
 		func(f Frame) (Reason, error) { return ParseReason(f, KindDecline) },
@@ -95,7 +95,7 @@ func TestMessages(t *testing.T) {
 	t.Run("claim", claims.test)
 	t.Run("hello", hellos.test)
 	t.Run("offer", offers.test)
-	t.Run("refusal", excuses.test)
+	t.Run("refusal", reasons.test)
 	t.Run("segment", segments.test)
 }
 
@@ -116,7 +116,7 @@ func TestAddressesLoseMappingAndZone(t *testing.T) {
 	require.Equal(t, knock, got)
 }
 
-func TestExcuseDetailIsSafeToLog(t *testing.T) {
+func TestReasonDetailIsSafeToLog(t *testing.T) {
 	for sent, want := range map[string]string{
 		"naïve":                  "naïve",
 		"a\nb\x1b[0m\xff\u202e":  "a?b?[0m??",

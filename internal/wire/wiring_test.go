@@ -34,7 +34,7 @@ func FuzzParseWiring(f *testing.F) {
 	})
 }
 
-func FuzzParseMeetAndPassed(f *testing.F) {
+func FuzzParseDirSocketAndSkipped(f *testing.F) {
 	f.Add(WithSkipped(DirSocket{Name: "a", Secret: Secret{1}}.Frame(), 2, refusal).Body)
 	f.Fuzz(func(t *testing.T, body []byte) {
 		fr := Frame{Version, KindDirSocket, body}

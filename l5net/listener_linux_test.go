@@ -7,7 +7,9 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -257,4 +259,26 @@ func TestAListenerInABubbleHasARealDeadline(t *testing.T) {
 		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 	})
 	require.NoError(t, ln.Close())
+}
+
+// t.Fatal in a callback does that, and a panic unwinds in the same way.
+func TestAListenerOutlivesACallbackThatEndsItsGoroutine(t *testing.T) {
+	for name, dial := range map[string]testenv.DialFunc{"Plain": net.Dial, "Upgraded": l5net.Dial} {
+		t.Run(name, func(t *testing.T) {
+			var called atomic.Bool
+			ended := make(chan struct{})
+			ln := listenWith(t, l5net.Config{OnOutcome: func(l5net.Outcome) {
+				if !called.Swap(true) {
+					defer close(ended)
+					runtime.Goexit()
+				}
+			}})
+			testenv.Dial(t, dial, ln.Addr().String())
+			if name == "Plain" { // nothing else would fetch it
+				go func() { _, _ = ln.Accept() }()
+			}
+			testenv.Await(t, ended)
+			upgrades(t, l5net.Dial, ln)
+		})
+	}
 }

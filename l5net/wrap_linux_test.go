@@ -123,3 +123,51 @@ func TestAResetOnAUnixSocketPassesAWrapper(t *testing.T) {
 	_, err := server.Read(make([]byte, 1))
 	require.ErrorIs(t, err, syscall.ECONNRESET)
 }
+
+func TestAListenerWrappedTwiceReportsTheTrueTransport(t *testing.T) {
+	ln := wrap(t, struct{ net.Listener }{testenv.Listen(t, l5net.Listen, anyPort)})
+	client, server := testenv.Dial(t, l5net.Dial, ln.Addr().String()), testenv.Accept(t, ln)
+	require.Equal(t, l5net.SHM, l5net.Inspect(client).Transport)
+	require.Equal(t, l5net.SHM, l5net.Inspect(server).Transport)
+	testenv.Talk(t, client, server)
+}
+
+// lateListener's one connection comes only after its listener has closed.
+type lateListener struct {
+	net.Listener
+	accepting, release chan struct{}
+	conn               net.Conn
+}
+
+func (l lateListener) Accept() (net.Conn, error) {
+	close(l.accepting)
+	<-l.release
+	return l.conn, nil
+}
+
+type closeHook struct {
+	net.Conn
+	onClose func()
+}
+
+func (c closeHook) Close() error {
+	c.onClose()
+	return c.Conn.Close()
+}
+
+func TestAWrappersCloseMayCloseTheListener(t *testing.T) {
+	var ln net.Listener
+	closed := make(chan error, 1)
+	late, _ := net.Pipe()
+	inner := lateListener{
+		Listener: testenv.Listen(t, net.Listen, anyPort), accepting: make(chan struct{}), release: make(chan struct{}),
+		conn: closeHook{late, func() { closed <- ln.Close() }},
+	}
+	ln = l5net.Wrap(inner)
+	accept := testenv.Go(t, ln.Accept)
+	testenv.Await(t, inner.accepting)
+	require.NoError(t, ln.Close())
+	require.ErrorIs(t, accept.Err(), net.ErrClosed)
+	close(inner.release)
+	require.ErrorIs(t, testenv.Await(t, closed), net.ErrClosed)
+}

@@ -87,7 +87,15 @@ func (l *listener) SetDeadline(t time.Time) (err error) {
 	return err
 }
 
-// eventLock is l.mu for the door's goroutines and other events from outside.
+// unlocked runs f without l.mu, which the caller holds.
+func (l *listener) unlocked(f func()) {
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	f()
+}
+
+// eventLock is l.mu for the door's goroutines and other events from outside. Its
+// Unlock calls advance, so that no change goes unnoticed.
 type eventLock struct{ l *listener }
 
 func (e eventLock) Lock() { e.l.mu.Lock() }
@@ -98,7 +106,7 @@ func (e eventLock) Unlock() {
 	e.l.advance()
 }
 
-// notify is for an event whose change lies elsewhere, as in the clock or the kernel.
+// notify calls advance for a change that lies elsewhere, as in the clock or the kernel.
 func (l *listener) notify() {
 	eventLock{l}.Lock()
 	eventLock{l}.Unlock()

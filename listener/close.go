@@ -76,14 +76,16 @@ func (l *listener) abandon() {
 	unaccepted := l.queue
 	l.queue = nil
 	l.changed.Broadcast()
-	for l.preCall > 0 {
-		l.changed.Wait()
-	}
 	l.mu.Unlock()
 	for _, e := range unaccepted {
 		if e.conn != nil { // a set-up that finds its entry gone resets its own
 			stream.Reset(e.conn)
 		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.unreported > 0 {
+		l.changed.Wait()
 	}
 }
 

@@ -40,8 +40,8 @@ func (f *fetchState) closeWatch() {
 
 func (l *listener) fetchInAccept() {
 	l.fetch = fetchState{running: true, inAccept: true}
+	defer l.changed.Broadcast()
 	l.fetchOne()
-	l.changed.Broadcast()
 }
 
 func (l *listener) fetchInBackground() {
@@ -49,13 +49,19 @@ func (l *listener) fetchInBackground() {
 	go func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
+		defer l.advance()
 		l.fetchOne()
-		l.advance()
 	}()
 }
 
 // fetchOne runs the fetch that l.fetch describes. It releases l.mu meanwhile.
 func (l *listener) fetchOne() {
+	defer func() { // a callback may panic, or end the goroutine
+		if l.fetch.closeWatch(); l.fetch.interrupted {
+			_ = l.tcp.SetDeadline(time.Time{})
+		}
+		l.fetch = fetchState{}
+	}()
 	busy := l.setUps > 0
 	c, addresses, err := l.acceptInner()
 	if err != nil {
@@ -63,12 +69,6 @@ func (l *listener) fetchOne() {
 	} else if c != nil && !l.discardPlaceholder(c, addresses.Source) {
 		l.admit(c, addresses)
 	}
-
-	l.fetch.closeWatch()
-	if l.fetch.interrupted {
-		_ = l.tcp.SetDeadline(time.Time{})
-	}
-	l.fetch = fetchState{}
 	switch {
 	case busy && outOfDescriptors(err):
 		// A set-up has a connection for Accept, and descriptors to give back.
@@ -107,9 +107,7 @@ func (l *listener) declineKnocksFor(err error) error {
 		return nil
 	case l.door == nil:
 	case errors.Is(err, net.ErrClosed): // perhaps behind our back
-		l.mu.Unlock()
-		defer l.mu.Lock()
-		l.door.Close()
+		l.unlocked(l.door.Close)
 	case timedOut: // a deadline set on the wrapped listener
 		l.door.DeclineAll(reason.ErrNoAnswer.Because(err))
 	case l.door.DeclineAll(reason.ErrSystem.Because(err)) && outOfDescriptors(err):

@@ -25,7 +25,7 @@
 //	                     ▼                                             │ drainTime
 //	                   closed ◀────────────────────────────────────────┘
 //
-// The lock is never held in a wait, or around the application's code.
+// The lock is never held in a wait, a callback, or a wrapper's Accept or Close.
 package listener
 
 import (
@@ -102,7 +102,7 @@ type listener struct {
 
 	mu       sync.Mutex
 	changed  sync.Cond     // anything below has
-	door     discover.Door // set once; nil if noDoor is not
+	door     discover.Door // nil until it has opened, and for good if noDoor is set
 	noDoor   error
 	phase    phase
 	deadline time.Time
@@ -115,10 +115,10 @@ type listener struct {
 	failing bool  // a fetch failed with no Accept waiting, and nothing has changed since
 	starved bool  // fetches wait for a set-up to free its descriptors
 
-	setUps    int                // that have not finished
-	preCall   int                // of those, the ones that have not come to the application's callbacks
-	hellosDue map[wire.Knock]int // see match
-	deferred  int                // connections withheld now
+	setUps     int                // that have not finished
+	unreported int                // of those, the ones that have not come to the application's callbacks
+	hellosDue  map[wire.Knock]int // see match
+	deferred   int                // connections withheld now
 
 	filed       bool        // the caller has a copy of the socket
 	polled      bool        // the caller has had its descriptor, through SyscallConn

@@ -48,7 +48,7 @@ func (l *listener) match(c net.Conn, addresses wire.Knock) (plain handshake.Resu
 }
 
 // startHandshake takes over k, which is zero for a declared peer.
-func (l *listener) startHandshake(c net.Conn, k handshake.Knock) {
+func (l *listener) startHandshake(c net.Conn, k handshake.SideChannel) {
 	if k.Conn != nil {
 		if len(l.hellosDue) >= maxHellosDue {
 			clear(l.hellosDue)
@@ -89,11 +89,11 @@ func (l *listener) withhold(plain handshake.Result) bool {
 		return false
 	}
 	l.deferred++
-	silent := true
+	silent, why := true, plain.Reason
 	l.startSetUp(func() bool { return silent }, func() handshake.Result {
 		// A listener that drains returns the connection at once.
 		_ = handshake.AwaitReadable(l.server.Closing, handshake.Inband(tcp), time.Now().Add(wait))
-		return plain
+		return handshake.Result{Conn: tcp, Reason: why}
 	}, func() {
 		silent = false
 		l.deferred--

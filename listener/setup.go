@@ -21,40 +21,41 @@ func (l *listener) admit(c net.Conn, addresses wire.Knock) {
 	}
 	l.fetch.finishing = true
 	l.changed.Broadcast()
-	l.mu.Unlock()
-	c, _ = l.plan.Finish("accept", plain)
-	l.mu.Lock()
+	l.unlocked(func() { c, _ = l.plan.Finish("accept", plain) })
 	switch {
 	case c == nil:
 	case l.phase == closed:
-		stream.Reset(c)
+		l.unlocked(func() { stream.Reset(c) })
 	default:
 		l.queue = append(l.queue, &entry{conn: c})
 	}
 }
 
 // startSetUp queues a connection that has to wait for its client. It runs wait on a
-// new goroutine, and then waited with l.mu held. The end of l.ctx must end wait.
+// new goroutine, and then waited with l.mu held. Closing the listener must end wait.
 func (l *listener) startSetUp(stalled func() bool, wait func() handshake.Result, waited func()) {
 	e := &entry{stalled: stalled}
 	if l.phase != closed {
 		l.queue = append(l.queue, e)
 	}
 	l.setUps++
-	l.preCall++
+	l.unreported++
 	go func() {
 		r := wait()
 		l.mu.Lock()
 		waited()
-		if l.preCall--; l.phase == closed {
+		if l.unreported--; l.phase == closed {
 			l.changed.Broadcast()
 		}
 		l.mu.Unlock()
 
-		c, _ := l.plan.Finish("accept", r)
-		if !l.finishSetUp(e, c) && c != nil {
-			stream.Reset(c)
-		}
+		var c net.Conn
+		defer func() { // a callback may end the goroutine
+			if !l.finishSetUp(e, c) && c != nil {
+				stream.Reset(c)
+			}
+		}()
+		c, _ = l.plan.Finish("accept", r)
 	}()
 }
 

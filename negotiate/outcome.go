@@ -41,7 +41,7 @@ func (p *plan) Finish(op string, r handshake.Result) (net.Conn, error) {
 		Info: p.describe(r), Dialed: op == "dial", Dropped: r.Broken || r.Reason != nil && p.strict,
 		LocalAddr: r.Conn.LocalAddr(), RemoteAddr: r.Conn.RemoteAddr(),
 	}
-	if upgraded, ok := r.Conn.(*stream.Conn); ok {
+	if upgraded, ok := r.Conn.(*stream.Conn); ok && r.Reason == nil {
 		stream.OnBypass(upgraded, bypassReporter(p.logger, out.LocalAddr, out.RemoteAddr, r.OnBypass))
 	}
 	count(out)
@@ -68,10 +68,13 @@ func (p *plan) Finish(op string, r handshake.Result) (net.Conn, error) {
 func (p *plan) describe(r handshake.Result) Info {
 	local, remote := wire.AddrPort(r.Conn.LocalAddr()).Addr(), wire.AddrPort(r.Conn.RemoteAddr()).Addr()
 	info := Info{
-		Transport: r.Transport, Reason: r.Reason, Device: r.Device, Port: r.Port,
+		Reason: r.Reason, Device: r.Device, Port: r.Port,
 		details: &details{choices: p.choices, skipped: r.Skipped, otherAddress: !remote.IsLoopback() && remote != local},
 	}
-	if better := p.faster[r.Transport].StandsInFor; better != link.TCP {
+	if upgraded, ok := r.Conn.(*stream.Conn); ok { // perhaps by another listener, inside this one
+		info.Transport = stream.TransportOf(upgraded)
+	}
+	if better := p.faster[info.Transport].StandsInFor; better != link.TCP {
 		info.Reason = info.Why(better)
 	}
 	return info

@@ -35,6 +35,7 @@ func Plan(c Config) (setup.Plan, error) {
 	if i := slices.Index(wanted, link.TCP); i >= 0 {
 		p.strict, wanted = false, wanted[:i]
 	}
+	p.config.Drivers = make([]handshake.Driver, 0, len(all))
 	for _, t := range wanted {
 		for _, d := range all {
 			if d.Traits().Transport == t && p.faster[t].Transport != t {

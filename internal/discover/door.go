@@ -9,15 +9,15 @@ import (
 
 // A Door takes a listener's knocks, and holds each until its connection comes.
 //
-// It has no lock of its own. Its goroutines take the listener's, and whoever calls
-// a method holds that, except for Outlived and Close.
+// It has no lock of its own. Its goroutines take the listener's, whose Unlock may
+// call these methods. Whoever calls one holds that lock, unless it says otherwise.
 type Door interface {
 	// Pending reports whether a dialer may be waiting for an accept.
 	Pending() bool
 
 	// Take removes the knock of tcp, which has just been accepted with these
 	// addresses. If there is none, its Conn is nil. Take does not wait.
-	Take(tcp net.Conn, addresses wire.Knock) handshake.Knock
+	Take(tcp net.Conn, addresses wire.Knock) handshake.SideChannel
 
 	// WhyNoKnock returns the reason for a connection for which Take has found none.
 	WhyNoKnock(addresses wire.Knock) error
@@ -33,8 +33,9 @@ type Door interface {
 	HasSiblings() bool
 
 	// Outlived reports whether the address still takes connections, after the
-	// listener's socket has been closed.
+	// listener's socket has been closed. It needs no lock.
 	Outlived() bool
 
+	// Close takes the lock itself, and waits for the goroutines.
 	Close()
 }

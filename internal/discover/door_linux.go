@@ -47,10 +47,10 @@ type door struct {
 	reaper    *time.Timer
 	reapIn    time.Duration // what the reaper was set to, or 0 if it is not
 
-	index    int               // maxSiblings while it has none
-	sockets  []namedSocket     // the index's is the last; earlier ones are being left
-	watching *sock.Unix        // connected to the sibling below
-	watchers []handshake.Knock // from the siblings above
+	index    int                     // maxSiblings while it has none
+	sockets  []namedSocket           // the index's is the last; earlier ones are being left
+	watching *sock.Unix              // connected to the sibling below
+	watchers []handshake.SideChannel // from the siblings above
 
 	remote    RemoteDoor // nil unless it has had index 0
 	refreshed time.Time
@@ -100,17 +100,17 @@ func (d *door) Pending() bool {
 
 // Take passes over a connection that is known to be dead, if the dialer still
 // waits. That is an earlier one with the same addresses, and the knock is the next's.
-func (d *door) Take(tcp net.Conn, addresses wire.Knock) handshake.Knock {
+func (d *door) Take(tcp net.Conn, addresses wire.Knock) handshake.SideChannel {
 	d.acceptKnocks()
 	defer d.scheduleReaper()
 	// The newest comes first: an older knock with these addresses has lost its socket.
 	for i, k := range slices.Backward(d.knocks) {
 		if k.Message == addresses && k.isRead() && (!handshake.IsDead(tcp, addresses) || k.hungUp()) {
 			d.knocks = slices.Delete(d.knocks, i, i+1)
-			return k.Knock
+			return k.SideChannel
 		}
 	}
-	return handshake.Knock{}
+	return handshake.SideChannel{}
 }
 
 func (d *door) WhyNoKnock(addresses wire.Knock) error {

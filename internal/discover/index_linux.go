@@ -103,12 +103,13 @@ func (d *door) listenAt(index int, s namedSocket) {
 		})
 	}
 	d.index, d.sockets = index, append(d.sockets, s)
-	d.dropWatchers(func(handshake.Knock) bool { return true }) // more indexes may be free
+	d.dropWatchers(func(handshake.SideChannel) bool { return true }) // more indexes may be free
 	d.goroutines.Go(func() {
 		_ = s.Await(func() bool {
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			d.acceptKnocks()
+			d.scheduleReaper()
 			return false
 		})
 	})
@@ -122,7 +123,7 @@ func (d *door) giveUpName(s namedSocket) {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.dropWatchers(func(w handshake.Knock) bool { return w.Door == s.name })
+	d.dropWatchers(func(w handshake.SideChannel) bool { return w.Door == s.name })
 }
 
 // watch returns a socket that hangs up when index may be free, or nil.
@@ -141,7 +142,7 @@ func (d *door) watch(index int) *sock.Unix {
 }
 
 // addWatcher keeps w open while the door holds w's name, which is all that it asks.
-func (d *door) addWatcher(w handshake.Knock) {
+func (d *door) addWatcher(w handshake.SideChannel) {
 	d.dropWatchers(watcherLeft)
 	if len(d.watchers) < maxWatchers && slices.ContainsFunc(d.sockets, func(s namedSocket) bool { return s.name == w.Door }) {
 		d.watchers = append(d.watchers, w)
@@ -150,10 +151,10 @@ func (d *door) addWatcher(w handshake.Knock) {
 	}
 }
 
-func watcherLeft(w handshake.Knock) bool { return w.Conn.Channel.HungUp() }
+func watcherLeft(w handshake.SideChannel) bool { return w.Conn.Channel.HungUp() }
 
-func (d *door) dropWatchers(drop func(handshake.Knock) bool) {
-	d.watchers = slices.DeleteFunc(d.watchers, func(w handshake.Knock) bool {
+func (d *door) dropWatchers(drop func(handshake.SideChannel) bool) {
+	d.watchers = slices.DeleteFunc(d.watchers, func(w handshake.SideChannel) bool {
 		gone := drop(w)
 		if gone {
 			w.Conn.Close(nil)
@@ -164,6 +165,7 @@ func (d *door) dropWatchers(drop func(handshake.Knock) bool) {
 
 func (d *door) HasSiblings() bool {
 	d.acceptKnocks() // a watcher may have just come
+	d.scheduleReaper()
 	d.dropWatchers(watcherLeft)
 	return d.noName == nil && d.index > 0 || len(d.sockets) > 1 || len(d.watchers) > 0
 }

@@ -57,7 +57,7 @@ func (declared) Matches(netip.AddrPort) bool { return true }
 func (declared) Withdraw()                   {}
 
 func (d declared) Upgrade(ctx context.Context, tcp net.Conn, network string) handshake.Result {
-	return handshake.Client(ctx, &d.config.Config, tcp, network, handshake.Knock{}, wire.Claim{})
+	return handshake.Client(ctx, &d.config.Config, tcp, network, handshake.SideChannel{}, wire.Claim{})
 }
 
 func (c *Config) knockLocally(socket syscall.RawConn, target netip.AddrPort) (Knock, error) {
@@ -109,7 +109,7 @@ func bindTo(socket syscall.RawConn, source netip.Addr) (netip.AddrPort, error) {
 // A knock has a side channel to each door that may get its connection.
 type knock struct {
 	config         *Config
-	doors          []handshake.Knock
+	doors          []handshake.SideChannel
 	source, target netip.AddrPort
 }
 
@@ -141,7 +141,7 @@ func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) (r ha
 	if a := k.awaitClaim(ctx, tcp); a.err != nil {
 		r = handshake.GiveUp(tcp, a.err)
 	} else {
-		k.doors = slices.DeleteFunc(k.doors, func(door handshake.Knock) bool { return door.Conn == a.door.Conn })
+		k.doors = slices.DeleteFunc(k.doors, func(door handshake.SideChannel) bool { return door.Conn == a.door.Conn })
 		r = handshake.Client(ctx, &k.config.Config, tcp, network, a.door, a.claim)
 	}
 	r.Retry = r.Broken && several && !errors.Is(r.Reason, handshake.ErrStalled)
@@ -174,7 +174,7 @@ func (k *knock) doorID() doorID {
 
 // An answer is one door's claim, or why it made none.
 type answer struct {
-	door  handshake.Knock
+	door  handshake.SideChannel
 	claim wire.Claim
 	err   error
 }
@@ -201,7 +201,7 @@ func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
 	return a
 }
 
-func (k *knock) readAnswer(ctx context.Context, door handshake.Knock, deadline time.Time) (a answer) {
+func (k *knock) readAnswer(ctx context.Context, door handshake.SideChannel, deadline time.Time) (a answer) {
 	a.door = door
 	f, err := door.Conn.Receive(ctx, deadline)
 	switch {

@@ -17,7 +17,7 @@ var (
 // A pendingKnock is a connection to the door whose TCP connection has not come.
 // Until its message has been read, it may turn out to be no knock at all.
 type pendingKnock struct {
-	handshake.Knock
+	handshake.SideChannel
 	since time.Time
 }
 
@@ -26,7 +26,6 @@ func (k *pendingKnock) hungUp() bool { return k.Conn.Channel.HungUp() }
 
 // acceptKnocks takes in all that wait in the kernel, and reads all that have arrived.
 func (d *door) acceptKnocks() {
-	defer d.scheduleReaper()
 	defer d.readKnocks()
 	d.acceptErr = nil
 	for _, s := range d.sockets {
@@ -48,7 +47,7 @@ func (d *door) add(side handshake.Channel, name string) {
 	for len(d.knocks) > 1 && d.knocks[0].isRead() && d.knocks[0].hungUp() {
 		d.declineOldest(errLate)
 	}
-	k := &pendingKnock{handshake.Knock{Conn: handshake.NewConn(side), Door: name}, time.Now()}
+	k := &pendingKnock{handshake.SideChannel{Conn: handshake.NewConn(side), Door: name}, time.Now()}
 	if why := k.Conn.Reserve(); why != nil { // there is no room, even for a watcher
 		if f, ok, _ := k.Conn.Poll(); ok {
 			var err error
@@ -88,7 +87,7 @@ func (d *door) read(k *pendingKnock) bool {
 	local := k.Conn.Socket() != nil
 	switch {
 	case ok && f.Kind == wire.KindWatch && local:
-		d.addWatcher(k.Knock)
+		d.addWatcher(k.SideChannel)
 		return false
 	case ok:
 		if k.Relayed = f.Kind == wire.KindRelay && local; k.Relayed {

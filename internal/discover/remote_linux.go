@@ -74,7 +74,7 @@ func (c *Config) knockThrough(
 	if err != nil {
 		return nil, reason.ErrSystem.IfUnexplained(err)
 	}
-	doors := []handshake.Knock{{Conn: handshake.NewConn(side), Door: remoteDoor}}
+	doors := []handshake.SideChannel{{Conn: handshake.NewConn(side), Door: remoteDoor}}
 	k := &remoteKnock{knock: knock{config: c, doors: doors, target: target}, side: side}
 	switch state {
 	case hostWasSilent:

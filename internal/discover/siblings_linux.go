@@ -35,12 +35,12 @@ type siblings struct {
 var knownSiblings expiring.Map[netip.AddrPort, siblings]
 
 // dialDoors connects to every door that serves target.
-func dialDoors(target netip.AddrPort) (doors []handshake.Knock, err error) {
+func dialDoors(target netip.AddrPort) (doors []handshake.SideChannel, err error) {
 	s, _ := knownSiblings.Get(target)
 	socket, name, err := sock.Dial(doorNames(target)...)
 	switch {
 	case err == nil:
-		doors = append(doors, handshake.Knock{Conn: handshake.NewConn(socket), Door: name})
+		doors = append(doors, handshake.SideChannel{Conn: handshake.NewConn(socket), Door: name})
 	case errors.Is(err, syscall.EAGAIN):
 		err = errFull
 	case !errors.Is(err, syscall.ECONNREFUSED):
@@ -62,7 +62,7 @@ func dialDoors(target netip.AddrPort) (doors []handshake.Knock, err error) {
 }
 
 // dialRest adds the doors above index 0, and updates s.top.
-func (s *siblings) dialRest(doors []handshake.Knock) []handshake.Knock {
+func (s *siblings) dialRest(doors []handshake.SideChannel) []handshake.SideChannel {
 	last := s.top
 	s.top = 0
 	for {
@@ -75,7 +75,7 @@ func (s *siblings) dialRest(doors []handshake.Knock) []handshake.Knock {
 		}
 		socket, name, err := sock.Dial(names...)
 		if err == nil {
-			doors = append(doors, handshake.Knock{Conn: handshake.NewConn(socket), Door: name})
+			doors = append(doors, handshake.SideChannel{Conn: handshake.NewConn(socket), Door: name})
 		} else if !errors.Is(err, syscall.EAGAIN) {
 			return doors
 		}

@@ -18,7 +18,7 @@ type clientHandshake struct{ exchange }
 
 // Client runs the dialer's end on tcp, whose knock has got claim. It takes over
 // k.Conn. With a declared peer, k and claim are zero.
-func Client(ctx context.Context, c *Config, tcp net.Conn, network string, k Knock, claim wire.Claim) Result {
+func Client(ctx context.Context, c *Config, tcp net.Conn, network string, k SideChannel, claim wire.Claim) Result {
 	var h clientHandshake
 	h.init(c, tcp, network, k.Conn)
 	if k.Conn != nil {

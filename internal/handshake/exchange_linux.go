@@ -15,11 +15,11 @@ import (
 // maxOffers bounds the offers of one transport in a handshake.
 const maxOffers = 16
 
-// A Knock is the side channel on which a dialer has knocked.
-type Knock struct {
+// A SideChannel is a connection to a door.
+type SideChannel struct {
 	Conn    *Conn
-	Door    string     // the name at which it did
-	Message wire.Knock // at the listener
+	Door    string     // the door's name
+	Message wire.Knock // at the listener, once it has been read
 	Relayed bool       // Conn leads to a sibling, which passed on another host's knock
 }
 
@@ -99,7 +99,7 @@ func (h *exchange) end(a agreement, err error) Result {
 		}
 		c := stream.New(l, a.transport, h.tcp, h.network)
 		stream.SetSpin(c, h.config.Spin)
-		r.Conn, r.Transport = c, a.transport
+		r.Conn = c
 		return r
 	}
 	if err != nil {

@@ -74,8 +74,7 @@ type ServerConfig struct {
 // A Result is how the set-up of one connection ended.
 type Result struct {
 	// Conn is the upgraded connection, or the plain one.
-	Conn      net.Conn
-	Transport link.Transport
+	Conn net.Conn
 
 	// Reason is nil if Conn is upgraded.
 	Reason error

@@ -2,5 +2,5 @@
 
 package handshake
 
-// A Knock never comes here, where no transport exists.
-type Knock struct{}
+// A SideChannel is never made here, where no transport exists.
+type SideChannel struct{}

@@ -20,10 +20,10 @@ const syncTimeout = time.Second
 
 // answer offers each transport that both ends allow, until the dialer commits.
 func (h *Server) answer(ctx context.Context, hello wire.Hello) (agreement, error) {
-	if h.listener.Closing.Err() != nil {
+	if h.shared.Closing.Err() != nil {
 		return agreement{}, ErrListenerClosed
 	}
-	if refusal := h.listener.Refusal.Load(); refusal != nil {
+	if refusal := h.shared.Refusal.Load(); refusal != nil {
 		return h.decline(*refusal)
 	}
 	source, target := wire.AddrPort(h.tcp.RemoteAddr()), wire.AddrPort(h.tcp.LocalAddr())

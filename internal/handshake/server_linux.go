@@ -26,14 +26,14 @@ var (
 // A Server is the listener's end of one handshake.
 type Server struct {
 	exchange
-	listener ServerConfig
-	knock    Knock
+	shared   ServerConfig
+	knock    SideChannel
 	helloDue bool
 }
 
 // NewServer takes over k.Conn. With a declared peer, k is zero.
-func NewServer(c ServerConfig, tcp net.Conn, k Knock) *Server {
-	h, side := &Server{listener: c, knock: k}, k.Conn
+func NewServer(c ServerConfig, tcp net.Conn, k SideChannel) *Server {
+	h, side := &Server{shared: c, knock: k}, k.Conn
 	if k.Relayed {
 		side = nil
 	} else if side != nil {

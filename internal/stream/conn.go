@@ -101,6 +101,9 @@ func SetSpin(c *Conn, budget time.Duration) {
 // has used its descriptor for data. The peer then sees a reset.
 func OnBypass(c *Conn, report func(cause error)) { c.s.onBypass = report }
 
+// TransportOf returns what carries c's bytes.
+func TransportOf(c *Conn) link.Transport { return c.s.transport }
+
 // Read implements net.Conn.
 func (c *Conn) Read(p []byte) (int, error) {
 	s := c.s

@@ -235,7 +235,7 @@ func (i *id) Reject(data []byte) error {
 	// With a copy, cgo's check of pointers does not extend to whatever else the caller's object holds.
 	var private [rdma.MaxPrivateData]byte
 	copy(private[:], data)
-	r, err := C.l5_rdma_reject(i.raw, unsafe.Pointer(&private), C.uint8_t(len(data)))
+	r, err := C.l5_rdma_reject(i.raw, unsafe.Pointer(&private), C.uint8_t(len(data))) //nolint:gocritic // in cgo's expansion
 	return check("rdma_reject", r, err)
 }
 

@@ -44,7 +44,7 @@
 //
 // # Locks
 //
-// They are taken in this order, after a door's or a rendezvous's:
+// They are taken in this order, after the listener's, a door's or a rendezvous's:
 //
 //	stream.freeing, sharedQueue.polling, stream.mu, domain.mu, sharedQueue.mu
 //

@@ -228,8 +228,8 @@ func (s *stream) close(abort bool) {
 	s.destroy()
 }
 
-// closeWithFIN closes the dialer's TCP socket with a FIN, once the stream has
-// ended in band. A reset would drop a commit that TCP has yet to send again, and
+// closeWithFIN closes the TCP socket with a FIN, once the stream has ended in
+// band. A dialer's reset would drop a commit that TCP has yet to send again, and
 // the listener would then discard the whole stream. The listener's own reset
 // still spares the port its TIME_WAIT.
 func (s *stream) closeWithFIN() {
@@ -249,7 +249,7 @@ func (s *stream) destroy() {
 	s.markDown(net.ErrClosed)
 	s.id, s.rx.count = nil, 0
 	s.rx.backlog.discard()
-	for _, timer := range [...]*mono.Timer{s.recheck, s.end.timer} {
+	for _, timer := range [...]*mono.Timer{s.recheckTimer, s.end.timer} {
 		if timer != nil {
 			timer.Stop()
 		}

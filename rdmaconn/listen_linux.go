@@ -68,7 +68,7 @@ func (m *manager) adoptRequest(id rdma.ID) *attempt {
 	s.mu.Lock() // as in newAttempt
 	defer s.mu.Unlock()
 	m.retain()
-	s.tag = m.register(a)
+	s.tag = m.newTag(a)
 	id.SetTag(s.tag)
 	return a
 }

@@ -34,7 +34,7 @@ func (d driver) newID(p rdma.Provider, h handler) (m *manager, tag rdma.Tag, id 
 	if m, err = acquireManager(p); err != nil {
 		return nil, 0, nil, err
 	}
-	tag = m.register(h)
+	tag = m.newTag(h)
 	if id, err = m.NewID(tag); err == nil && d.TOS != 0 {
 		err = id.SetTOS(d.TOS)
 	}
@@ -53,8 +53,8 @@ func (m *manager) destroyID(id rdma.ID, tag rdma.Tag) {
 	m.release()
 }
 
-// register gives h a tag, until that is deleted from m.handlers.
-func (m *manager) register(h handler) rdma.Tag {
+// newTag gives h a tag, until that is deleted from m.handlers.
+func (m *manager) newTag(h handler) rdma.Tag {
 	for {
 		if tag := rdma.Tag(m.lastTag.Add(1)); tag != 0 {
 			if _, taken := m.handlers.LoadOrStore(tag, h); !taken {
@@ -104,15 +104,15 @@ func (m *manager) release() {
 	defer managers.Unlock()
 	if m.users--; m.users == 0 {
 		delete(managers.of, m.provider)
-		go m.close() // the caller may be one of the goroutines that it waits for
+		go m.stop() // the caller may be one of the goroutines that it waits for
 	}
 }
 
-func (m *manager) close() {
+func (m *manager) stop() {
 	m.events.Stop()
 	m.hangUps.Close()
 	for _, d := range m.domains {
-		d.close()
+		d.stop()
 	}
 	m.Close()
 }
@@ -155,7 +155,7 @@ func (m *manager) domain(id rdma.ID) (*domain, error) {
 	return d, nil
 }
 
-func (d *domain) close() {
+func (d *domain) stop() {
 	d.completions.Stop()
 	d.async.Stop()
 	d.Close()

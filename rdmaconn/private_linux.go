@@ -24,17 +24,21 @@ type privateQueue struct {
 var privateQueues atomic.Int64
 
 func takePrivate() bool {
-	ok := sizing.MayBePrivate(privateQueues.Add(1)-1, budget.Locked.Limit()) && budget.Locked.Take(sizing.PrivateCost()) == nil
-	if !ok {
-		privateQueues.Add(-1)
+	for {
+		n := privateQueues.Load()
+		if !sizing.MayBePrivate(n, budget.Locked.Limit()) || budget.Locked.Take(sizing.PrivateCost()) != nil {
+			return false
+		} else if privateQueues.CompareAndSwap(n, n+1) {
+			return true
+		}
+		budget.Locked.Add(-sizing.PrivateCost())
 	}
-	return ok
 }
 
 // buildPrivate comes after takePrivate, which it undoes if it fails.
 func (s *stream) buildPrivate(d *domain) (err error) {
 	q := &privateQueue{stream: s}
-	q.tag, s.shape = s.manager.register(q), sizing.Private
+	q.tag, s.shape = s.manager.newTag(q), sizing.Private
 	if q.pair, err = s.newPair(d, rdma.QueueConfig{Tag: q.tag, Memory: int(sizing.Pages(s.shape.Block()))}); err != nil {
 		q.release()
 		return err

@@ -119,11 +119,11 @@ func (s *stream) freeQueue() {
 const recheckInterval = time.Millisecond
 
 func (s *stream) recheckLater() {
-	if s.recheck != nil {
-		s.recheck.Reset(recheckInterval)
+	if s.recheckTimer != nil {
+		s.recheckTimer.Reset(recheckInterval)
 		return
 	}
-	s.recheck = mono.AfterFunc(recheckInterval, func() {
+	s.recheckTimer = mono.AfterFunc(recheckInterval, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.queue != nil {

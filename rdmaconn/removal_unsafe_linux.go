@@ -27,7 +27,7 @@ func (m *manager) failDomain(d *domain, cause error) {
 		m.mu.Unlock()
 		if current {
 			m.failPort(d, 0, cause)
-			d.close()
+			d.stop()
 		}
 	}()
 }

@@ -76,7 +76,7 @@ func (d *domain) openShared(iwarp bool) (*sharedQueue, error) {
 func (q *sharedQueue) open() error {
 	q.polling.Lock() // its first event can come at once
 	defer q.polling.Unlock()
-	q.members, q.tag = map[uint32]*stream{}, q.domain.manager.register(q)
+	q.members, q.tag = map[uint32]*stream{}, q.domain.manager.newTag(q)
 
 	size := q.size
 	memory := sizing.Pages(size.Sends*sizing.PoolBufferSize) + sizing.Pages(size.Receives*sizing.PoolBufferSize) +
@@ -102,7 +102,7 @@ func (q *sharedQueue) open() error {
 	return q.ensureBlock()
 }
 
-// register returns count new buffers.
+// newTag returns count new buffers.
 func (q *sharedQueue) register(count, size uint32) ([]buffer, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -211,6 +211,33 @@ func TestAFailedSharedQueueNeverGivesEOF(t *testing.T) {
 	require.ErrorIs(t, testenv.Await(t, read), syscall.ECONNRESET)
 }
 
+func TestAFailedSharedQueueHoldsUpNoMemberForOneThatConnects(t *testing.T) {
+	shareAll(t)
+	fabric := install(t, iwarp)
+	ln := listen(t, declared)
+	member, peer := connect(t, ln, declared)
+	onRDMA(t, member, peer)
+
+	connecting, release := make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() { close(connecting); <-release })
+	fabric.Before(func(v strictdev.Verb) {
+		if v == strictdev.Connect {
+			hold()
+		}
+	})
+	dial := testenv.GoDial(t, (&l5net.Dialer{Config: declared}).Dial, ln.Addr().String())
+	defer func() {
+		close(release)
+		require.NoError(t, dial.Conn().Close())
+	}()
+	testenv.Await(t, connecting)
+	fabric.FailGroups()
+	for range 2 { // the first may come before the event
+		require.NoError(t, member.SetReadDeadline(time.Now().Add(50*time.Millisecond)))
+		require.Error(t, testenv.Await(t, start(member.Read, make([]byte, 1))))
+	}
+}
+
 func TestASharedQueueLivesOnItsLastReceive(t *testing.T) {
 	shareAll(t)
 	fabric := install(t, sharing)

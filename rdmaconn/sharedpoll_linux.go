@@ -2,6 +2,7 @@ package rdmaconn
 
 import (
 	"errors"
+	"maps"
 	"sync"
 
 	"github.com/l5net/l5/internal/rdma"
@@ -77,7 +78,7 @@ func (q *sharedQueue) poll(arm bool, mode pollMode) (ended bool) {
 		q.dispatch(q.done[:n])
 		if err != nil {
 			q.stopped = true
-			q.markBroken(err)
+			takeDown(q.markBroken(), err)
 		} else if n < len(q.done) && !q.needsRefill() {
 			q.refillAll = false
 			return true
@@ -128,11 +129,15 @@ func (q *sharedQueue) dispatch(all []rdma.Completion) {
 	}
 }
 
-// markBroken takes every member down. The caller holds q.polling.
-func (q *sharedQueue) markBroken(err error) {
+// markBroken returns the members. The caller holds q.polling.
+func (q *sharedQueue) markBroken() map[uint32]*stream {
 	q.broken = true
 	q.draining.Store(true)
-	for _, s := range q.members {
+	return maps.Clone(q.members)
+}
+
+func takeDown(members map[uint32]*stream, err error) {
+	for _, s := range members {
 		s.mu.Lock()
 		s.markCompletionsLost(err)
 		s.wakeWaiters()
@@ -140,10 +145,12 @@ func (q *sharedQueue) markBroken(err error) {
 	}
 }
 
+// failed lets the others poll while it waits for a member, whose connect can be slow.
 func (q *sharedQueue) failed(err error) {
 	q.polling.Lock()
-	defer q.polling.Unlock()
-	q.markBroken(err)
+	members := q.markBroken()
+	q.polling.Unlock()
+	takeDown(members, err)
 }
 
 func (q *sharedQueue) completed() {

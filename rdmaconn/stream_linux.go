@@ -36,7 +36,7 @@ type stream struct {
 	block  buffer // the stream's own part of mem
 
 	receives, sends []rdma.Work // to post at the next exchange
-	recheck         *mono.Timer
+	recheckTimer    *mono.Timer
 
 	tx  sender
 	rx  receiver

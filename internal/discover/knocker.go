@@ -19,11 +19,12 @@ type Knocker interface {
 	Knock(ctx context.Context, target netip.AddrPort) (handshake.Remote, error)
 
 	// NewDoor returns a door for knocks at port, on each address for which
-	// serves is true. relays decides the Relays of each.
+	// serves is true. relays decides the Relays of each. It and admit take the
+	// listener's lock, so they are called with none of the Knocker's.
 	NewDoor(serves func(netip.Addr) bool, port uint16, relays func() bool, admit func(handshake.Remote)) RemoteDoor
 }
 
-// A RemoteDoor takes knocks from other hosts.
+// A RemoteDoor takes knocks from other hosts. Its caller does not hold the listener's lock.
 type RemoteDoor interface {
 	// Refresh listens on each device that is there now, or says why there is none.
 	Refresh() error

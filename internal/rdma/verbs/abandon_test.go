@@ -8,7 +8,7 @@ import (
 )
 
 func TestAnEventIsReadWhileADestroyWaitsForIt(t *testing.T) {
-	var a attempts
+	var a connects
 	a.afterAll(func() {
 		read := make(chan bool, 1)
 		go func() { read <- a.end(nil) }()

@@ -42,7 +42,7 @@ type domain struct {
 	readDepth      int
 	sharedReceives int
 	sharers        atomic.Int32 // queues that use shared receives
-	attempts       *attempts    // the manager's
+	connects       *connects    // the manager's
 	scratch        scratch      // open on iWARP only
 
 	// anchor is bound to the device. librdmacm closes the context of a removed
@@ -57,7 +57,7 @@ func (i *id) OpenDomain() (rdma.Domain, error) {
 	if i.raw.verbs == nil {
 		return nil, failed("ibv_alloc_pd", unix.ENODEV)
 	}
-	d := &domain{context: i.raw.verbs, attempts: &i.manager.attempts}
+	d := &domain{context: i.raw.verbs, connects: &i.manager.connects}
 	if err := d.openManaged(i); err != nil {
 		d.Close()
 		return nil, err
@@ -116,7 +116,7 @@ func (d *domain) Close() {
 	if d.async != nil {
 		d.async.close()
 	}
-	d.attempts.afterAll(d.free)
+	d.connects.afterAll(d.free)
 }
 
 func (d *domain) free() {

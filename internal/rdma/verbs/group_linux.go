@@ -86,7 +86,7 @@ func (g *group) Destroy() {
 	g.domain.async.forget(g.tag, unsafe.Pointer(g.cq), unsafe.Pointer(g.srq))
 	old := *g
 	*g = group{}
-	old.domain.attempts.afterAll(old.free) // an abandoned queue pair may still use it
+	old.domain.connects.afterAll(old.free) // an abandoned queue pair may still use it
 }
 
 func (g *group) free() {

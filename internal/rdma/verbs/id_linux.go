@@ -35,7 +35,7 @@ const (
 	listenTries = 16
 )
 
-var errManaged = fmt.Errorf("an id of rdma_cm cannot be wired without it: %w", unix.EINVAL)
+var errManaged = fmt.Errorf("Attach and Wire need an unmanaged id: %w", unix.EINVAL)
 
 type id struct {
 	manager       *manager
@@ -172,7 +172,7 @@ func (i *id) dropPair(q *queue) {
 	m.mu.Unlock()
 
 	old := *q
-	m.attempts.destroy(m.attempts.isOpen(i.raw), old.free)
+	m.connects.destroy(m.connects.isOpen(i.raw), old.free)
 }
 
 func (*id) Attach(rdma.Port) error { return errManaged }
@@ -186,10 +186,10 @@ func (i *id) Connect(data []byte) error {
 		return failed("rdma_connect", err)
 	}
 	if isIWARP(i.raw.verbs) {
-		i.manager.attempts.begin(i.raw)
+		i.manager.connects.begin(i.raw)
 	}
 	if r, err := C.l5_connect(i.raw, p, unsafe.Pointer(&private[0])); r != 0 {
-		i.manager.attempts.end(i.raw)
+		i.manager.connects.end(i.raw)
 		return failed("rdma_connect", err)
 	}
 	return nil
@@ -255,7 +255,7 @@ func (i *id) Disconnect() {
 
 func (i *id) Destroy() {
 	i.SetTag(untagged) // an abandoned id can still get events
-	raw, attempts := i.raw, &i.manager.attempts
-	attempts.destroy(attempts.end(raw), func() { C.l5_rdma_destroy_id(raw) })
+	raw, connects := i.raw, &i.manager.connects
+	connects.destroy(connects.end(raw), func() { C.l5_rdma_destroy_id(raw) })
 	i.raw = nil
 }

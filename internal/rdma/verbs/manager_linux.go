@@ -4,7 +4,6 @@ package verbs
 import "C"
 
 import (
-	"cmp"
 	"fmt"
 	"sync"
 
@@ -33,7 +32,7 @@ var eventKinds = map[C.uint]rdma.EventKind{
 type manager struct {
 	channel  *C.struct_l5_rdma_event_channel
 	unacked  *C.struct_l5_rdma_cm_event
-	attempts attempts
+	connects connects
 
 	// mu guards the context and qp members of the channel's ids.
 	// rdma_get_cm_event changes the state of the queue pair that an event is
@@ -47,8 +46,10 @@ func (provider) Open() (rdma.Manager, error) {
 	if _, err := listDevices(); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(loadVerbs(), loadCM()); err != nil {
-		return nil, err
+	for _, load := range []func() error{loadVerbs, loadCM} {
+		if err := load(); err != nil {
+			return nil, err
+		}
 	}
 	if _, err := drivenDevices(); err != nil { // before librdmacm lists them: see list_linux.c
 		return nil, err
@@ -96,7 +97,7 @@ func (m *manager) translate(raw *C.struct_l5_rdma_cm_event) rdma.Event {
 		e.Data, place = cutPlace(e.Data)
 	}
 	if e.Kind == rdma.Established || e.Kind == rdma.Rejected || e.Kind == rdma.Failed {
-		m.attempts.end(raw.id)
+		m.connects.end(raw.id)
 	}
 	switch e.Kind {
 	case rdma.Established:
@@ -151,5 +152,5 @@ func (m *manager) newID(tag rdma.Tag) (*id, error) {
 }
 
 func (m *manager) Close() {
-	m.attempts.afterAll(func() { C.l5_rdma_destroy_event_channel(m.channel) })
+	m.connects.afterAll(func() { C.l5_rdma_destroy_event_channel(m.channel) })
 }

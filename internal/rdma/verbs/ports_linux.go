@@ -1,7 +1,6 @@
 package verbs
 
 import (
-	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -69,7 +68,11 @@ func (provider) Ports() ([]rdma.Port, error) {
 
 // checkManager says why rdma_cm cannot be used at all.
 func checkManager() error {
-	if err := cmp.Or(checkManagerModule(), checkNode(rdmamap.RdmaUcmDevice)); err != nil {
+	err := checkManagerModule()
+	if err == nil {
+		err = checkNode(rdmamap.RdmaUcmDevice)
+	}
+	if err != nil {
 		return reason.ErrNoDevice.Because(err)
 	}
 	return loadCM()

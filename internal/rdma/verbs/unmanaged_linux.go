@@ -15,7 +15,7 @@ import (
 // An unmanaged is a manager without rdma_cm. It opens devices itself.
 type unmanaged struct {
 	silent   int      // an eventfd that nothing writes
-	attempts attempts // never has one
+	connects connects // never has one
 
 	mu sync.Mutex // guards devices and their users
 

@@ -109,7 +109,7 @@ func (i *wiredID) OpenDomain() (rdma.Domain, error) {
 	}
 	i.device.retain()
 	hold(i.device.context) // ids keep the context open, which must not hold up a removal
-	d := &domain{context: i.device.context, attempts: &i.manager.attempts, opened: i.device, held: true}
+	d := &domain{context: i.device.context, connects: &i.manager.connects, opened: i.device, held: true}
 	if err := d.open(); err != nil {
 		d.Close()
 		return nil, err

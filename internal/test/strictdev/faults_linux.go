@@ -142,6 +142,15 @@ func (f *Fabric) FailQueues() {
 	}
 }
 
+// FailGroups raises an error event for every group's completion queue.
+func (f *Fabric) FailGroups() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for g := range f.groups {
+		g.domain.async.push(rdma.AsyncEvent{Tag: g.config.Tag, Err: ErrQueue}, &g.subject)
+	}
+}
+
 // LoseSharedReceives makes each group that exists lose the next n shared
 // receives that messages would have taken. The messages take later ones.
 func (f *Fabric) LoseSharedReceives(n int) {

@@ -26,11 +26,12 @@ var (
 type conn struct {
 	mem  []byte
 	bell bell
-	rx   ring.Reader // belongs to the one call in the Read direction
+	rx   ring.Reader // the Read call's; others only load its atomic state
 
 	_ [64]byte // a reader and a writer often run on different CPUs
 
-	// mu guards the rest, and keeps the trimmer's timer apart from writes and Close.
+	// mu keeps the trimmer's timer apart from writes and Close. The Write call
+	// may look at tx without it.
 	mu       sync.Mutex
 	tx       ring.Writer
 	progress uint64        // rx.Progress at the last write

@@ -120,7 +120,7 @@ func newPending(mem []byte, socket *sock.Unix, out int) pending {
 	c.trim.out, c.trim.in = mem[headerSize+out*size:][:size:size], mem[headerSize+in*size:][:size:size]
 	c.tx = ring.NewWriter(ring.ControlAt(mem[out*ring.ControlSize:]), c.trim.out, &c.bell)
 	c.rx = ring.NewReader(ring.ControlAt(mem[in*ring.ControlSize:]), c.trim.in, &c.bell)
-	c.rx.OnFarRead(memfd.TableStart(c.trim.in), func() { c.schedule(false) })
+	c.rx.OnFarRead(memfd.TableStart(c.trim.in), func() { c.schedule() })
 	return pending{c}
 }
 

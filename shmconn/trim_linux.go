@@ -42,17 +42,18 @@ type trimmer struct {
 	scheduled bool // an endPeriod is yet to look at the rings
 }
 
-// schedule has endPeriod run within a period, or with restart after a whole one.
-func (c *conn) schedule(restart bool) {
+// schedule has endPeriod run within a period, and reports whether that starts now.
+func (c *conn) schedule() (started bool) {
 	t := &c.trim
 	t.timerMu.Lock()
 	defer t.timerMu.Unlock()
 	if t.timer == nil {
 		t.timer = mono.AfterFunc(quietPeriod, c.endPeriod)
-	} else if restart || !t.scheduled {
+	} else if !t.scheduled {
 		t.timer.Reset(quietPeriod)
 	}
-	t.scheduled = true
+	started, t.scheduled = !t.scheduled, true
+	return started
 }
 
 func (c *conn) noteSpread() {
@@ -65,8 +66,9 @@ func (c *conn) noteSpread() {
 	t.count(spread)
 	if !t.writeBurst {
 		t.writeBurst = true
-		c.tx.Mark()
-		c.schedule(true)
+		if c.schedule() { // a period that has begun already must not count as quiet
+			c.tx.Mark()
+		}
 	}
 }
 
@@ -83,11 +85,11 @@ func (c *conn) endPeriod() {
 		return
 	}
 	t.timerMu.Lock()
-	t.scheduled = false // before ReadFar, so a read that it misses starts the timer
+	t.scheduled = false // before TakeFarRead, so a read that it misses starts the timer
 	t.timerMu.Unlock()
 
 	hadBurst := t.readBurst
-	if t.readBurst = c.rx.ReadFar(); hadBurst && !t.readBurst {
+	if t.readBurst = c.rx.TakeFarRead(); hadBurst && !t.readBurst {
 		memfd.DropTables(t.in)
 	}
 	if t.writeBurst && c.tx.Reach() > c.tx.Spread()/2 {
@@ -97,7 +99,7 @@ func (c *conn) endPeriod() {
 		memfd.DropTables(t.out)
 	}
 	if t.readBurst || t.writeBurst {
-		c.schedule(false)
+		c.schedule()
 	}
 }
 

@@ -62,6 +62,17 @@ func TestPagesInUseStay(t *testing.T) {
 	a.link.endPeriod()
 	require.Greater(t, pages(t, a), burst/pageSize)
 	require.True(t, trimming(a))
+	require.True(t, a.link.trim.scheduled, "the timer runs on")
+}
+
+func TestABurstIsNotTrimmedByAPeriodThatAReadBegan(t *testing.T) {
+	a, b := pair(t)
+	a.link.schedule() // as a far read does
+	transfer(t, a, b, burst)
+	a.link.endPeriod()
+	require.Greater(t, pages(t, a), burst/pageSize)
+	a.link.endPeriod()
+	require.Equal(t, 2, pages(t, a))
 }
 
 func TestHeartbeatsDoNotHoldABurstsPages(t *testing.T) {

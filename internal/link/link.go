@@ -79,7 +79,8 @@ type Profile struct {
 // becomes ready, or the peer dies. One call at a time waits at it.
 type Bell interface {
 	// Wait calls done, and again after each ring, until it returns true or the
-	// deadline passes. done has the type that a syscall.RawConn takes.
+	// deadline passes. It may return early. done has the type that a
+	// syscall.RawConn takes.
 	Wait(done func(uintptr) bool)
 
 	// SetDeadline takes a mono reading, or 0 for none. It comes before each

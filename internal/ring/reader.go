@@ -25,11 +25,11 @@ func NewReader(c *Control, data []byte, h Host) Reader {
 }
 
 // OnFarRead has a read that goes past the first near bytes of the data call f,
-// once between calls of ReadFar. It comes before the first read.
+// once between calls of TakeFarRead. It comes before the first read.
 func (r *Reader) OnFarRead(near int, f func()) { r.near, r.onFar = uint64(near), f }
 
-// ReadFar reports whether there has been such a read since the last call.
-func (r *Reader) ReadFar() bool { return atomic.SwapUint32(&r.far, 0) != 0 }
+// TakeFarRead reports whether there has been such a read since the last call.
+func (r *Reader) TakeFarRead() bool { return atomic.SwapUint32(&r.far, 0) != 0 }
 
 // Read copies waiting bytes into p and returns how many.
 func (r *Reader) Read(p []byte) (done int, err error) {

@@ -60,9 +60,9 @@ func (c *cpuContention) note(began, ended time.Duration) {
 
 func (c *cpuContention) active(now time.Duration) bool { return int64(now) < c.until.Load() }
 
-// yieldThread is yieldCPU, timed for contention. The caller may be waiting for the
+// timedYield is yieldCPU, timed for contention. The caller may be waiting for the
 // very thread that gets the CPU: the peer's, or one of this process's.
-func yieldThread(now time.Duration) {
+func timedYield(now time.Duration) {
 	yieldCPU()
 	contention.note(now, mono.Now())
 }

@@ -156,7 +156,7 @@ func (g *PollGroup) yieldThread(now time.Duration) {
 	if g.waiters.Load() >= manyWaiters {
 		yieldCPU() // with so much work about, a long wait shows no contention
 	} else {
-		yieldThread(now)
+		timedYield(now)
 	}
 }
 

@@ -180,7 +180,7 @@ func Briefly(cond func() bool) bool {
 	if !spareCPU() || contention.active(now) {
 		return false
 	}
-	for end := now + defaultBudget; !cond(); yieldThread(now) {
+	for end := now + defaultBudget; !cond(); timedYield(now) {
 		if now = mono.Now(); now > end {
 			return false
 		}

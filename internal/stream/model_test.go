@@ -36,7 +36,7 @@ func TestHaltWakesASleeperInEveryOrder(t *testing.T) {
 	}, interleave.Blocked)
 	unlock := set(func(m *sleepModel) { m.locked = false })
 
-	park := []sleepStep{
+	sleep := []sleepStep{
 		set(func(m *sleepModel) { m.asleep = true }),
 		lock,
 		when(func(m *sleepModel) bool {
@@ -55,17 +55,17 @@ func TestHaltWakesASleeperInEveryOrder(t *testing.T) {
 		set(func(m *sleepModel) { m.bellExpired = m.bellExpired || m.atBell }),
 		unlock,
 	}
-	hangs := func(park, halt []sleepStep) bool {
-		return interleave.Finds(func(sleepModel) bool { return false }, park, halt)
+	hangs := func(sleep, halt []sleepStep) bool {
+		return interleave.Finds(func(sleepModel) bool { return false }, sleep, halt)
 	}
 	without := func(steps []sleepStep, i int) []sleepStep { return slices.Delete(slices.Clone(steps), i, i+1) }
 
-	assert.False(t, hangs(park, halt))
+	assert.False(t, hangs(sleep, halt))
 	for _, i := range []int{0, 1, 2, 3, 5} {
-		assert.True(t, hangs(without(park, i), halt), "park without step %d", i)
+		assert.True(t, hangs(without(sleep, i), halt), "sleep without step %d", i)
 	}
 	for _, i := range []int{0, 2, 3} {
-		assert.True(t, hangs(park, without(halt, i)), "halt without step %d", i)
+		assert.True(t, hangs(sleep, without(halt, i)), "halt without step %d", i)
 	}
-	assert.True(t, hangs(park, append([]sleepStep{halt[1], halt[0]}, halt[2:]...)), "halt looks before it stores")
+	assert.True(t, hangs(sleep, append([]sleepStep{halt[1], halt[0]}, halt[2:]...)), "halt looks before it stores")
 }

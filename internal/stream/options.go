@@ -38,8 +38,8 @@ func (c *Conn) SetKeepAlive(on bool) error {
 }
 
 // SetKeepAlivePeriod is as on a *net.TCPConn.
-func (c *Conn) SetKeepAlivePeriod(h time.Duration) error {
-	return c.set(func(t *net.TCPConn) error { return t.SetKeepAlivePeriod(h) })
+func (c *Conn) SetKeepAlivePeriod(d time.Duration) error {
+	return c.set(func(t *net.TCPConn) error { return t.SetKeepAlivePeriod(d) })
 }
 
 // SetKeepAliveConfig is as on a *net.TCPConn.

@@ -17,7 +17,7 @@ type sleeper struct {
 
 	// These are guarded by halfConn.mu.
 	onRing  func(uintptr) bool // checkReady, bound once
-	checked bool               // in this sleep
+	checked bool               // checkReady has run in this sleep
 }
 
 // wait returns when the direction's call may be able to go on.

@@ -16,10 +16,11 @@ func TestNowIsPositiveAndAgreesWithAt(t *testing.T) {
 }
 
 func TestTimeInvertsAt(t *testing.T) {
-	for _, reading := range []time.Duration{-time.Hour, 0, 1, Now(), 24 * time.Hour} {
+	for _, reading := range []time.Duration{-time.Hour, 1, Now(), 24 * time.Hour} {
 		require.Equal(t, reading, At(Time(reading)))
 	}
-	require.True(t, Time(0).Before(time.Now()), "a sleeper is woken with this deadline")
+	require.Zero(t, Time(0), "no deadline")
+	require.True(t, Time(1).Before(time.Now()), "a sleeper is woken with this deadline")
 }
 
 func TestAtTakesWallClockTimes(t *testing.T) {

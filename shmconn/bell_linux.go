@@ -46,7 +46,7 @@ func (b *bell) Wait(done func(uintptr) bool) {
 	_ = raw.Read(done)
 }
 
-func (b *bell) SetDeadline(at time.Duration) { _ = b.SetReadDeadline(mono.Time(at)) }
+func (b *bell) SetDeadline(at time.Duration) { _ = b.SetReadDeadline(mono.Deadline(at)) }
 
 func (b *bell) Check() {
 	if b.arms.Load() >= drainEvery {

@@ -148,7 +148,7 @@ func (c *conn) refusal() error {
 		return nil
 	case c.bell.flooded.Load():
 		return errFlood
-	case isReset(end), end == 0 && !c.tx.Room():
+	case isReset(end), end == 0 && c.tx.Free() == 0:
 		return link.ErrReset
 	case end&ring.Aborted != 0, c.tx.Backlog() > 0:
 		return syscall.EPIPE
@@ -161,7 +161,7 @@ func (c *conn) Ready(d link.Dir) bool {
 		return c.rx.Poll() || c.rx.End() != 0 || c.bell.dead.Load()
 	}
 	gone, _ := c.peerGone()
-	return gone || c.tx.Room()
+	return gone || c.tx.Free() > 0
 }
 
 func (c *conn) Arm(d link.Dir) {

@@ -34,8 +34,8 @@ type (
 
 func (b readBell) Wait(done func(uintptr) bool)  { _ = b.raw.Read(done) }
 func (b writeBell) Wait(done func(uintptr) bool) { _ = b.raw.Write(done) }
-func (b readBell) SetDeadline(at time.Duration)  { _ = b.socket.SetReadDeadline(mono.Time(at)) }
-func (b writeBell) SetDeadline(at time.Duration) { _ = b.socket.SetWriteDeadline(mono.Time(at)) }
+func (b readBell) SetDeadline(at time.Duration)  { _ = b.socket.SetReadDeadline(mono.Deadline(at)) }
+func (b writeBell) SetDeadline(at time.Duration) { _ = b.socket.SetWriteDeadline(mono.Deadline(at)) }
 func (*conn) Check()                             {}
 
 // conn implements link.Link.

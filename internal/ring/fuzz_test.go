@@ -57,7 +57,7 @@ func FuzzOperations(f *testing.F) {
 			require.False(t, asleep && model.Len() > had, "a wake-up was lost")
 			require.Equal(t, model.Len() > 0, x.r.Poll())
 			require.Equal(t, model.Len() > 0, x.w.Backlog() > 0)
-			require.Equal(t, model.Len() < capacity, x.w.Room())
+			require.Equal(t, model.Len() < capacity, x.w.Free() > 0)
 		}
 	})
 }

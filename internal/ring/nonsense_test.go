@@ -42,7 +42,7 @@ func TestImpossibleHead(t *testing.T) {
 			f.read(t, 100)
 			f.write(t, capacity)
 			f.c.head.Store(head)
-			require.True(t, f.w.Room(), "a sleeper must wake to see the error")
+			require.True(t, f.w.Free() > 0, "a sleeper must wake to see the error")
 			f.w.Trim()
 			require.Zero(t, f.wHost.freed.Load())
 			n, err := f.w.Write(make([]byte, 1))
@@ -77,7 +77,7 @@ func FuzzControl(f *testing.F) {
 				require.LessOrEqual(t, n, len(p))
 				require.Equal(t, waiting, n > 0 || err != nil, "a caller would spin or oversleep")
 			case 1:
-				room := x.w.Room()
+				room := x.w.Free() > 0
 				n, err := x.w.Write(p)
 				require.LessOrEqual(t, n, min(len(p), capacity))
 				require.False(t, room && n == 0 && err == nil, "a caller would spin")

@@ -46,7 +46,7 @@ func TestRingBehavesAsABuffer(t *testing.T) {
 			}
 			require.Equal(t, model.Len() > 0, f.r.Waiting())
 			require.Equal(t, model.Len() > 0, f.w.Backlog() > 0)
-			require.Equal(t, model.Len() < capacity, f.w.Room())
+			require.Equal(t, model.Len() < capacity, f.w.Free() > 0)
 			require.Equal(t, written, f.w.tail)
 		}
 		assert.Positive(t, wraps, "seed %d never wrapped", seed)
@@ -85,8 +85,8 @@ func TestConcurrentTransfer(t *testing.T) {
 				if rng.IntN(4) == 0 {
 					f.w.Trim()
 				}
-				if !f.w.Room() {
-					if f.w.WantRoom(); !f.w.Room() {
+				if f.w.Free() == 0 {
+					if f.w.WantRoom(); f.w.Free() == 0 {
 						<-room
 					}
 				}

@@ -30,7 +30,7 @@ func TestWakerBetweenTheSleepersSteps(t *testing.T) {
 		"room": {
 			backlog: capacity,
 			want:    func(f *fixture) { f.w.WantRoom() },
-			ready:   func(f *fixture) bool { return f.w.Room() },
+			ready:   func(f *fixture) bool { return f.w.Free() > 0 },
 			act:     func(t *testing.T, f *fixture) { f.read(t, piece) },
 		},
 	} {

@@ -1,7 +1,7 @@
 package ring
 
 // A Writer is the producing end. One goroutine at a time may use it, except
-// that Room, Free, Backlog and WantRoom are safe beside Trim.
+// that Free, Backlog and WantRoom are safe beside Trim.
 type Writer struct {
 	c    *Control
 	data []byte
@@ -107,11 +107,8 @@ func (w *Writer) rewind() error {
 	return err
 }
 
-// Room reports whether Write would take bytes or return an error.
-func (w *Writer) Room() bool { return w.tail-w.c.head.Load() != uint64(len(w.data))-Slack }
-
 // Free returns how many bytes Write would take. It is the whole ring if Write
-// would return an error for the reader's index.
+// would return an error for the reader's index, so that a sleeper wakes to see it.
 func (w *Writer) Free() int {
 	capacity := uint64(len(w.data)) - Slack
 	if unread := w.tail - w.c.head.Load(); unread <= capacity {

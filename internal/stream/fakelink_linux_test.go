@@ -120,7 +120,7 @@ func (l *fakeLink) Check() {
 }
 
 func (l *fakeLink) Arm(d link.Dir)               { l.quietly(func() { l.armed[d] = true }) }
-func (l *fakeLink) SetDeadline(at time.Duration) { _ = l.SetReadDeadline(mono.Time(at)) }
+func (l *fakeLink) SetDeadline(at time.Duration) { _ = l.SetReadDeadline(mono.Deadline(at)) }
 func (l *fakeLink) Wait(done func(uintptr) bool) { _ = l.Await(func() bool { return done(0) }) }
 
 func (l *fakeLink) Attach(func(link.Dir)) link.Profile {

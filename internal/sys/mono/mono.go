@@ -41,15 +41,20 @@ func At(t time.Time) time.Duration {
 	return now + min(left, math.MaxInt64-now)
 }
 
-// Time is the inverse of At. For 0 it returns the zero time, which is no deadline.
+// Time is the inverse of At.
 func Time(reading time.Duration) time.Time {
-	switch {
-	case reading == 0:
-		return time.Time{}
-	case InBubble():
+	if InBubble() {
 		return time.Now().Add(reading - Now())
 	}
 	return epoch.Add(reading)
+}
+
+// Deadline is Time for a descriptor's deadline, where 0 stands for none.
+func Deadline(reading time.Duration) time.Time {
+	if reading == 0 {
+		return time.Time{}
+	}
+	return Time(reading)
 }
 
 func isMonotonic(t time.Time) bool {

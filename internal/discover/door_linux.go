@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/l5net/l5/internal/expiring"
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/mono"
@@ -41,9 +42,9 @@ type door struct {
 
 	mu sync.Locker // the listener's, which guards the rest
 
-	knocks    []*pendingKnock // oldest first
-	acceptErr error           // of the last attempt to take in more
-	declined  declinedKnocks
+	knocks    []*pendingKnock                           // oldest first
+	acceptErr error                                     // of the last attempt to take in more
+	declined  expiring.Map[wire.Knock, *declinedKnocks] // unread ones have the zero key
 	reaper    *time.Timer
 	reapIn    time.Duration // what the reaper was set to, or 0 if it is not
 
@@ -70,6 +71,7 @@ func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, refusal *atomic.Point
 		sock.Dir(c.Dir).Sweep()
 	}
 	d := &door{config: c, name: doorName(ln), address: wire.AddrPort(ln.Addr()), refusal: refusal, mu: mu, index: maxSiblings}
+	d.declined.Lifetime = handshake.ServerTimeout
 	d.ctx, d.quit = context.WithCancel(context.Background())
 	if d.name == "" {
 		d.noName = reason.ErrUnsupported.With("the listener has no TCP address")
@@ -126,7 +128,7 @@ func (d *door) WhyNoKnock(addresses wire.Knock) error {
 		noRemote = d.noRemote
 		d.refreshRemoteSoon()
 	}
-	return cmp.Or(d.declined.take(addresses), noRemote, errNoKnock)
+	return cmp.Or(d.whyDeclined(addresses), noRemote, errNoKnock)
 }
 
 func fromThisHost(k wire.Knock) bool {

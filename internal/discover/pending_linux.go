@@ -108,10 +108,33 @@ func (d *door) read(k *pendingKnock) bool {
 	return false
 }
 
-// decline ends a knock whose connection may still come.
+// The connections of declinedKnocks still come, and would otherwise pass for those
+// of plain clients. They decide only the reason, never the transport.
+type declinedKnocks struct {
+	count int
+	why   error // the last one's
+}
+
 func (d *door) decline(k *pendingKnock, why error) {
-	d.declined.add(k.Message, why)
+	next := &declinedKnocks{1, why}
+	if earlier, _ := d.declined.Get(k.Message); earlier != nil {
+		next.count = min(earlier.count+1, maxKnocks)
+	}
+	d.declined.Put(k.Message, next)
 	k.Conn.Close(why)
+}
+
+// whyDeclined returns the reason for the connection with these addresses, or nil. With
+// no exact match, an unread knock is the best guess for a dialer on this host.
+func (d *door) whyDeclined(addresses wire.Knock) error {
+	if found, _ := d.declined.Get(addresses); found != nil && found.count > 0 {
+		found.count--
+		return found.why
+	}
+	if addresses != (wire.Knock{}) && fromThisHost(addresses) {
+		return d.whyDeclined(wire.Knock{})
+	}
+	return nil
 }
 
 func (d *door) declineOldest(why error) {

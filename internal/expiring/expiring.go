@@ -30,7 +30,7 @@ func (m *Map[K, V]) expired(e entry[V]) bool { return m.Lifetime > 0 && time.Sin
 func (m *Map[K, V]) Get(key K) (value V, at time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if e := m.entries[key]; !m.expired(e) {
+	if e, ok := m.entries[key]; ok && !m.expired(e) {
 		return e.value, e.at
 	}
 	return value, at

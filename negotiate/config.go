@@ -11,9 +11,7 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
-// Config holds l5net's own settings. [l5net.Config] documents them in full.
-//
-// [l5net.Config]: https://pkg.go.dev/github.com/l5net/l5/l5net#Config
+// Config holds l5net's own settings. Package l5net documents them in full.
 type Config struct {
 	Transports  []link.Transport // those allowed, best first; without TCP, strict
 	Peers       []netip.Prefix   // where every dialer and listener uses l5net

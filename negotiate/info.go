@@ -9,19 +9,12 @@ import (
 	"github.com/l5net/l5/internal/reason"
 )
 
-// Info says what carries a connection, and why.
+// Info says what carries a connection, and why. Package l5net documents it in full.
 type Info struct {
-	// Transport is what carries the bytes.
-	Transport link.Transport
-
-	// Reason says why nothing faster was used, and is nil on shared memory
-	// and RDMA. errors.Is matches it with one of package l5net's Err values.
-	Reason error
-
-	// Device and Port say where an RDMA connection leaves this host, as in
-	// "mlx5_0" and 1.
-	Device string
-	Port   int
+	Transport link.Transport // what carries the bytes
+	Reason    error          // why nothing faster does; nil on shared memory and RDMA
+	Device    string         // where an RDMA connection leaves this host, as "mlx5_0"
+	Port      int            // that device's port
 
 	details *details // nil for a connection that is not ours
 }

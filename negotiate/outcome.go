@@ -16,14 +16,8 @@ import (
 // An Outcome is how the set-up of one TCP connection ended.
 type Outcome struct {
 	Info
-
-	// Dialed is false for a connection that came to a listener.
-	Dialed bool
-
-	// Dropped says that the connection was reset, and no application got it:
-	// its handshake broke off, or strict mode refused it.
-	Dropped bool
-
+	Dialed                bool // false if it came to a listener
+	Dropped               bool // it was reset: its handshake broke off, or strict mode refused it
 	LocalAddr, RemoteAddr net.Addr
 }
 

@@ -11,22 +11,12 @@ import (
 
 // Stats counts a whole process's connections, dialed and accepted together.
 type Stats struct {
-	// Connections counts those made so far, by transport.
-	Connections map[link.Transport]int64
-
-	// Fallbacks counts those on TCP or a Unix socket by the short name of
-	// their reason, such as "plain_peer" for ErrPlainPeer.
-	Fallbacks map[string]int64
-
-	// Dropped counts the outcomes with Dropped set. They are in no other count.
-	Dropped int64
-
-	// These leave out TCP, whose connections are package net's own.
-	Open, BytesRead, BytesWritten map[link.Transport]int64
-
-	// BufferBytes is the memory behind the rings that this process writes, and
-	// its RDMA backlogs. LockedBytes is what it has registered with devices.
-	BufferBytes, LockedBytes int64
+	Connections                   map[link.Transport]int64 // made so far
+	Fallbacks                     map[string]int64         // those on TCP or Unix, by reason, as "plain_peer"
+	Dropped                       int64                    // outcomes with Dropped set, which are in no other count
+	Open, BytesRead, BytesWritten map[link.Transport]int64 // these leave out TCP
+	BufferBytes                   int64                    // memory behind the rings that it writes, and its RDMA backlogs
+	LockedBytes                   int64                    // memory that it has registered with devices
 }
 
 var counts struct {

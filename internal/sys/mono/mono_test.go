@@ -16,11 +16,10 @@ func TestNowIsPositiveAndAgreesWithAt(t *testing.T) {
 }
 
 func TestTimeInvertsAt(t *testing.T) {
-	for _, reading := range []time.Duration{-time.Hour, 1, Now(), 24 * time.Hour} {
+	for _, reading := range []time.Duration{-time.Hour, 0, 1, Now(), 24 * time.Hour} {
 		require.Equal(t, reading, At(Time(reading)))
 	}
-	require.Zero(t, Time(0), "no deadline")
-	require.True(t, Time(1).Before(time.Now()), "a sleeper is woken with this deadline")
+	require.True(t, Time(0).Before(time.Now()), "a sleeper is woken with this deadline")
 }
 
 func TestAtTakesWallClockTimes(t *testing.T) {
@@ -42,4 +41,9 @@ func TestAtSaturates(t *testing.T) {
 		require.Greater(t, At(future), 290*year, future)
 		require.Greater(t, time.Until(Time(At(future))), 290*year, future)
 	}
+}
+
+func TestDeadlineOfZeroIsNone(t *testing.T) {
+	require.Zero(t, Deadline(0))
+	require.Equal(t, Time(1), Deadline(1))
 }

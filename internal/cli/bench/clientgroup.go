@@ -30,7 +30,7 @@ func withClientGroup(spec Spec, address string, processes int, use func(runner) 
 		if err != nil {
 			return Result{}, err
 		}
-		defer p.Close() //nolint:errcheck // its answers have said what went wrong
+		defer p.Close() // its answers have said what went wrong
 		all = append(all, p)
 		share := spec
 		share.Conns = (spec.Conns + i) / processes

@@ -83,7 +83,7 @@ func (f *floor) Write(p []byte) (int, error) {
 		if done += n; done == len(p) || err != nil {
 			return done, err
 		}
-		if !f.await(f.tx.Room) {
+		if !f.await(func() bool { return f.tx.Free() > 0 }) {
 			return done, io.ErrClosedPipe
 		}
 	}

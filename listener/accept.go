@@ -109,7 +109,7 @@ func (e eventLock) Unlock() {
 // notify calls advance for a change that lies elsewhere, as in the clock or the kernel.
 func (l *listener) notify() {
 	eventLock{l}.Lock()
-	eventLock{l}.Unlock()
+	defer eventLock{l}.Unlock()
 }
 
 // advance starts or stops a fetch as the state now requires, and wakes Accept.

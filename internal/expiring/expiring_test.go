@@ -15,12 +15,12 @@ func TestAnEntryLastsItsLifetime(t *testing.T) {
 		brief.Put("peer", 7)
 		lasting.Put("peer", 7)
 
-		time.Sleep(time.Second - 1)
+		time.Sleep(time.Second - time.Nanosecond)
 		value, at := brief.Get("peer")
 		require.Equal(t, 7, value)
 		require.Equal(t, began, at)
 
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		value, _ = brief.Get("peer")
 		require.Zero(t, value)
 		value, _ = lasting.Get("peer")

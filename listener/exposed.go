@@ -39,7 +39,7 @@ func (r rawListener) Control(f func(fd uintptr)) error {
 	if r.l.door != nil {
 		// Unless f sets the option, it may be a poller's, whose Accept must not
 		// wait for a silent client. So this also ends the deferral.
-		defer r.l.takeOverDeferral(r.l.door, r.inner)
+		defer r.l.deferral.takeOver(r.l.door, r.inner)
 	}
 	return r.RawConn.Control(f)
 }

@@ -94,7 +94,7 @@ type listener struct {
 	foreign bool // the socket came from the caller
 	ownPort bool // the socket has SO_REUSEPORT
 
-	deferral atomic.Int64 // how long TCP_DEFER_ACCEPT asked to withhold a connection
+	deferral deferral
 
 	// Set-ups make no offer after beginClosing, and end at endSetUps.
 	ctx                     context.Context
@@ -118,7 +118,6 @@ type listener struct {
 	setUps     int                // that have not finished
 	unreported int                // of those, the ones that have not come to the application's callbacks
 	hellosDue  map[wire.Knock]int // see match
-	deferred   int                // connections withheld now
 
 	filed       bool        // the caller has a copy of the socket
 	polled      bool        // the caller has had its descriptor, through SyscallConn
@@ -143,7 +142,7 @@ func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *li
 		c, hasSocket := inner.(syscall.Conn)
 		if door != nil && hasSocket {
 			l.ownPort = reusesPort(c)
-			l.takeOverDeferral(door, c)
+			l.deferral.takeOver(door, c)
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -2,21 +2,14 @@ package listener
 
 import (
 	"net"
-	"syscall"
-	"time"
 
-	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/discover"
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/reason"
-	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
-const (
-	maxHellosDue = 4096 // addresses at which a hello is expected
-	maxDeferred  = 256  // silent plain connections that are withheld
-)
+// maxHellosDue bounds the addresses at which a hello is expected.
+const maxHellosDue = 4096
 
 var (
 	errReused   = reason.ErrHandshake.With("an earlier connection with the same addresses was claimed")
@@ -69,35 +62,4 @@ func (l *listener) startHandshake(c net.Conn, k handshake.SideChannel) {
 			}
 		}
 	})
-}
-
-// takeOverDeferral takes TCP_DEFER_ACCEPT off the socket, and keeps its value. With
-// it the kernel withholds a connection until its first byte, and a dialer sends
-// none until it is claimed. So the listener withholds plain connections itself.
-func (l *listener) takeOverDeferral(door discover.Door, socket syscall.Conn) {
-	if door.TakesKnocks() {
-		l.deferral.Store(int64(sock.TakeDeferAccept(socket)))
-	}
-}
-
-// withhold starts the wait for a plain connection's first byte, unless it is due
-// now. So is one that cannot be looked at, or that there is no room for.
-func (l *listener) withhold(plain handshake.Result) bool {
-	wait := time.Duration(l.deferral.Load())
-	tcp, bare := plain.Conn.(*net.TCPConn)
-	if wait == 0 || !bare || l.deferred >= maxDeferred || sock.Readable(tcp) || budget.Descriptors.Take(1) != nil {
-		return false
-	}
-	l.deferred++
-	silent, why := true, plain.Reason
-	l.startSetUp(func() bool { return silent }, func() handshake.Result {
-		// A listener that drains returns the connection at once.
-		_ = handshake.AwaitReadable(l.server.Closing, handshake.Inband(tcp), time.Now().Add(wait))
-		return handshake.Result{Conn: tcp, Reason: why}
-	}, func() {
-		silent = false
-		l.deferred--
-		budget.Descriptors.Add(-1)
-	})
-	return true
 }

@@ -21,7 +21,9 @@ func isQueued(placeholder) bool { return false }
 
 func reusesPort(syscall.Conn) bool { return false }
 
-func (*listener) takeOverDeferral(discover.Door, syscall.Conn) {}
+type deferral struct{}
+
+func (*deferral) takeOver(discover.Door, syscall.Conn) {}
 
 func (*listener) match(net.Conn, wire.Knock) (handshake.Result, bool) {
 	return handshake.Result{}, false

@@ -6,30 +6,7 @@ import (
 
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/stream"
-	"github.com/l5net/l5/internal/wire"
 )
-
-// admit queues a connection that a fetch has brought, or starts its set-up. It
-// releases l.mu for the application's callbacks.
-func (l *listener) admit(c net.Conn, addresses wire.Knock) {
-	plain := handshake.Result{Conn: c, Reason: l.noDoor}
-	if l.door != nil {
-		var inSetUp bool
-		if plain, inSetUp = l.match(c, addresses); inSetUp {
-			return
-		}
-	}
-	l.fetch.finishing = true
-	l.changed.Broadcast()
-	l.unlocked(func() { c, _ = l.plan.Finish("accept", plain) })
-	switch {
-	case c == nil:
-	case l.phase == closed:
-		l.unlocked(func() { stream.Reset(c) })
-	default:
-		l.queue = append(l.queue, &entry{conn: c})
-	}
-}
 
 // startSetUp queues a connection that has to wait for its client. It runs wait on a
 // new goroutine, and then waited with l.mu held. Closing the listener must end wait.

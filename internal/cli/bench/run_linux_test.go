@@ -29,7 +29,7 @@ func spawn(tb testing.TB) *Server {
 func TestEveryWorkloadRuns(t *testing.T) {
 	server := spawn(t)
 	for workload, w := range Workloads {
-		for _, transport := range []string{"tcp", "unix", "shm", "floor", "plain-server", "plain-client"} {
+		for _, transport := range []string{"tcp", "unix", "shm", "shm-nospin", "floor", "plain-server", "plain-client"} {
 			if !w.RunsOn(transport) {
 				continue
 			}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/l5net/l5/l5net"
 )
@@ -23,9 +24,10 @@ var Transports = map[string]Transport{
 		Listen: listenUnix,
 		Dial:   func(address string) (net.Conn, error) { return net.Dial("unix", address) },
 	},
-	"floor": {Listen: listenFloor, Dial: dialFloor},
-	"shm":   upgraded(l5net.SHM),
-	"rdma":  upgraded(l5net.RDMA),
+	"floor":      {Listen: listenFloor, Dial: dialFloor},
+	"shm":        upgraded(l5net.SHM, 0),
+	"shm-nospin": upgraded(l5net.SHM, -1),
+	"rdma":       upgraded(l5net.RDMA, 0),
 
 	// l5net at one end only, to show what it costs a connection that it cannot help.
 	"plain-server": {Listen: listenTCP, Dial: func(address string) (net.Conn, error) {
@@ -45,9 +47,10 @@ func dialTCP(address string) (net.Conn, error) { return net.Dial("tcp", address)
 
 func listenUnix(string) (net.Listener, error) { return net.Listen("unix", "@l5-bench-"+rand.Text()) }
 
-// upgraded is strict at both ends, so a fallback fails the dial.
-func upgraded(t l5net.Transport) Transport {
-	config := l5net.Config{Transports: []l5net.Transport{t}}
+// upgraded is strict at both ends, so a fallback fails the dial. Both ends get spin
+// as their Config.Spin.
+func upgraded(t l5net.Transport, spin time.Duration) Transport {
+	config := l5net.Config{Transports: []l5net.Transport{t}, Spin: spin}
 	return Transport{
 		Listen: func(host string) (net.Listener, error) {
 			lc := l5net.ListenConfig{Config: config}

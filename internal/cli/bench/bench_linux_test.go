@@ -30,7 +30,7 @@ func compare(b *testing.B, spec Spec, baselines ...string) {
 	for _, spec.Transport = range append([]string{"tcp", "shm"}, baselines...) {
 		specs = append(specs, spec)
 	}
-	medians, err := server.Compare(specs, *rounds, func(Spec, int) {})
+	medians, err := Compare(specs, *rounds, func(s Spec, _ int) (Result, error) { return server.Run(s) })
 	require.NoError(b, err)
 	for _, r := range medians {
 		b.ReportMetric(r.Rate(), r.Transport+"-msgs/s")

@@ -23,6 +23,9 @@ type Result struct {
 	ClientCPU, ServerCPU CPU
 	ClientCgoCalls       int64
 	Server               Holdings // at the end
+
+	// WorstRate is the lowest rate of all rounds. Only Compare sets it.
+	WorstRate float64
 }
 
 func newResult(s Spec) Result { return Result{Spec: s, Latency: Histogram{}, Least: -1} }
@@ -44,15 +47,21 @@ func (r *Result) merge(o Result) {
 // Rate returns messages a second.
 func (r Result) Rate() float64 { return float64(r.Done) / r.Elapsed.Seconds() }
 
+func byRate(a, b Result) int { return cmp.Compare(a.Rate(), b.Rate()) }
+
+// CPUPerMessage returns what the client and the server together used for each.
+func (r Result) CPUPerMessage() time.Duration {
+	return r.ClientCPU.plus(r.ServerCPU).Total() / time.Duration(max(r.Done, 1))
+}
+
 // Compare runs specs in turn, round after round, so that a change in the machine's
 // load affects all alike. It returns the median round of each: by rate or, where
 // the rate is fixed, by CPU.
-func (s *Server) Compare(specs []Spec, rounds int, starting func(s Spec, round int)) ([]Result, error) {
+func Compare(specs []Spec, rounds int, run func(s Spec, round int) (Result, error)) ([]Result, error) {
 	all := make([][]Result, len(specs))
 	for round := range rounds {
 		for i, spec := range specs {
-			starting(spec, round+1)
-			r, err := s.Run(spec)
+			r, err := run(spec, round+1)
 			if err != nil {
 				return nil, err
 			}
@@ -65,9 +74,10 @@ func (s *Server) Compare(specs []Spec, rounds int, starting func(s Spec, round i
 			if Workloads[a.Workload].Every > 0 {
 				return cmp.Compare(b.ClientCPU.plus(b.ServerCPU).Total(), a.ClientCPU.plus(a.ServerCPU).Total())
 			}
-			return cmp.Compare(a.Rate(), b.Rate())
+			return byRate(a, b)
 		})
 		medians[i] = results[(rounds-1)/2]
+		medians[i].WorstRate = slices.MinFunc(results, byRate).Rate()
 	}
 	return medians, nil
 }

@@ -44,6 +44,15 @@ func TestEveryWorkloadRuns(t *testing.T) {
 	}
 }
 
+func TestCompareReportsTheMedianAndTheWorst(t *testing.T) {
+	medians, err := Compare([]Spec{{Workload: "ping"}}, 3, func(s Spec, round int) (Result, error) {
+		return Result{Spec: s, Done: []int64{30, 10, 20}[round-1], Elapsed: time.Second}, nil
+	})
+	require.NoError(t, err)
+	assert.EqualValues(t, 20, medians[0].Rate())
+	assert.EqualValues(t, 10, medians[0].WorstRate)
+}
+
 func TestAFallbackIsAnError(t *testing.T) {
 	ln, err := Transports["tcp"].Listen("127.0.0.1")
 	require.NoError(t, err)

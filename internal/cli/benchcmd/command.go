@@ -59,8 +59,9 @@ func (o *options) run(stdout, stderr io.Writer) error {
 		out, progress = newTable(stdout), stderr
 	}
 	for i, specs := range cases {
-		results, err := server.Compare(specs, o.rounds, func(s bench.Spec, round int) {
+		results, err := bench.Compare(specs, o.rounds, func(s bench.Spec, round int) (bench.Result, error) {
 			fmt.Fprintf(progress, "\r\033[K[%d/%d] %s on %s, round %d of %d", i+1, len(cases), s.Workload, s.Transport, round, o.rounds)
+			return server.Run(s)
 		})
 		fmt.Fprint(progress, "\r\033[K")
 		if err == nil {

@@ -39,6 +39,7 @@ func TestPipedOutputIsCSV(t *testing.T) {
 	require.Empty(t, stderr)
 	rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
 	require.NoError(t, err)
+	require.Equal(t, []string{"server_threads", "worst_rate", "cpu_us_per_message"}, rows[0][18:])
 	var got []string
 	for _, row := range rows {
 		got = append(got, strings.Join(row[:4], " "))
@@ -102,12 +103,13 @@ func TestHelpNamesEveryWorkload(t *testing.T) {
 func TestTableIsAligned(t *testing.T) {
 	var out bytes.Buffer
 	result := func(transport string, done int64) bench.Result {
-		return bench.Result{Spec: bench.Spec{Workload: "ping", Transport: transport, Size: 64, Conns: 1}, Done: done, Elapsed: time.Second}
+		spec := bench.Spec{Workload: "ping", Transport: transport, Size: 64, Conns: 1}
+		return bench.Result{Spec: spec, Done: done, Elapsed: time.Second, WorstRate: 900}
 	}
 	require.NoError(t, newTable(&out).print([]bench.Result{result("tcp", 1000), result("shm", 2_000_000)}))
 	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
 	require.Len(t, lines, 3)
-	require.True(t, strings.HasSuffix(lines[2], " 2000.00"), lines[2])
+	require.True(t, strings.HasSuffix(lines[2], " 2000.00        900"), lines[2])
 	for _, line := range lines {
 		assert.Len(t, []rune(line), len([]rune(lines[0])), line)
 	}

@@ -21,6 +21,10 @@ func RunIfChild() {
 		err = serveParent()
 	case "client":
 		err = clientForParent()
+	case "first-dial":
+		err = firstDialForParent()
+	case "busy":
+		err = burnForParent()
 	default:
 		return
 	}

@@ -23,6 +23,13 @@ type answer struct {
 	Error  string
 }
 
+func newAnswer(r Result, err error) answer {
+	if err != nil {
+		return answer{r, err.Error()}
+	}
+	return answer{Result: r}
+}
+
 func withClientGroup(spec Spec, address string, processes int, use func(runner) (Result, error)) (Result, error) {
 	var all clientGroup
 	for i := range processes {
@@ -78,9 +85,5 @@ func clientForParent() error {
 		}
 		return run()
 	})
-	a := answer{Result: r}
-	if err != nil {
-		a.Error = err.Error()
-	}
-	return answers.Encode(a)
+	return answers.Encode(newAnswer(r, err))
 }

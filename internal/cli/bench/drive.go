@@ -17,17 +17,12 @@ const timeEvery = 7
 // drive runs the clients side by side. If every is set, they send one message
 // in each such interval between them.
 func drive(clients []Client, spec Spec, every time.Duration) (Result, error) {
-	total := newResult(spec)
-	var (
-		running sync.WaitGroup
-		failed  firstError
-		over    atomic.Bool
-	)
+	var running sync.WaitGroup
+	var failed firstError
 	start := make(chan struct{})
-	loops := make([]loop, len(clients))
-	for i, c := range clients {
-		l := &loops[i]
-		*l = loop{client: c, limit: int64(spec.Messages), over: &over, latency: Histogram{}}
+	all := newLoops(clients, spec)
+	for i := range all.each {
+		l := &all.each[i]
 		running.Go(func() {
 			<-start
 			var err error
@@ -37,26 +32,50 @@ func drive(clients []Client, spec Spec, every time.Duration) (Result, error) {
 				err = l.flatOut()
 			}
 			if err == nil {
-				err = c.Finish()
+				err = l.client.Finish()
 			}
 			if failed.set(err); err != nil {
-				over.Store(true)
+				all.over.Store(true)
 			}
 		})
 	}
-	cgo, cpu, began := runtime.NumCgoCall(), usedCPU(), time.Now()
-	if spec.Duration > 0 {
-		defer time.AfterFunc(spec.Duration, func() { over.Store(true) }).Stop()
+	return all.measure(func() error {
+		close(start)
+		running.Wait()
+		return failed.err
+	})
+}
+
+// loops is all clients' parts of a run.
+type loops struct {
+	spec Spec
+	each []loop
+	over atomic.Bool
+}
+
+func newLoops(clients []Client, spec Spec) *loops {
+	all := &loops{spec: spec, each: make([]loop, len(clients))}
+	for i, c := range clients {
+		all.each[i] = loop{client: c, limit: int64(spec.Messages), over: &all.over, latency: Histogram{}}
 	}
-	close(start)
-	running.Wait()
+	return all
+}
+
+// measure calls run, which must return only when every loop has ended.
+func (all *loops) measure(run func() error) (Result, error) {
+	total := newResult(all.spec)
+	cgo, cpu, began := runtime.NumCgoCall(), usedCPU(), time.Now()
+	if all.spec.Duration > 0 {
+		defer time.AfterFunc(all.spec.Duration, func() { all.over.Store(true) }).Stop()
+	}
+	err := run()
 	elapsed, cpu := time.Since(began), usedCPU().minus(cpu)
-	for i := range loops {
-		l := &loops[i]
+	for i := range all.each {
+		l := &all.each[i]
 		total.merge(Result{Done: l.done, Least: l.done, Latency: l.latency, Began: began, Elapsed: elapsed})
 	}
 	total.ClientCPU, total.ClientCgoCalls = cpu, runtime.NumCgoCall()-cgo
-	return total, failed.err
+	return total, err
 }
 
 // A loop is one client's part of a run.
@@ -80,10 +99,16 @@ func (l *loop) flatOut() (err error) {
 			err = l.client.Do(uint64(l.done + 1))
 			continue
 		}
-		began := mono.Now()
-		err = l.client.Do(uint64(l.done + 1))
-		l.latency.add(mono.Now() - began)
+		err = l.timed()
 	}
+	return err
+}
+
+// timed sends the next message, and records its latency.
+func (l *loop) timed() error {
+	began := mono.Now()
+	err := l.client.Do(uint64(l.done + 1))
+	l.latency.add(mono.Now() - began)
 	return err
 }
 

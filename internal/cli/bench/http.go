@@ -25,7 +25,23 @@ func serveHTTP(ln net.Listener, s Spec) error {
 	return nil
 }
 
-// getter is an http.Client with one keep-alive connection.
+func newHTTPTransport(dial func() (net.Conn, error)) *http.Transport {
+	return &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return dial() }}
+}
+
+// openHTTP makes a client with one keep-alive connection.
+func openHTTP(dial func() (net.Conn, error), s Spec) (Client, error) {
+	return newGetter(newHTTPTransport(dial), s)
+}
+
+// openHTTPClose makes a client with a new connection for each request.
+func openHTTPClose(dial func() (net.Conn, error), s Spec) (Client, error) {
+	t := newHTTPTransport(dial)
+	t.DisableKeepAlives = true
+	return newGetter(t, s)
+}
+
+// getter is an http.Client that makes one request at a time.
 type getter struct {
 	client   http.Client
 	payload  Payload
@@ -33,11 +49,9 @@ type getter struct {
 	body     []byte
 }
 
-func openHTTP(dial func() (net.Conn, error), s Spec) (Client, error) {
+func newGetter(t *http.Transport, s Spec) (Client, error) {
 	g := &getter{payload: NewPayload(s.Size), body: make([]byte, s.Size+1)}
-	g.client.Transport = &http.Transport{
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return dial() },
-	}
+	g.client.Transport = t
 	for i := range g.requests {
 		var err error
 		if g.requests[i], err = http.NewRequest(http.MethodGet, "http://bench/"+strconv.Itoa(i), nil); err != nil {
@@ -53,6 +67,9 @@ func (g *getter) Do(i uint64) error {
 		return err
 	}
 	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return errors.New("the reply is " + resp.Status)
+	}
 	// The buffer is a byte too long, so that the read reaches the body's end.
 	n, err := io.ReadFull(resp.Body, g.body)
 	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {

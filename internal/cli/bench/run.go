@@ -44,6 +44,14 @@ func (r *Result) merge(o Result) {
 	r.ClientCPU = r.ClientCPU.plus(o.ClientCPU)
 }
 
+// append adds a run that followed r, without the time between them.
+func (r *Result) append(o Result) {
+	r.Done, r.Least, r.Elapsed = r.Done+o.Done, r.Least+o.Least, r.Elapsed+o.Elapsed
+	r.ClientCgoCalls += o.ClientCgoCalls
+	r.Latency.merge(o.Latency)
+	r.ClientCPU = r.ClientCPU.plus(o.ClientCPU)
+}
+
 // Rate returns messages a second.
 func (r Result) Rate() float64 { return float64(r.Done) / r.Elapsed.Seconds() }
 
@@ -134,9 +142,12 @@ type runner func() (Result, error)
 func (s *Server) hold(spec Spec, use func(runner) (Result, error)) (r Result, err error) {
 	opened, err := s.ask("open", spec)
 	if err == nil {
-		if n := min(Workloads[spec.Workload].Processes, spec.Conns); n > 0 {
-			r, err = withClientGroup(spec, opened.Address, n, use)
-		} else {
+		switch w := Workloads[spec.Workload]; {
+		case w.withClients != nil:
+			r, err = w.withClients(spec, opened.Address, use)
+		case w.Processes > 0:
+			r, err = withClientGroup(spec, opened.Address, min(w.Processes, spec.Conns), use)
+		default:
 			r, err = withClients(spec, opened.Address, use)
 		}
 		// The server's own complaint says more than the EOF that it caused.
@@ -172,8 +183,8 @@ func withClients(spec Spec, address string, use func(runner) (Result, error)) (R
 		}
 		clients[i] = c
 	}
-	if w.Beside != nil {
-		extra, err := w.Beside(func() (net.Conn, error) { return t.Dial(address) })
+	if w.Background != nil {
+		extra, err := w.Background(func() (net.Conn, error) { return t.Dial(address) })
 		if err != nil {
 			return Result{}, err
 		}

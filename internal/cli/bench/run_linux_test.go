@@ -3,6 +3,7 @@ package bench
 import (
 	"net"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -59,6 +60,37 @@ func TestAFallbackIsAnError(t *testing.T) {
 	defer ln.Close()
 	_, err = Transports["shm"].Dial(ln.Addr().String())
 	require.ErrorContains(t, err, "l5net:")
+}
+
+// These workloads dial by themselves, and not through withClients.
+func TestAFallbackFailsWorkloadsWithTheirOwnClients(t *testing.T) {
+	ln, err := listenTCP("127.0.0.1")
+	require.NoError(t, err)
+	defer ln.Close()
+	for workload, want := range map[string]string{"http-burst": "l5net:", "first-dial": "l5net:", "proxy": "502 Bad Gateway"} {
+		spec := Spec{Workload: workload, Transport: "shm", Size: 64, Conns: 2, Messages: 1}
+		_, err := Workloads[workload].withClients(spec, ln.Addr().String(), func(run runner) (Result, error) { return run() })
+		assert.ErrorContains(t, err, want, workload)
+	}
+}
+
+func TestHTTPCloseDialsForEachRequest(t *testing.T) {
+	ln, err := listenTCP("127.0.0.1")
+	require.NoError(t, err)
+	defer ln.Close()
+	spec := Spec{Size: 64}
+	go serveHTTP(ln, spec) //nolint:errcheck // it ends with the listener
+	var dials atomic.Int64
+	c, err := Workloads["http-close"].Open(func() (net.Conn, error) {
+		dials.Add(1)
+		return dialTCP(ln.Addr().String())
+	}, spec)
+	require.NoError(t, err)
+	defer c.Close()
+	for i := range uint64(3) {
+		require.NoError(t, c.Do(i))
+	}
+	assert.EqualValues(t, 3, dials.Load())
 }
 
 func TestWrongBytesAreAnError(t *testing.T) {

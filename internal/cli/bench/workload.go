@@ -43,8 +43,12 @@ type Workload struct {
 	// Open makes one of the run's clients.
 	Open func(dial func() (net.Conn, error), s Spec) (Client, error)
 
-	// Beside, if set, makes one more connection, which is not measured.
-	Beside func(dial func() (net.Conn, error)) (io.Closer, error)
+	// Background, if set, starts a load that is not measured.
+	Background func(dial func() (net.Conn, error)) (io.Closer, error)
+
+	// withClients, if set, replaces the function of that name, and so Open. It is
+	// for clients that are not independent connections of this process.
+	withClients func(spec Spec, address string, use func(runner) (Result, error)) (Result, error)
 }
 
 // A Client is one connection's traffic.
@@ -74,7 +78,7 @@ var Workloads = map[string]Workload{
 	},
 	"stalled": {
 		About: "ping beside one connection that is flooded and never read", Sizes: []int{64}, Conns: []int{31},
-		Serve: serveStalled, Open: openPing, Beside: flood,
+		Serve: serveStalled, Open: openPing, Background: flood,
 	},
 	"ycsb": {
 		About: "YCSB-C: Zipfian reads from a million rows of ten 100 B fields", Sizes: []int{rowSize}, Conns: []int{1, 32},
@@ -84,6 +88,18 @@ var Workloads = map[string]Workload{
 		About: "net/http with keep-alive; the size is the body's", Sizes: []int{64}, Conns: []int{1, 32},
 		Serve: serveHTTP, Open: openHTTP,
 	},
+	"http-burst": {
+		About: "net/http's default pool, with -conns requests at once, then a wait for all", Sizes: []int{64}, Conns: []int{32},
+		Serve: serveHTTP, withClients: withBursts,
+	},
+	"http-close": {
+		About: "net/http without keep-alive", Sizes: []int{64}, Conns: []int{1},
+		Serve: serveHTTP, Open: openHTTPClose,
+	},
+	"proxy": {
+		About: "plain TCP clients, a pooling ReverseProxy and the server: three processes", Sizes: []int{64}, Conns: []int{32},
+		Serve: serveHTTP, withClients: withProxy,
+	},
 	"paced": {
 		About: "1,000 pings a second, timed from when each was due", Sizes: []int{64}, Conns: []int{1},
 		Every: time.Millisecond, Serve: perConn(echo), Open: openPing,
@@ -91,6 +107,18 @@ var Workloads = map[string]Workload{
 	"dial": {
 		About: "dial, one ping, close", Sizes: []int{64}, Conns: []int{1},
 		Serve: perConn(echo), Open: openRedialer,
+	},
+	"first-dial": {
+		About: "dial and one ping, each time in a new process; its start is not timed", Sizes: []int{64}, Conns: []int{1},
+		Serve: perConn(echo), withClients: withFreshProcesses,
+	},
+	"busy-host": {
+		About: "ping beside a third process that is CPU-bound", Sizes: []int{64}, Conns: []int{1},
+		Serve: perConn(echo), Open: openPing, Background: startBusyProcess,
+	},
+	"busy-server": {
+		About: "ping with four CPU-bound goroutines in the server", Sizes: []int{64}, Conns: []int{1},
+		Serve: serveBusy, Open: openPing,
 	},
 	"bystander": {
 		About: "one plain TCP ping beside busy connections of the transport", Sizes: []int{64}, Conns: []int{4},

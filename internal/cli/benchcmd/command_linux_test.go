@@ -72,7 +72,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 	gone.Close()
 	for line, want := range map[string]string{
 		"-nope":                             "not defined: -nope",
-		"pong":                              `unknown workload "pong"; known: bystander, dial`,
+		"pong":                              `unknown workload "pong"; known: busy-host, busy-server, bystander`,
 		"-transports tcp,pigeon":            `unknown transport "pigeon"`,
 		"-sizes 0":                          `"0" is not a number from 1`,
 		"-sizes 9999999m":                   "is not a number from 1",

@@ -70,7 +70,7 @@ func parse(args []string, help io.Writer) (*options, error) {
 func describe(w io.Writer, flags *flag.FlagSet, workloads []string) {
 	fmt.Fprint(w, "usage: l5 bench [flags] [WORKLOAD...]\n\nPrints a table on a terminal, and CSV elsewhere.\n\nWorkloads (default: all):\n")
 	for _, name := range workloads {
-		fmt.Fprintf(w, "  %-9s %s\n", name, bench.Workloads[name].About)
+		fmt.Fprintf(w, "  %-11s %s\n", name, bench.Workloads[name].About)
 	}
 	fmt.Fprint(w, "\nFlags:\n")
 	flags.SetOutput(w)

@@ -55,7 +55,7 @@ func newCSV(w io.Writer) *output {
 }
 
 func newTable(w io.Writer) *output {
-	const format = "%-9s %-12s %8v %6v %10s %8s %8s %8s %8s %7s %10s"
+	const format = "%-11s %-12s %8v %6v %10s %8s %8s %8s %8s %7s %10s"
 	header := fmt.Sprintf(format, "workload", "transport", "size", "conns", "msgs/s", "p50", "p99", "p99.9", "CPU/msg", "× TCP", "worst/s")
 	return &output{w, header + "\n", func(r bench.Result, ratio float64) string {
 		whole := func(rate float64) string { return strconv.FormatFloat(rate, 'f', 0, 64) }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -10,8 +11,8 @@ import (
 // An alarm sleeps to the microsecond. An idle Go process rounds its own timers
 // up to a millisecond, which would drown the latencies of a paced run.
 type alarm struct {
-	fd   int
 	file *os.File
+	raw  syscall.RawConn
 }
 
 func newAlarm() (*alarm, error) {
@@ -19,16 +20,25 @@ func newAlarm() (*alarm, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("timerfd_create", err)
 	}
-	return &alarm{fd, os.NewFile(uintptr(fd), "alarm")}, nil
+	file := os.NewFile(uintptr(fd), "alarm")
+	raw, _ := file.SyscallConn() // it fails only for a nil file
+	return &alarm{file, raw}, nil
 }
 
+// sleep never reads the timer, since setting it clears it too. A read would wake
+// the runtime's monitor thread, and the transport would be charged for that.
 func (a *alarm) sleep(d time.Duration) {
-	var expirations [8]byte
-	if unix.TimerfdSettime(a.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil) != nil {
+	set := false
+	_ = a.raw.Read(func(fd uintptr) (done bool) { // it cannot fail while the file is open
+		if set {
+			return true
+		}
+		set = unix.TimerfdSettime(int(fd), 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil) == nil
+		return !set
+	})
+	if !set {
 		time.Sleep(d)
-		return
 	}
-	_, _ = a.file.Read(expirations[:]) // it cannot fail while the file is open
 }
 
 func (a *alarm) close() { a.file.Close() }

@@ -104,6 +104,10 @@ var Workloads = map[string]Workload{
 		About: "1,000 pings a second, timed from when each was due", Sizes: []int{64}, Conns: []int{1},
 		Every: time.Millisecond, Serve: perConn(echo), Open: openPing,
 	},
+	"paced-10k": {
+		About: "the same at 10,000 a second", Sizes: []int{64}, Conns: []int{1},
+		Every: 100 * time.Microsecond, Serve: perConn(echo), Open: openPing,
+	},
 	"dial": {
 		About: "dial, one ping, close", Sizes: []int{64}, Conns: []int{1},
 		Serve: perConn(echo), Open: openRedialer,

@@ -53,7 +53,7 @@ func read(in io.Reader) (cases []string, ratios map[string]map[string]float64, e
 	ratios = map[string]map[string]float64{}
 	for _, row := range rows[1:] {
 		ratio, err := strconv.ParseFloat(row[column], 64)
-		if err != nil || row[0] == "paced" { // its rate is fixed
+		if err != nil || strings.HasPrefix(row[0], "paced") { // its rate is fixed
 			continue
 		}
 		name := fmt.Sprintf("%s, %s B, %s conn.", row[0], row[2], row[3])

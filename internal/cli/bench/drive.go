@@ -108,7 +108,7 @@ func (l *loop) flatOut() (err error) {
 func (l *loop) timed() error {
 	began := mono.Now()
 	err := l.client.Do(uint64(l.done + 1))
-	l.latency.add(mono.Now() - began)
+	l.latency.Add(mono.Now() - began)
 	return err
 }
 
@@ -125,7 +125,7 @@ func (l *loop) paced(first, interval time.Duration) error {
 			clock.sleep(wait)
 		}
 		err = l.client.Do(uint64(l.done + 1))
-		l.latency.add(mono.Now() - due)
+		l.latency.Add(mono.Now() - due)
 	}
 	return err
 }

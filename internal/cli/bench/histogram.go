@@ -21,7 +21,8 @@ func middleOf(bucket int) time.Duration {
 	return time.Duration(bucket-shift<<mantissaBits)<<shift + 1<<shift/2
 }
 
-func (h Histogram) add(d time.Duration) { h[bucketOf(max(d, 0))]++ }
+// Add counts one sample.
+func (h Histogram) Add(d time.Duration) { h[bucketOf(max(d, 0))]++ }
 
 func (h Histogram) merge(other Histogram) {
 	for bucket, n := range other {

@@ -106,7 +106,7 @@ func TestHistogram(t *testing.T) {
 	h := Histogram{}
 	assert.Zero(t, h.Quantile(0.5))
 	for d := range time.Duration(1000) {
-		h.add((d + 1) * time.Microsecond)
+		h.Add((d + 1) * time.Microsecond)
 	}
 	assert.InEpsilon(t, 500*time.Microsecond, h.Quantile(0.5), 0.03)
 	assert.InEpsilon(t, 990*time.Microsecond, h.Quantile(0.99), 0.03)

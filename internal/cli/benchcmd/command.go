@@ -49,6 +49,11 @@ func (o *options) run(stdout, stderr io.Writer) error {
 			o.transports = []string{"tcp", "rdma"}
 		}
 	}
+	if o.beside.path != "" {
+		if err := o.beside.readHelp(); err != nil {
+			return err
+		}
+	}
 	cases := o.cases()
 	if len(cases) == 0 {
 		return errors.New("none of those transports can run those workloads")
@@ -61,6 +66,9 @@ func (o *options) run(stdout, stderr io.Writer) error {
 	for i, specs := range cases {
 		results, err := bench.Compare(specs, o.rounds, func(s bench.Spec, round int) (bench.Result, error) {
 			fmt.Fprintf(progress, "\r\033[K[%d/%d] %s on %s, round %d of %d", i+1, len(cases), s.Workload, s.Transport, round, o.rounds)
+			if s.Transport == besideTransport {
+				return o.beside.run(s)
+			}
 			return server.Run(s)
 		})
 		fmt.Fprint(progress, "\r\033[K")

@@ -17,6 +17,10 @@ import (
 
 func TestMain(m *testing.M) {
 	bench.RunIfChild()
+	if len(os.Args) > 1 && os.Args[1] == "bench" { // as an older build, for -beside
+		delete(bench.Workloads, "http-close")
+		os.Exit(Main(os.Args[2:], os.Stdout, os.Stderr))
+	}
 	os.Exit(m.Run())
 }
 
@@ -62,6 +66,36 @@ func TestConnectUsesARunningServer(t *testing.T) {
 	require.Contains(t, stdout, "\nstream,shm,65536,1,")
 }
 
+func TestBesideRunsTheWorkloadsThatBothKnow(t *testing.T) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	status, stdout, stderr := run("-duration 5ms -rounds 1 -transports tcp dial http-close -beside " + self)
+	require.Zero(t, status, stderr)
+	require.Contains(t, stdout, "\ndial,shm-beside,64,1,")
+	require.Contains(t, stdout, "\nhttp-close,tcp,")
+	require.NotContains(t, stdout, "http-close,shm-beside")
+}
+
+func TestParseRowInvertsTheCSV(t *testing.T) {
+	status, stdout, stderr := run("-duration 5ms -rounds 1 -transports tcp -sizes 64 ping")
+	require.Zero(t, status, stderr)
+	read := func(text string) [][]string {
+		rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+		require.NoError(t, err)
+		return rows
+	}
+	want := read(stdout)
+	var out strings.Builder
+	r := parseRow(bench.Spec{Workload: "ping", Transport: "tcp", Size: 64, Conns: 1}, want[0], want[1])
+	require.NoError(t, newCSV(&out).print([]bench.Result{r}))
+	got := read(out.String())
+	for i, column := range want[0] {
+		if !strings.Contains(column, "rate") && column != "cpu_us_per_message" { // these are derived
+			assert.Equal(t, want[1][i], got[1][i], column)
+		}
+	}
+}
+
 func TestMistakesGetOneLine(t *testing.T) {
 	taken, gone := listen(t), listen(t)
 	go func() {
@@ -79,6 +113,9 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"-conns ,":                          "the list is empty",
 		"-rounds 0":                         "must be above 0",
 		"-serve :0 -connect :1":             "not both",
+		"-beside l5 -connect :1":            "cannot go with",
+		"-beside /no/such/l5":               "no such file",
+		"-beside true":                      "not an l5 binary",
 		"-transports floor http":            "none of those transports",
 		"-connect " + gone.Addr().String():  "connection refused",
 		"-connect " + taken.Addr().String(): "is not an l5 bench server",

@@ -20,6 +20,7 @@ type options struct {
 	duration              time.Duration
 	rounds                int
 	serve, connect        string
+	beside                otherBuild
 }
 
 func parse(args []string, help io.Writer) (*options, error) {
@@ -39,6 +40,7 @@ func parse(args []string, help io.Writer) (*options, error) {
 	flags.IntVar(&o.rounds, "rounds", 3, "how often the transports take turns; the median round is reported")
 	flags.StringVar(&o.serve, "serve", "", "only serve, at this `address`, to anyone who can reach it")
 	flags.StringVar(&o.connect, "connect", "", "use the server at this `address` instead of starting one")
+	flags.StringVar(&o.beside.path, "beside", "", "give the l5 binary at this `path` a turn on shm, as "+besideTransport+", in the workloads that it has")
 
 	// Flags may follow workloads too.
 	for ; ; args = flags.Args()[1:] {
@@ -61,6 +63,8 @@ func parse(args []string, help io.Writer) (*options, error) {
 		return nil, errors.New("-duration and -rounds must be above 0")
 	case o.serve != "" && o.connect != "":
 		return nil, errors.New("give -serve to one end and -connect to the other, not both to one")
+	case o.beside.path != "" && o.serve+o.connect != "":
+		return nil, errors.New("-beside starts its own server, so it cannot go with -serve or -connect")
 	case o.workloads == nil:
 		o.workloads = workloads
 	}
@@ -132,6 +136,9 @@ func (o *options) cases() (all [][]bench.Spec) {
 					if w.RunsOn(t) {
 						specs = append(specs, bench.Spec{Workload: name, Transport: t, Size: size, Conns: n, Duration: o.duration})
 					}
+				}
+				if o.beside.knows(name) {
+					specs = append(specs, bench.Spec{Workload: name, Transport: besideTransport, Size: size, Conns: n, Duration: o.duration})
 				}
 				if specs != nil {
 					all = append(all, specs)

@@ -7,7 +7,7 @@ APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 APIDIFF := bin/apidiff-$(APIDIFF_VERSION)
 PLATFORMS := linux/amd64 linux/arm64 linux/386 darwin/arm64 windows/amd64
 
-.PHONY: test test-race test-rdma test-rdma-host test-ecosystem lint cross bench bench-rdma plot
+.PHONY: test test-race test-rdma test-rdma-host test-ecosystem lint cross bench bench-busy bench-rdma plot
 
 # Needs only Go and a C compiler. Tests that need root say so and skip.
 test:
@@ -99,19 +99,35 @@ cross:
 BENCH := bin/bench -rounds 5 -duration 300ms
 GOBENCH ?= .
 MORE := | tail -n +2
-bench: SHELL := bash
-bench: .SHELLFLAGS := -o pipefail -ec
+RENAME = $(MORE) | sed 's/,/ $(1),/'
+BUSY_TRANSPORTS := -transports tcp,shm,shm-nospin -sizes 64
+bench bench-busy: SHELL := bash
+bench bench-busy: .SHELLFLAGS := -o pipefail -ec
 bench:
 	$(GO) build -C ecosystem -o ../bin/bench ./bench
-	{ $(BENCH); \
+	{ $(BENCH) -transports tcp,unix,floor,shm,shm-nospin; \
 	$(BENCH) -sizes 64 -conns 32,1000 ping $(MORE); \
+	$(BENCH) $(BUSY_TRANSPORTS) -conns 8 dial $(MORE); \
 	$(BENCH) -transports tcp,plain-server,plain-client dial $(MORE); } | tee bin/results.csv
-	{ taskset -c 0 $(BENCH) -transports tcp,unix,shm -sizes 64 -conns 1 ping http $(MORE) | sed 's/,/ on one CPU,/'; \
-	GOMAXPROCS=1 $(BENCH) -transports tcp,unix,shm -sizes 64 -conns 1 ping http $(MORE) | sed 's/,/ with one P,/'; \
+	{ taskset -c 0 $(BENCH) -transports tcp,unix,shm -sizes 64 -conns 1 ping http $(call RENAME,on one CPU); \
+	taskset -c 0 $(BENCH) $(BUSY_TRANSPORTS) -conns 32 ping http $(call RENAME,on one CPU); \
+	GOMAXPROCS=1 $(BENCH) -transports tcp,unix,shm -sizes 64 -conns 1 ping http $(call RENAME,with one P); \
+	GOMAXPROCS=64 $(BENCH) $(BUSY_TRANSPORTS) -conns 32 http $(call RENAME,with 64 Ps); \
 	} | tee -a bin/results.csv
 	mv bin/results.csv docs/results.csv
 	$(MAKE) plot
 	$(GO) test -run '^$$' -bench $(GOBENCH) -benchtime 1x -timeout 0 ./internal/cli/bench
+
+# Only short-lived connections and scarce CPUs, in about three minutes. BENCHFLAGS
+# goes to every run, as in BENCHFLAGS='-beside /path/to/l5'.
+BUSY = bin/l5 bench $(BUSY_TRANSPORTS) -rounds 5 -duration 900ms $(BENCHFLAGS)
+bench-busy:
+	$(GO) build -o bin/l5 ./cmd/l5
+	@{ $(BUSY) -conns 1,8 dial; \
+	$(BUSY) http-burst http-close first-dial busy-host busy-server paced-10k proxy $(MORE); \
+	taskset -c 0 $(BUSY) -conns 32 ping http $(call RENAME,on one CPU); \
+	GOMAXPROCS=64 $(BUSY) -conns 32 http $(call RENAME,with 64 Ps); \
+	} | tee bin/busy.csv
 
 plot:
 	$(GO) run ./internal/tools/plot <docs/results.csv >docs/results.svg

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -8,7 +9,7 @@ import (
 	"runtime"
 )
 
-// withProxy makes this process a reverse proxy, whose pool can keep a connection
+// withProxy makes this process a reverse proxy, whose pool holds a connection
 // to the server for each client. The clients use plain TCP, from a third process:
 // in this one they would keep the scheduler busier than a real proxy's is.
 //
@@ -18,6 +19,9 @@ func withProxy(spec Spec, address string, use func(runner) (Result, error)) (Res
 	pool := newHTTPTransport(func() (net.Conn, error) { return Transports[spec.Transport].Dial(address) })
 	pool.MaxIdleConnsPerHost = spec.Conns
 	defer pool.CloseIdleConnections()
+	if err := fillPool(pool, spec.Conns); err != nil {
+		return Result{}, err
+	}
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "bench"})
 	proxy.Transport = pool
 
@@ -40,4 +44,21 @@ func withProxy(spec Spec, address string, use func(runner) (Result, error)) (Res
 			return r, err
 		})
 	})
+}
+
+// fillPool leaves n idle connections in pool, so that the run dials none. A reply
+// keeps its connection out of the pool until its body has been read.
+func fillPool(pool *http.Transport, n int) error {
+	client := http.Client{Transport: pool}
+	replies := make([]io.Reader, n)
+	for i := range replies {
+		resp, err := client.Get("http://bench/0")
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		replies[i] = resp.Body
+	}
+	_, err := io.Copy(io.Discard, io.MultiReader(replies...))
+	return err
 }

@@ -67,10 +67,10 @@ func TestAFallbackFailsWorkloadsWithTheirOwnClients(t *testing.T) {
 	ln, err := listenTCP("127.0.0.1")
 	require.NoError(t, err)
 	defer ln.Close()
-	for workload, want := range map[string]string{"http-burst": "l5net:", "first-dial": "l5net:", "proxy": "502 Bad Gateway"} {
+	for _, workload := range []string{"http-burst", "first-dial", "proxy"} {
 		spec := Spec{Workload: workload, Transport: "shm", Size: 64, Conns: 2, Messages: 1}
 		_, err := Workloads[workload].withClients(spec, ln.Addr().String(), func(run runner) (Result, error) { return run() })
-		assert.ErrorContains(t, err, want, workload)
+		assert.ErrorContains(t, err, "l5net:", workload)
 	}
 }
 

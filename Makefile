@@ -7,7 +7,7 @@ APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 APIDIFF := bin/apidiff-$(APIDIFF_VERSION)
 PLATFORMS := linux/amd64 linux/arm64 linux/386 darwin/arm64 windows/amd64
 
-.PHONY: test test-race test-rdma test-rdma-host test-ecosystem lint cross bench bench-busy bench-rdma plot
+.PHONY: test test-race test-rdma test-rdma-host test-ecosystem lint cross bench bench-targets bench-release bench-rdma plot
 
 # Needs only Go and a C compiler. Tests that need root say so and skip.
 test:
@@ -100,34 +100,62 @@ BENCH := bin/bench -rounds 5 -duration 300ms
 GOBENCH ?= .
 MORE := | tail -n +2
 RENAME = $(MORE) | sed 's/,/ $(1),/'
-BUSY_TRANSPORTS := -transports tcp,shm,shm-nospin -sizes 64
-bench bench-busy: SHELL := bash
-bench bench-busy: .SHELLFLAGS := -o pipefail -ec
+SPIN_TRANSPORTS := -transports tcp,shm,shm-nospin -sizes 64
+bench bench-targets bench-release: SHELL := bash
+bench bench-targets bench-release: .SHELLFLAGS := -o pipefail -ec
 bench:
 	$(GO) build -C ecosystem -o ../bin/bench ./bench
 	{ $(BENCH) -transports tcp,unix,floor,shm,shm-nospin; \
 	$(BENCH) -sizes 64 -conns 32,1000 ping $(MORE); \
-	$(BENCH) $(BUSY_TRANSPORTS) -conns 8 dial $(MORE); \
+	$(BENCH) $(SPIN_TRANSPORTS) -conns 8 dial $(MORE); \
 	$(BENCH) -transports tcp,plain-server,plain-client dial $(MORE); } | tee bin/results.csv
 	{ taskset -c 0 $(BENCH) -transports tcp,unix,shm -sizes 64 -conns 1 ping http $(call RENAME,on one CPU); \
-	taskset -c 0 $(BENCH) $(BUSY_TRANSPORTS) -conns 32 ping http $(call RENAME,on one CPU); \
+	taskset -c 0 $(BENCH) $(SPIN_TRANSPORTS) -conns 32 ping http $(call RENAME,on one CPU); \
 	GOMAXPROCS=1 $(BENCH) -transports tcp,unix,shm -sizes 64 -conns 1 ping http $(call RENAME,with one P); \
-	GOMAXPROCS=64 $(BENCH) $(BUSY_TRANSPORTS) -conns 32 http $(call RENAME,with 64 Ps); \
+	GOMAXPROCS=64 $(BENCH) $(SPIN_TRANSPORTS) -conns 32 http $(call RENAME,with 64 Ps); \
 	} | tee -a bin/results.csv
 	mv bin/results.csv docs/results.csv
 	$(MAKE) plot
 	$(GO) test -run '^$$' -bench $(GOBENCH) -benchtime 1x -timeout 0 ./internal/cli/bench
 
-# Only short-lived connections and scarce CPUs, in about three minutes. BENCHFLAGS
-# goes to every run, as in BENCHFLAGS='-beside /path/to/l5'.
-BUSY = bin/l5 bench $(BUSY_TRANSPORTS) -rounds 5 -duration 900ms $(BENCHFLAGS)
-bench-busy:
+# The next two targets print a table, and keep every column in a CSV file under bin.
+# They take ROUNDS, DURATION (of one turn) and BENCHFLAGS, as in BENCHFLAGS='-beside PATH'.
+ROUNDS ?= 5
+TURNS = -rounds $(ROUNDS) -duration $(DURATION) $(BENCHFLAGS)
+TABLE = cut -d, -f1-4,7-9,15,20-22 | while IFS=, read -ra row; do \
+	printf '%-16s %-19s %7s %11s %10s %10s %10s %12s %10s %18s %14s\n' "$${row[@]}"; done
+
+# Where l5net is hardest pressed to beat TCP: short-lived connections and scarce
+# CPUs. It takes about four minutes.
+TARGETS = bin/l5 bench $(SPIN_TRANSPORTS) $(TURNS)
+bench-targets: DURATION ?= 1200ms
+bench-targets:
 	$(GO) build -o bin/l5 ./cmd/l5
-	@{ $(BUSY) -conns 1,8 dial; \
-	$(BUSY) http-burst http-close first-dial busy-host busy-server paced-10k proxy $(MORE); \
-	taskset -c 0 $(BUSY) -conns 32 ping http $(call RENAME,on one CPU); \
-	GOMAXPROCS=64 $(BUSY) -conns 32 http $(call RENAME,with 64 Ps); \
-	} | tee bin/busy.csv
+	@{ $(TARGETS) -conns 1,8 dial; \
+	$(TARGETS) http-burst http-close first-dial busy-host busy-server $(MORE); \
+	taskset -c 0 $(TARGETS) -conns 32 ping http $(call RENAME,on one CPU); \
+	GOMAXPROCS=64 $(TARGETS) -conns 32 http $(call RENAME,with 64 Ps); \
+	$(TARGETS) paced-10k proxy $(MORE); \
+	} | tee bin/targets.csv | $(TABLE)
+
+# The rows of docs/performance.md, with this tree and the commit RELEASE taking turns.
+RELEASE ?= $(shell cat internal/tools/api/snapshot/commit)
+BESIDE = bin/bench -beside bin/bench-$(RELEASE) -transports tcp,shm $(TURNS)
+bench-release: DURATION ?= 300ms
+bench-release:
+	$(GO) build -C ecosystem -o ../bin/bench ./bench
+	tree=$$(mktemp -d); trap 'rm -rf "$$tree"' EXIT; git archive $(RELEASE) | tar -x -C "$$tree"; \
+	$(GO) build -C "$$tree/ecosystem" -trimpath -o "$(CURDIR)/bin/bench-$(RELEASE)" ./bench
+	@{ $(BESIDE) -sizes 64 -conns 1,32,1000 ping; \
+	$(BESIDE) -conns 1000 fanin $(MORE); \
+	$(BESIDE) -sizes 1MiB ping $(MORE); \
+	$(BESIDE) -conns 1 stream ycsb $(MORE); \
+	$(BESIDE) http fasthttp grpc $(MORE); \
+	taskset -c 0 $(BESIDE) -sizes 64 -conns 1 ping http $(call RENAME,on one CPU); \
+	GOMAXPROCS=1 $(BESIDE) -sizes 64 -conns 1 ping http $(call RENAME,with one P); \
+	$(BESIDE) -transports plain-server,plain-client dial $(MORE); \
+	$(BESIDE) paced bystander $(MORE); \
+	} | tee bin/release.csv | $(TABLE)
 
 plot:
 	$(GO) run ./internal/tools/plot <docs/results.csv >docs/results.svg

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"net"
 	"runtime"
 	"sync"
 )
@@ -9,7 +8,8 @@ import (
 // withBursts shares one http.Transport among spec.Conns clients. Its pool keeps
 // two idle connections, as by default, so each burst dials most of its own.
 func withBursts(spec Spec, address string, use func(runner) (Result, error)) (Result, error) {
-	pool := newHTTPTransport(func() (net.Conn, error) { return Transports[spec.Transport].Dial(address) })
+	d := dialer{transport: Transports[spec.Transport].lenient(), address: address}
+	pool := newHTTPTransport(d.dial)
 	defer pool.CloseIdleConnections()
 	clients := make([]Client, spec.Conns)
 	for i := range clients {
@@ -22,7 +22,7 @@ func withBursts(spec Spec, address string, use func(runner) (Result, error)) (Re
 		return Result{}, err
 	}
 	runtime.GC() // so that no run pays for the one before
-	return use(func() (Result, error) { return driveBursts(clients, spec) })
+	return use(func() (Result, error) { return d.counted(driveBursts(clients, spec)) })
 }
 
 // driveBursts sends one message on every client at once, waits for all, and

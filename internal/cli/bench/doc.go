@@ -3,5 +3,6 @@
 // runs it against the listener that the server opens for it.
 //
 // Every run checks the bytes that it moves and the transport that moves them.
-// A fallback is an error, never a result.
+// A fallback is an error, except in the workloads that dial for most messages:
+// those report the share of their connections that upgraded.
 package bench

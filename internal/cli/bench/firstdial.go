@@ -48,12 +48,12 @@ func firstDialForParent() error {
 	if err := json.NewDecoder(child.Parent{}).Decode(&j); err != nil {
 		return err
 	}
-	dial := func() (net.Conn, error) { return Transports[j.Spec.Transport].Dial(j.Address) }
+	d := dialer{transport: Transports[j.Spec.Transport].lenient(), address: j.Address}
 	clients := make([]Client, j.Spec.Conns)
 	for i := range clients {
-		clients[i] = &firstDialer{pinger{nil, NewPayload(j.Spec.Size), make([]byte, j.Spec.Size)}, dial}
+		clients[i] = &firstDialer{pinger{nil, NewPayload(j.Spec.Size), make([]byte, j.Spec.Size)}, d.dial}
 	}
-	r, err := drive(clients, Spec{Messages: 1}, 0)
+	r, err := d.counted(drive(clients, Spec{Messages: 1}, 0))
 	for _, c := range clients {
 		c.Close()
 	}

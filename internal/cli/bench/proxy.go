@@ -2,7 +2,6 @@ package bench
 
 import (
 	"io"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -16,7 +15,8 @@ import (
 // The rate and the latencies are the clients'. The client's CPU is the proxy's,
 // since that is the end which dials the transport.
 func withProxy(spec Spec, address string, use func(runner) (Result, error)) (Result, error) {
-	pool := newHTTPTransport(func() (net.Conn, error) { return Transports[spec.Transport].Dial(address) })
+	d := dialer{transport: Transports[spec.Transport], address: address}
+	pool := newHTTPTransport(d.dial)
 	pool.MaxIdleConnsPerHost = spec.Conns
 	defer pool.CloseIdleConnections()
 	if err := fillPool(pool, spec.Conns); err != nil {
@@ -41,7 +41,7 @@ func withProxy(spec Spec, address string, use func(runner) (Result, error)) (Res
 			cgo, cpu := runtime.NumCgoCall(), usedCPU()
 			r, err := run()
 			r.Spec, r.ClientCPU, r.ClientCgoCalls = spec, usedCPU().minus(cpu), runtime.NumCgoCall()-cgo
-			return r, err
+			return d.counted(r, err)
 		})
 	})
 }

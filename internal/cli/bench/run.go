@@ -3,7 +3,6 @@ package bench
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"runtime"
 	"slices"
 	"time"
@@ -24,6 +23,10 @@ type Result struct {
 	ClientCgoCalls       int64
 	Server               Holdings // at the end
 
+	// Upgrades includes the dials of the warm-up. Compare adds up all rounds', so
+	// that the median hides no fallback.
+	Upgrades Upgrades
+
 	// WorstRate is the lowest rate of all rounds. Only Compare sets it.
 	WorstRate float64
 }
@@ -39,6 +42,7 @@ func (r *Result) merge(o Result) {
 	r.Began = slices.MinFunc([]time.Time{r.Began, o.Began}, time.Time.Compare)
 	r.Elapsed = ended.Sub(r.Began)
 	r.Done, r.Least = r.Done+o.Done, min(r.Least, o.Least)
+	r.Upgrades = r.Upgrades.plus(o.Upgrades)
 	r.ClientCgoCalls += o.ClientCgoCalls
 	r.Latency.merge(o.Latency)
 	r.ClientCPU = r.ClientCPU.plus(o.ClientCPU)
@@ -47,6 +51,7 @@ func (r *Result) merge(o Result) {
 // append adds a run that followed r, without the time between them.
 func (r *Result) append(o Result) {
 	r.Done, r.Least, r.Elapsed = r.Done+o.Done, r.Least+o.Least, r.Elapsed+o.Elapsed
+	r.Upgrades = r.Upgrades.plus(o.Upgrades)
 	r.ClientCgoCalls += o.ClientCgoCalls
 	r.Latency.merge(o.Latency)
 	r.ClientCPU = r.ClientCPU.plus(o.ClientCPU)
@@ -86,6 +91,10 @@ func Compare(specs []Spec, rounds int, run func(s Spec, round int) (Result, erro
 		})
 		medians[i] = results[(rounds-1)/2]
 		medians[i].WorstRate = slices.MinFunc(results, byRate).Rate()
+		medians[i].Upgrades = Upgrades{}
+		for _, r := range results {
+			medians[i].Upgrades = medians[i].Upgrades.plus(r.Upgrades)
+		}
 	}
 	return medians, nil
 }
@@ -122,13 +131,17 @@ func (s *Server) runBystander(spec Spec) (Result, error) {
 	busy.Workload, plain.Workload, plain.Transport, plain.Conns = "ping", "ping", "tcp", 1
 	r, err := second.hold(busy, func(runBusy runner) (Result, error) {
 		return s.hold(plain, func(run runner) (Result, error) {
+			var load Result
 			failed := make(chan error)
 			go func() {
-				_, err := runBusy()
+				var err error
+				load, err = runBusy()
 				failed <- err
 			}()
 			r, err := run()
-			return r, cmp.Or(<-failed, err)
+			err = cmp.Or(<-failed, err)
+			r.Upgrades = load.Upgrades
+			return r, err
 		})
 	})
 	r.Spec = spec
@@ -142,7 +155,9 @@ type runner func() (Result, error)
 func (s *Server) hold(spec Spec, use func(runner) (Result, error)) (r Result, err error) {
 	opened, err := s.ask("open", spec)
 	if err == nil {
+		err = checkUpgrade(spec, opened.Address)
 		switch w := Workloads[spec.Workload]; {
+		case err != nil:
 		case w.withClients != nil:
 			r, err = w.withClients(spec, opened.Address, use)
 		case w.Processes > 0:
@@ -168,9 +183,10 @@ func withClients(spec Spec, address string, use func(runner) (Result, error)) (R
 	if err != nil {
 		return Result{}, err
 	}
+	d := dialer{transport: t, address: address}
 	clients := make([]Client, spec.Conns)
 	for i := range clients {
-		c, err := w.Open(func() (net.Conn, error) { return t.Dial(address) }, spec)
+		c, err := w.Open(d.dial, spec)
 		if err != nil {
 			return Result{}, err
 		}
@@ -184,12 +200,12 @@ func withClients(spec Spec, address string, use func(runner) (Result, error)) (R
 		clients[i] = c
 	}
 	if w.Background != nil {
-		extra, err := w.Background(func() (net.Conn, error) { return t.Dial(address) })
+		extra, err := w.Background(d.dial)
 		if err != nil {
 			return Result{}, err
 		}
 		defer extra.Close()
 	}
 	runtime.GC() // so that no run pays for the one before
-	return use(func() (Result, error) { return drive(clients, spec, w.Every) })
+	return use(func() (Result, error) { return d.counted(drive(clients, spec, w.Every)) })
 }

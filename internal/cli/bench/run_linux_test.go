@@ -3,6 +3,7 @@ package bench
 import (
 	"net"
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -41,17 +42,24 @@ func TestEveryWorkloadRuns(t *testing.T) {
 				assert.EqualValues(t, 40, r.Done)
 			}
 			assert.Positive(t, r.Latency.Quantile(0.5))
+			if strings.HasPrefix(transport, "shm") {
+				assert.Positive(t, r.Upgrades.Succeeded, "%s on %s", workload, transport)
+			} else {
+				assert.Zero(t, r.Upgrades, "%s on %s", workload, transport)
+			}
 		}
 	}
 }
 
 func TestCompareReportsTheMedianAndTheWorst(t *testing.T) {
 	medians, err := Compare([]Spec{{Workload: "ping"}}, 3, func(s Spec, round int) (Result, error) {
-		return Result{Spec: s, Done: []int64{30, 10, 20}[round-1], Elapsed: time.Second}, nil
+		done := []int64{30, 10, 20}[round-1]
+		return Result{Spec: s, Done: done, Elapsed: time.Second, Upgrades: Upgrades{Tried: 30, Succeeded: done}}, nil
 	})
 	require.NoError(t, err)
 	assert.EqualValues(t, 20, medians[0].Rate())
 	assert.EqualValues(t, 10, medians[0].WorstRate)
+	assert.Equal(t, Upgrades{Tried: 90, Succeeded: 60}, medians[0].Upgrades)
 }
 
 func TestAFallbackIsAnError(t *testing.T) {
@@ -62,15 +70,40 @@ func TestAFallbackIsAnError(t *testing.T) {
 	require.ErrorContains(t, err, "l5net:")
 }
 
-// These workloads dial by themselves, and not through withClients.
-func TestAFallbackFailsWorkloadsWithTheirOwnClients(t *testing.T) {
+// plainServer serves spec without l5net, so that every dial to it falls back.
+func plainServer(t *testing.T, spec Spec) (address string) {
 	ln, err := listenTCP("127.0.0.1")
 	require.NoError(t, err)
-	defer ln.Close()
-	for _, workload := range []string{"http-burst", "first-dial", "proxy"} {
+	t.Cleanup(func() { ln.Close() })
+	go Workloads[spec.Workload].Serve(ln, spec) //nolint:errcheck // it ends with the listener
+	return ln.Addr().String()
+}
+
+func runClients(spec Spec, address string) (Result, error) {
+	with := Workloads[spec.Workload].withClients
+	if with == nil {
+		with = withClients
+	}
+	return with(spec, address, func(run runner) (Result, error) { return run() })
+}
+
+func TestAFallbackFailsWorkloadsThatKeepTheirConnections(t *testing.T) {
+	for _, workload := range []string{"ping", "http", "proxy", "paced-10k", "busy-host"} {
 		spec := Spec{Workload: workload, Transport: "shm", Size: 64, Conns: 2, Messages: 1}
-		_, err := Workloads[workload].withClients(spec, ln.Addr().String(), func(run runner) (Result, error) { return run() })
+		_, err := runClients(spec, plainServer(t, spec))
 		assert.ErrorContains(t, err, "l5net:", workload)
+	}
+}
+
+func TestWorkloadsThatRedialCountFallbacks(t *testing.T) {
+	for _, workload := range []string{"dial", "first-dial", "http-burst", "http-close"} {
+		spec := Spec{Workload: workload, Transport: "shm", Size: 64, Conns: 2, Messages: 3}
+		address := plainServer(t, spec)
+		r, err := runClients(spec, address)
+		require.NoError(t, err, workload)
+		assert.Positive(t, r.Upgrades.Tried, workload)
+		assert.Zero(t, r.Upgrades.Succeeded, workload)
+		assert.ErrorContains(t, checkUpgrade(spec, address), "l5net:", workload)
 	}
 }
 

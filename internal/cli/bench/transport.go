@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -15,7 +16,16 @@ type Transport struct {
 	// Listen listens on host, at an address of its own choice.
 	Listen func(host string) (net.Listener, error)
 	Dial   func(address string) (net.Conn, error)
+
+	// withFallback is the same transport with TCP allowed too. Only those that
+	// upgrade have one.
+	withFallback *Transport
 }
+
+func (t Transport) upgrades() bool { return t.withFallback != nil }
+
+// lenient returns t, changed so that a fallback is no error.
+func (t Transport) lenient() Transport { return *cmp.Or(t.withFallback, &t) }
 
 // Transports has the baselines, and l5net held to each of its transports.
 var Transports = map[string]Transport{
@@ -50,7 +60,21 @@ func listenUnix(string) (net.Listener, error) { return net.Listen("unix", "@l5-b
 // upgraded is strict at both ends, so a fallback fails the dial. Both ends get spin
 // as their Config.Spin.
 func upgraded(t l5net.Transport, spin time.Duration) Transport {
-	config := l5net.Config{Transports: []l5net.Transport{t}, Spin: spin}
+	strict := configured(l5net.Config{Transports: []l5net.Transport{t}, Spin: spin})
+	lenient := configured(l5net.Config{Transports: []l5net.Transport{t, l5net.TCP}, Spin: spin})
+	lenient.withFallback = &lenient
+	return Transport{
+		Listen: strict.Listen,
+		Dial: func(address string) (net.Conn, error) {
+			c, err := strict.Dial(address)
+			return expect(t, c, err)
+		},
+		withFallback: &lenient,
+	}
+}
+
+// configured is l5net with config at both ends.
+func configured(config l5net.Config) Transport {
 	return Transport{
 		Listen: func(host string) (net.Listener, error) {
 			lc := l5net.ListenConfig{Config: config}
@@ -58,8 +82,7 @@ func upgraded(t l5net.Transport, spin time.Duration) Transport {
 		},
 		Dial: func(address string) (net.Conn, error) {
 			d := l5net.Dialer{Config: config}
-			c, err := d.Dial("tcp", address)
-			return expect(t, c, err)
+			return d.Dial("tcp", address)
 		},
 	}
 }

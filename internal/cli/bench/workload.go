@@ -32,6 +32,7 @@ type Workload struct {
 	Processes int           // spread the clients over so many processes
 	Every     time.Duration // send a message this often, instead of flat out
 	Bystander bool          // measure a plain TCP connection beside the traffic
+	Redials   bool          // it dials for most messages, so a fallback is counted and is no error
 
 	// Prepare, if set, runs at the server before it listens.
 	Prepare func()
@@ -90,11 +91,11 @@ var Workloads = map[string]Workload{
 	},
 	"http-burst": {
 		About: "net/http's default pool, with -conns requests at once, then a wait for all", Sizes: []int{64}, Conns: []int{32},
-		Serve: serveHTTP, withClients: withBursts,
+		Redials: true, Serve: serveHTTP, withClients: withBursts,
 	},
 	"http-close": {
 		About: "net/http without keep-alive", Sizes: []int{64}, Conns: []int{1},
-		Serve: serveHTTP, Open: openHTTPClose,
+		Redials: true, Serve: serveHTTP, Open: openHTTPClose,
 	},
 	"proxy": {
 		About: "plain TCP clients, a pooling ReverseProxy and the server: three processes", Sizes: []int{64}, Conns: []int{32},
@@ -105,16 +106,16 @@ var Workloads = map[string]Workload{
 		Every: time.Millisecond, Serve: perConn(echo), Open: openPing,
 	},
 	"paced-10k": {
-		About: "the same at 10,000 a second", Sizes: []int{64}, Conns: []int{1},
+		About: "paced, at 10,000 pings a second", Sizes: []int{64}, Conns: []int{1},
 		Every: 100 * time.Microsecond, Serve: perConn(echo), Open: openPing,
 	},
 	"dial": {
 		About: "dial, one ping, close", Sizes: []int{64}, Conns: []int{1},
-		Serve: perConn(echo), Open: openRedialer,
+		Redials: true, Serve: perConn(echo), Open: openRedialer,
 	},
 	"first-dial": {
 		About: "dial and one ping, each time in a new process; its start is not timed", Sizes: []int{64}, Conns: []int{1},
-		Serve: perConn(echo), withClients: withFreshProcesses,
+		Redials: true, Serve: perConn(echo), withClients: withFreshProcesses,
 	},
 	"busy-host": {
 		About: "ping beside a third process that is CPU-bound", Sizes: []int{64}, Conns: []int{1},
@@ -150,6 +151,9 @@ func (s Spec) resolve() (Workload, Transport, error) {
 	}
 	if s.Size < 1 || s.Size > MaxSize || s.Conns < 1 || s.Conns > MaxConns {
 		return w, t, fmt.Errorf("a run has 1 to %d connections and messages of 1 to %d bytes", MaxConns, MaxSize)
+	}
+	if w.Redials {
+		t = t.lenient()
 	}
 	return w, t, nil
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/l5net/l5/internal/cli/bench"
 )
@@ -66,7 +67,7 @@ func (o *options) run(stdout, stderr io.Writer) error {
 	for i, specs := range cases {
 		results, err := bench.Compare(specs, o.rounds, func(s bench.Spec, round int) (bench.Result, error) {
 			fmt.Fprintf(progress, "\r\033[K[%d/%d] %s on %s, round %d of %d", i+1, len(cases), s.Workload, s.Transport, round, o.rounds)
-			if s.Transport == besideTransport {
+			if strings.HasSuffix(s.Transport, besideSuffix) {
 				return o.beside.run(s)
 			}
 			return server.Run(s)

@@ -15,11 +15,20 @@ import (
 	"github.com/l5net/l5/internal/cli/bench"
 )
 
+// olderBuild makes the test binary stand in for an older build, under the
+// subcommand that is its value.
+const olderBuild = "L5_TEST_OLDER_BUILD"
+
 func TestMain(m *testing.M) {
 	bench.RunIfChild()
-	if len(os.Args) > 1 && os.Args[1] == "bench" { // as an older build, for -beside
+	if subcommand, ok := os.LookupEnv(olderBuild); ok {
 		delete(bench.Workloads, "http-close")
-		os.Exit(Main(os.Args[2:], os.Stdout, os.Stderr))
+		delete(bench.Transports, "shm-nospin")
+		args, ok := strings.CutPrefix(strings.Join(os.Args[1:], " "), subcommand)
+		if !ok {
+			os.Exit(2)
+		}
+		os.Exit(Main(strings.Fields(args), os.Stdout, os.Stderr))
 	}
 	os.Exit(m.Run())
 }
@@ -43,12 +52,15 @@ func TestPipedOutputIsCSV(t *testing.T) {
 	require.Empty(t, stderr)
 	rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
 	require.NoError(t, err)
-	require.Equal(t, []string{"server_threads", "worst_rate", "cpu_us_per_message"}, rows[0][18:])
+	require.Equal(t, []string{"server_threads", "worst_rate", "cpu_us_per_message", "upgraded_share"}, rows[0][18:])
 	var got []string
 	for _, row := range rows {
 		got = append(got, strings.Join(row[:4], " "))
 		if row[1] == "tcp" {
 			assert.Equal(t, "1.00", row[14])
+		}
+		if row[1] != "transport" {
+			assert.Equal(t, map[string]string{"shm": "1.0000"}[row[1]], row[21])
 		}
 	}
 	require.Equal(t, []string{
@@ -66,18 +78,25 @@ func TestConnectUsesARunningServer(t *testing.T) {
 	require.Contains(t, stdout, "\nstream,shm,65536,1,")
 }
 
-func TestBesideRunsTheWorkloadsThatBothKnow(t *testing.T) {
+func TestBesideRunsWhatBothBuildsKnow(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	status, stdout, stderr := run("-duration 5ms -rounds 1 -transports tcp dial http-close -beside " + self)
-	require.Zero(t, status, stderr)
-	require.Contains(t, stdout, "\ndial,shm-beside,64,1,")
-	require.Contains(t, stdout, "\nhttp-close,tcp,")
-	require.NotContains(t, stdout, "http-close,shm-beside")
+	for _, subcommand := range []string{"bench", ""} {
+		t.Setenv(olderBuild, subcommand)
+		status, stdout, stderr := run("-duration 5ms -rounds 1 -transports shm,shm-nospin dial http-close -beside " + self)
+		require.Zero(t, status, stderr)
+		var got []string
+		for line := range strings.Lines(stdout) {
+			got = append(got, strings.Join(strings.Split(line, ",")[:2], " "))
+		}
+		require.Equal(t, []string{
+			"workload transport", "dial shm", "dial shm-beside", "dial shm-nospin", "http-close shm", "http-close shm-nospin",
+		}, got)
+	}
 }
 
 func TestParseRowInvertsTheCSV(t *testing.T) {
-	status, stdout, stderr := run("-duration 5ms -rounds 1 -transports tcp -sizes 64 ping")
+	status, stdout, stderr := run("-duration 5ms -rounds 1 -transports shm -sizes 64 ping")
 	require.Zero(t, status, stderr)
 	read := func(text string) [][]string {
 		rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
@@ -86,7 +105,7 @@ func TestParseRowInvertsTheCSV(t *testing.T) {
 	}
 	want := read(stdout)
 	var out strings.Builder
-	r := parseRow(bench.Spec{Workload: "ping", Transport: "tcp", Size: 64, Conns: 1}, want[0], want[1])
+	r := parseRow(bench.Spec{Workload: "ping", Transport: "shm", Size: 64, Conns: 1}, want[0], want[1])
 	require.NoError(t, newCSV(&out).print([]bench.Result{r}))
 	got := read(out.String())
 	for i, column := range want[0] {
@@ -141,12 +160,13 @@ func TestTableIsAligned(t *testing.T) {
 	var out bytes.Buffer
 	result := func(transport string, done int64) bench.Result {
 		spec := bench.Spec{Workload: "ping", Transport: transport, Size: 64, Conns: 1}
-		return bench.Result{Spec: spec, Done: done, Elapsed: time.Second, WorstRate: 900}
+		upgrades := bench.Upgrades{Tried: done, Succeeded: done - 1}
+		return bench.Result{Spec: spec, Done: done, Elapsed: time.Second, WorstRate: 900, Upgrades: upgrades}
 	}
 	require.NoError(t, newTable(&out).print([]bench.Result{result("tcp", 1000), result("shm", 2_000_000)}))
 	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
 	require.Len(t, lines, 3)
-	require.True(t, strings.HasSuffix(lines[2], " 2000.00        900"), lines[2])
+	require.True(t, strings.HasSuffix(lines[2], " 2000.00        900   99.99%"), lines[2])
 	for _, line := range lines {
 		assert.Len(t, []rune(line), len([]rune(lines[0])), line)
 	}

@@ -40,7 +40,7 @@ func parse(args []string, help io.Writer) (*options, error) {
 	flags.IntVar(&o.rounds, "rounds", 3, "how often the transports take turns; the median round is reported")
 	flags.StringVar(&o.serve, "serve", "", "only serve, at this `address`, to anyone who can reach it")
 	flags.StringVar(&o.connect, "connect", "", "use the server at this `address` instead of starting one")
-	flags.StringVar(&o.beside.path, "beside", "", "give the l5 binary at this `path` a turn on shm, as "+besideTransport+", in the workloads that it has")
+	flags.StringVar(&o.beside.path, "beside", "", "give the l5 binary at this `path` a turn after each of ours that it can run, as TRANSPORT"+besideSuffix)
 
 	// Flags may follow workloads too.
 	for ; ; args = flags.Args()[1:] {
@@ -133,12 +133,15 @@ func (o *options) cases() (all [][]bench.Spec) {
 			for _, n := range conns {
 				var specs []bench.Spec
 				for _, t := range o.transports {
-					if w.RunsOn(t) {
-						specs = append(specs, bench.Spec{Workload: name, Transport: t, Size: size, Conns: n, Duration: o.duration})
+					if !w.RunsOn(t) {
+						continue
 					}
-				}
-				if o.beside.knows(name) {
-					specs = append(specs, bench.Spec{Workload: name, Transport: besideTransport, Size: size, Conns: n, Duration: o.duration})
+					spec := bench.Spec{Workload: name, Transport: t, Size: size, Conns: n, Duration: o.duration}
+					specs = append(specs, spec)
+					if o.beside.knows(name, t) {
+						spec.Transport += besideSuffix
+						specs = append(specs, spec)
+					}
 				}
 				if specs != nil {
 					all = append(all, specs)

@@ -24,6 +24,7 @@ type attempts struct {
 	mu       sync.Mutex
 	made     []attempt
 	finished bool // the loser of a race can still be starting
+	knocked  bool // at a listener of ours
 }
 
 type attempt struct {
@@ -104,7 +105,7 @@ func (a *attempts) knock(ctx context.Context, socket syscall.RawConn, target net
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.finished {
-		a.made = append(a.made, attempt{wire.Canonical(target), knock, why})
+		a.made, a.knocked = append(a.made, attempt{wire.Canonical(target), knock, why}), a.knocked || knock != nil
 	} else if knock != nil {
 		knock.Withdraw()
 	}

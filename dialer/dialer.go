@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/l5net/l5/internal/handshake"
@@ -34,7 +35,9 @@ func Dial(ctx context.Context, d net.Dialer, config negotiate.Config, network, a
 		defer cancel()
 		for tries, retry := 0, true; retry && tries < maxKnocks; tries++ {
 			r, err := upgrade(ctx, d, plan, network, address)
-			if err != nil {
+			if reason = r.Reason; err != nil && r.Retry {
+				continue
+			} else if err != nil {
 				return nil, err
 			}
 			c, err := plan.Finish("dial", r)
@@ -56,7 +59,8 @@ func upgrade(ctx context.Context, d net.Dialer, plan setup.Plan, network, addres
 	tcp, err := a.dial(ctx, d, network, address)
 	knock, reason := a.finish(tcp)
 	if err != nil || knock == nil {
-		return handshake.Result{Conn: tcp, Reason: reason}, err
+		// A dial that was held up can find its connection claimed and closed already.
+		return handshake.Result{Conn: tcp, Reason: reason, Retry: a.knocked && errors.Is(err, syscall.ECONNRESET)}, err
 	}
 	var r handshake.Result
 	mono.OutsideContext(ctx, func(ctx context.Context) { r = knock.Upgrade(ctx, tcp, network) })

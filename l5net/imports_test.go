@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/setup", "shmconn", "unixconn", "rdmaconn"},
 	{"internal/discover"},
 	{"internal/handshake"},
-	{"internal/stream"},
+	{"internal/peering", "internal/stream"},
 	{"internal/budget", "internal/link", "internal/rdma/verbs", "internal/spin"},
 	{"internal/expiring", "internal/rdma/...", "internal/reason", "internal/ring", "internal/sys/...", "internal/wire"},
 }

@@ -147,6 +147,6 @@ func TestNothingIsInheritedOrNamed(t *testing.T) {
 	require.Contains(t, string(maps), "/memfd:l5net")
 	require.NotContains(t, string(maps), "/dev/shm")
 	for _, target := range descriptors(t, os.Getpid()) {
-		require.NotRegexp(t, "/dev/shm|memfd:l5net", target)
+		require.NotContains(t, target, "/dev/shm")
 	}
 }

@@ -6,14 +6,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/mono"
 )
-
-// backlog bounds the connections taken from the kernel ahead of Accept.
-const backlog = 1024
-
-var errBacklog = reason.ErrLimit.With("too many connections wait for Accept")
 
 func (l *listener) Accept() (c net.Conn, err error) {
 	l.run(func() { c, err = l.accept() })
@@ -116,6 +110,7 @@ func (l *listener) notify() {
 // The caller holds l.mu.
 func (l *listener) advance() {
 	l.changed.Broadcast()
+	l.countQueue()
 	if l.phase == draining && l.drained() {
 		l.phase = closed
 		l.stopTimer()
@@ -125,9 +120,11 @@ func (l *listener) advance() {
 	}
 	hidden := l.hiddenFromPoller() // asked first, since it may take in a knock
 	knocked := l.door != nil && l.door.Pending()
-	if knocked && len(l.queue) >= backlog {
-		l.door.DeclineAll(errBacklog)
-		knocked = false
+	if knocked {
+		if why := l.whyFull(); why != nil {
+			l.door.DeclineAll(why)
+			knocked = false
+		}
 	}
 	knocked = knocked && l.waiting == 0 && !l.shared()
 	if hidden {

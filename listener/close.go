@@ -75,6 +75,7 @@ func (l *listener) abandon() {
 	l.endSetUps()
 	unaccepted := l.queue
 	l.queue = nil
+	l.countQueue()
 	l.changed.Broadcast()
 	l.mu.Unlock()
 	for _, e := range unaccepted {

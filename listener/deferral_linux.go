@@ -35,7 +35,7 @@ func (d *deferral) takeOver(door discover.Door, socket syscall.Conn) {
 func (l *listener) withhold(plain handshake.Result) bool {
 	wait := time.Duration(l.deferral.wait.Load())
 	tcp, bare := plain.Conn.(*net.TCPConn)
-	if wait == 0 || !bare || l.deferral.withheld >= maxWithheld || sock.Readable(tcp) || budget.Descriptors.Take(1) != nil {
+	if wait == 0 || !bare || l.deferral.withheld >= maxWithheld || sock.Readable(tcp) || budget.Descriptors.Left() < 1 {
 		return false
 	}
 	l.deferral.withheld++
@@ -47,7 +47,6 @@ func (l *listener) withhold(plain handshake.Result) bool {
 	}, func() {
 		silent = false
 		l.deferral.withheld--
-		budget.Descriptors.Add(-1)
 	})
 	return true
 }

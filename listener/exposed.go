@@ -49,6 +49,7 @@ func (l *listener) mark(flag *bool) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		*flag = true
+		l.server.Peerings.SetAlone(false) // the caller can start a sibling
 		l.retractPlaceholder()
 		l.advance()
 	})

@@ -104,16 +104,16 @@ func (l *listener) acceptInner() (c net.Conn, addresses wire.Knock, err error) {
 // admit queues a connection that a fetch has brought, or starts its set-up. It
 // releases l.mu for the application's callbacks.
 func (l *listener) admit(c net.Conn, addresses wire.Knock) {
-	plain := handshake.Result{Conn: c, Reason: l.noDoor}
+	r := handshake.Result{Conn: c, Reason: l.noDoor}
 	if l.door != nil {
 		var inSetUp bool
-		if plain, inSetUp = l.match(c, addresses); inSetUp {
+		if r, inSetUp = l.match(c, addresses); inSetUp {
 			return
 		}
 	}
 	l.fetch.finishing = true
 	l.changed.Broadcast()
-	l.unlocked(func() { c, _ = l.plan.Finish("accept", plain) })
+	l.unlocked(func() { c, _ = l.plan.Finish("accept", r) })
 	switch {
 	case c == nil:
 	case l.phase == closed:

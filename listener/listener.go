@@ -10,7 +10,7 @@
 //	      │ fetch: one at a time, for a waiting Accept or a pending knock
 //	      ▼
 //	    match ─── a knock, a declared peer, or TCP_DEFER_ACCEPT ───┐
-//	      │ plain                                                  ▼
+//	      │ plain, or announced in a peering                       ▼
 //	      │                               in set-up, on a goroutine of its own
 //	      ▼                                  │ upgraded, or plain  │ broken off
 //	    ready ◀──────────────────────────────┘                     ▼
@@ -38,6 +38,7 @@ import (
 
 	"github.com/l5net/l5/internal/discover"
 	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/wire"
@@ -109,6 +110,7 @@ type listener struct {
 	timer    *time.Timer // for the deadline, and then for draining
 	waiting  int         // calls inside Accept
 	queue    queue
+	counted  int // the queue's part of the budget of descriptors
 
 	fetch   fetchState
 	failure error // of a fetch, for the next Accept
@@ -130,7 +132,10 @@ func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *li
 	l.tcp, _ = inner.(*net.TCPListener)
 	l.changed.L = &l.mu
 	l.bubbled = mono.InBubble() && (l.tcp == nil || plan.CallsBack())
-	l.server = handshake.ServerConfig{Config: &plan.Discovery().Config, Network: network, Refusal: new(atomic.Pointer[error]), OnStall: l.notify}
+	l.server = handshake.ServerConfig{
+		Config: &plan.Discovery().Config, Network: network,
+		Peerings: new(peering.Set), Refusal: new(atomic.Pointer[error]), OnStall: l.notify,
+	}
 	mono.Outside(func() { // Done makes a channel, which must belong to no bubble
 		l.ctx, l.endSetUps = context.WithCancel(context.Background())
 		l.server.Closing, l.beginClosing = context.WithCancel(context.Background())
@@ -138,11 +143,12 @@ func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *li
 		l.server.Closing.Done()
 	})
 	l.run(func() {
-		door, noDoor := plan.Discovery().OpenDoor(inner, eventLock{l}, l.server.Refusal)
+		door, noDoor := plan.Discovery().OpenDoor(inner, eventLock{l}, l.server)
 		c, hasSocket := inner.(syscall.Conn)
 		if door != nil && hasSocket {
 			l.ownPort = reusesPort(c)
 			l.deferral.takeOver(door, c)
+			l.server.Peerings.SetAlone(!foreign && !l.ownPort)
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()

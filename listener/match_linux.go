@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -16,7 +17,7 @@ var (
 	errBypassed = reason.ErrUnsupported.With("the listener's application uses its connections' descriptors for data, as an event loop does")
 )
 
-// match starts c's set-up if it needs one, and otherwise returns it as plain.
+// match starts c's set-up if it needs one, and otherwise returns its result.
 //
 // A knock names its connection by the two addresses. Earlier connections with the
 // same addresses can still wait in the kernel's queue, and are dead, since only one
@@ -24,20 +25,39 @@ var (
 // connection that passed for plain. The door passes over those that are known to be
 // dead, but one that dies only after its claim cannot be known. So while a claim's
 // hello is due, the next connection with its addresses is guarded.
-func (l *listener) match(c net.Conn, addresses wire.Knock) (plain handshake.Result, inSetUp bool) {
+func (l *listener) match(c net.Conn, addresses wire.Knock) (r handshake.Result, inSetUp bool) {
+	var why error
+	if l.phase == open {
+		var slot *peering.Slot
+		if slot, why = l.door.Claim(c, addresses, l.waiting == 0); slot != nil {
+			r = handshake.Resumed(l.server.Config, slot, c, l.server.Network)
+			r.OnBypass = l.onBypass()
+			return r, false
+		}
+	}
 	k, mayBeOurs := l.door.Take(c, addresses), !handshake.IsLayer(c)
 	switch {
 	case k.Conn != nil, mayBeOurs && l.plan.Discovery().Declares(addresses.Source.Addr()):
 		l.startHandshake(c, k)
-		return plain, true
+		return r, true
 	case mayBeOurs && l.hellosDue[addresses] > 0:
 		if !handshake.IsDead(c, addresses) {
 			delete(l.hellosDue, addresses)
 		}
 		return handshake.Result{Conn: handshake.Guard(c), Reason: errReused}, false
 	}
-	plain = handshake.Result{Conn: c, Reason: l.door.WhyNoKnock(addresses)}
-	return plain, l.withhold(plain)
+	if why == nil {
+		why = l.door.WhyNoKnock(addresses)
+	}
+	r = handshake.Result{Conn: c, Reason: why}
+	return r, l.withhold(r)
+}
+
+// onBypass returns a Result's OnBypass. An application that bypasses one connection
+// will bypass the next.
+func (l *listener) onBypass() func() {
+	refusal := l.server.Refusal // a connection must not keep l, and the application's values, alive
+	return func() { refusal.Store(&errBypassed) }
 }
 
 // startHandshake takes over k, which is zero for a declared peer.
@@ -49,11 +69,9 @@ func (l *listener) startHandshake(c net.Conn, k handshake.SideChannel) {
 		l.hellosDue[k.Message]++
 	}
 	h, helloDue := handshake.NewServer(l.server, c, k), false
-	refusal := l.server.Refusal // a connection must not keep l, and the application's values, alive
 	l.startSetUp(h.Stalled, func() (r handshake.Result) {
 		r, helloDue = h.Run(l.ctx)
-		// An application that bypasses one connection will bypass the next.
-		r.OnBypass = func() { refusal.Store(&errBypassed) }
+		r.OnBypass = l.onBypass()
 		return r
 	}, func() {
 		if k.Conn != nil && !helloDue {

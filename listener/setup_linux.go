@@ -14,6 +14,7 @@ func (l *listener) startSetUp(stalled func() bool, wait func() handshake.Result,
 	e := &entry{stalled: stalled}
 	if l.phase != closed {
 		l.queue = append(l.queue, e)
+		l.countQueue()
 	}
 	l.setUps++
 	l.unreported++

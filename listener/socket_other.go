@@ -30,3 +30,7 @@ func (*listener) match(net.Conn, wire.Knock) (handshake.Result, bool) {
 }
 
 func queued(*net.TCPListener) int { return 0 }
+
+func (l *listener) countQueue() { l.counted = len(l.queue) }
+
+func (*listener) whyFull() error { return nil }

@@ -3,6 +3,8 @@ package shmconn
 import (
 	"math/rand/v2"
 	"os"
+	"regexp"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -15,9 +17,15 @@ import (
 
 // rings returns how many have reached e and are not drained.
 func rings(t *testing.T, e end) int {
-	n, err := unix.IoctlGetInt(e.link.bell.fd, unix.SIOCINQ)
+	n, err := unix.IoctlGetInt(e.bell, unix.SIOCINQ)
 	require.NoError(t, err)
 	return n
+}
+
+// isParked reports whether a call waits at a peering's socket.
+func isParked() bool {
+	stacks := make([]byte, 1<<20)
+	return regexp.MustCompile(`\[IO wait.*\n(.+\n)*.*peering\.`).Match(stacks[:runtime.Stack(stacks, true)])
 }
 
 func TestNoRingWhileNobodySleeps(t *testing.T) {
@@ -28,8 +36,11 @@ func TestNoRingWhileNobodySleeps(t *testing.T) {
 	}
 	require.Zero(t, rings(t, a)+rings(t, b))
 
-	b.link.Arm(link.Read)
-	transfer(t, a, b, 64)
+	read := start(b.Read, 1)
+	await(t, b.link.sleeping[link.Read])
+	require.Eventually(t, isParked, time.Minute, time.Millisecond)
+	send(t, a, payload(1))
+	require.NoError(t, await(t, read))
 	transfer(t, a, b, 64)
 	require.Equal(t, 1, rings(t, b))
 }
@@ -40,7 +51,7 @@ func TestBothDirectionsParkedLoseNoWakeUp(t *testing.T) {
 	const rounds, piece = 5000, 32 << 10
 	a, b := pair(t)
 	a.link.mustPark = true
-	require.NoError(t, unix.SetsockoptInt(b.link.bell.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1)) // the smallest
+	require.NoError(t, unix.SetsockoptInt(b.bell, unix.SOL_SOCKET, unix.SO_SNDBUF, 1)) // the smallest
 	send(t, a, make([]byte, capacity))
 
 	done := [2]chan error{make(chan error, 2*rounds), make(chan error, 2*rounds)}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/sys/mono"
@@ -24,8 +25,7 @@ var (
 
 // conn implements link.Link.
 type conn struct {
-	mem  []byte
-	bell bell
+	slot *peering.Slot
 	rx   ring.Reader // the Read call's; others only load its atomic state
 
 	_ [64]byte // a reader and a writer often run on different CPUs
@@ -39,15 +39,27 @@ type conn struct {
 	trim     trimmer
 }
 
+// newConn takes over an open slot.
+func newConn(slot *peering.Slot) *conn {
+	c := &conn{slot: slot, probed: mono.Now()}
+	c.tx, c.rx = slot.Rings()
+	c.trim.out, c.trim.in = slot.Memory()
+	c.rx.OnFarRead(memfd.TableStart(c.trim.in), func() { c.schedule() })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.noteSpread() // the slot's last connection may have left pages
+	return c
+}
+
 func (c *conn) Attach(func(link.Dir)) link.Profile {
-	return link.Profile{Bells: [2]link.Bell{&c.bell, &c.bell}, IgnoresTCP: true}
+	return link.Profile{Bells: [2]link.Bell{c.slot.Bell(link.Read), c.slot.Bell(link.Write)}, IgnoresTCP: true}
 }
 
 // peerState returns how the peer has ended, and whether its socket is closed.
 // A peer stores its end before it closes the socket, so the loads go the other
 // way round: else a reset could pass for a death, which reads as EOF.
 func (c *conn) peerState() (end ring.End, dead bool) {
-	dead = c.bell.dead.Load()
+	dead = c.slot.Dead()
 	return c.rx.End(), dead
 }
 
@@ -76,11 +88,11 @@ func (c *conn) TryDrain(drain func([]byte) int) (int, error) {
 func (c *conn) readResult(n int, err error, end ring.End, dead bool) (int, error) {
 	switch {
 	case n > 0:
-		c.bell.moved()
+		c.slot.Moved()
 		return n, nil
 	case err != nil:
 		return 0, errIndex
-	case dead && c.bell.flooded.Load():
+	case dead && c.slot.Flooded():
 		return 0, errFlood
 	case isReset(end):
 		return 0, link.ErrReset
@@ -124,7 +136,7 @@ func (c *conn) Push(p []byte) (int, error) { return c.TryWrite(p) }
 
 func (c *conn) wrote(n int, err error) (int, error) {
 	if n > 0 {
-		c.bell.moved()
+		c.slot.Moved()
 	}
 	if c.tx.Spread() > c.trim.above {
 		c.noteSpread()
@@ -142,12 +154,12 @@ func (c *conn) refusal() error {
 		c.progress = progress
 	} else if now := mono.Now(); now-c.probed > probeEvery {
 		c.probed = now
-		c.bell.probe()
+		c.slot.HungUp()
 	}
 	switch gone, end := c.peerGone(); {
 	case !gone:
 		return nil
-	case c.bell.flooded.Load():
+	case c.slot.Flooded():
 		return errFlood
 	case isReset(end), end == 0 && c.tx.Free() == 0:
 		return link.ErrReset
@@ -159,14 +171,13 @@ func (c *conn) refusal() error {
 
 func (c *conn) Ready(d link.Dir) bool {
 	if d == link.Read {
-		return c.rx.Poll() || c.rx.End() != 0 || c.bell.dead.Load()
+		return c.rx.Poll() || c.rx.End() != 0 || c.slot.Dead()
 	}
 	gone, _ := c.peerGone()
 	return gone || c.tx.Free() > 0
 }
 
 func (c *conn) Arm(d link.Dir) {
-	c.bell.arms.Add(1)
 	if d == link.Read {
 		c.rx.WantData()
 	} else {
@@ -191,8 +202,6 @@ func (c *conn) Close(abort bool) {
 	} else {
 		c.tx.SetEnd(ring.Closed | ring.Finished)
 	}
-	c.bell.Close()
 	c.stopTrimming()
-	memfd.Unmap(c.mem)
-	release()
+	c.slot.Release(c.tx)
 }

@@ -16,19 +16,21 @@ import (
 )
 
 func TestImpossibleIndexEndsThatConnectionAlone(t *testing.T) {
-	const headOffset = 128
+	const controls, headOffset = 3<<10 + 256, 128 // slot 0's, in the table
 	for name, offset := range map[string]int{
-		"tail": toDialer * ring.ControlSize,
-		"head": toListener*ring.ControlSize + headOffset,
+		"tail": controls + ring.ControlSize,
+		"head": controls + headOffset,
 	} {
 		for _, first := range []link.Dir{link.Read, link.Write} {
 			t.Run(fmt.Sprint(name, first), func(t *testing.T) {
 				victim, peer := pair(t)
-				near, far := pair(t)
+				near, far := next(t, victim, peer)
 				calls := blockBoth(t, victim, first)
 
-				binary.NativeEndian.PutUint64(peer.link.mem[offset:], 1<<40)
-				peer.link.bell.Ring()
+				_, file := peer.link.slot.Terms()
+				_, err := syscall.Pwrite(file, binary.NativeEndian.AppendUint64(nil, 1<<40), int64(offset))
+				require.NoError(t, err)
+				peer.link.slot.Ring()
 
 				for _, err := range []error{
 					await(t, calls[link.Read]), await(t, calls[link.Write]),
@@ -52,7 +54,7 @@ func TestDeathWakesBothSleepers(t *testing.T) {
 	for _, first := range []link.Dir{link.Read, link.Write} {
 		a, b := pair(t)
 		calls := blockBoth(t, a, first)
-		require.NoError(t, syscall.Shutdown(b.link.bell.fd, syscall.SHUT_RDWR)) // no mark in the rings
+		require.NoError(t, syscall.Shutdown(b.bell, syscall.SHUT_RDWR)) // no mark in the rings
 		require.Equal(t, io.EOF, await(t, calls[link.Read]))
 		require.ErrorIs(t, await(t, calls[link.Write]), syscall.ECONNRESET)
 	}
@@ -75,7 +77,7 @@ func TestNoAllocationPerMessage(t *testing.T) {
 			var err error
 			// AllocsPerRun rounds down, so a run spans several drains of the bell.
 			allocs := testing.AllocsPerRun(50, func() {
-				for i := 0; i < 4*drainEvery && err == nil; i++ {
+				for i := 0; i < 16 && err == nil; i++ {
 					if c.timeout != 0 {
 						_ = a.SetDeadline(time.Now().Add(c.timeout))
 					}

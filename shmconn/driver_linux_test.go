@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -12,6 +13,7 @@ import (
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sys/memfd"
@@ -26,28 +28,34 @@ func held(t *testing.T) holdings {
 	require.NoError(t, err)
 	return holdings{
 		budget.Mappings.Used(), budget.Descriptors.Used(), budget.RingBytes.Used(),
-		int64(strings.Count(string(maps), "memfd:l5net")),
+		min(int64(strings.Count(string(maps), "memfd:l5net")), 1), // the kernel joins neighbours
 	}
 }
 
-func segment(t *testing.T, ringSize int) int {
-	mem, fd, err := memfd.Create(headerSize + 2*ringSize)
+const ringSize = peering.RingSize
+
+// segment returns a file with one slot.
+func segment(t *testing.T, ringSize int64) int {
+	fd, err := memfd.Create(64<<10 + 2*ringSize)
 	require.NoError(t, err)
-	memfd.Unmap(mem)
+	return fd
+}
+
+func closing(t *testing.T, fd int) int {
 	t.Cleanup(func() { sock.CloseFD(fd) })
 	return fd
 }
 
-func params(ringSize uint32) []byte { return wire.Segment{RingSize: ringSize}.Append(nil) }
+func params(ringSize uint32) []byte { return wire.Segment{RingSize: ringSize, Slots: 1}.Append(nil) }
 
 func TestCloseGivesEverythingBack(t *testing.T) {
 	a, b := pair(t)
 	send(t, a, payload(burst))
 	send(t, b, payload(burst))
-	require.Equal(t, holdings{2, 2, 2 * burst, 2}, held(t))
+	require.Equal(t, holdings{4, 4, 2 * burst, 1}, held(t))
 	require.NoError(t, a.Close())
 	require.NoError(t, b.Close())
-	require.Zero(t, held(t))
+	require.Eventually(t, func() bool { return held(t) == holdings{} }, time.Minute, 10*time.Millisecond)
 }
 
 func TestAbortGivesEverythingBackAndResetsAPeerThatCommitted(t *testing.T) {
@@ -56,6 +64,7 @@ func TestAbortGivesEverythingBackAndResetsAPeerThatCommitted(t *testing.T) {
 	read := start(a.Read, 1)
 	await(t, a.link.sleeping[link.Read])
 	listener.Abort()
+	listener.socket.Close()
 	require.ErrorIs(t, await(t, read), syscall.ECONNRESET)
 	require.NoError(t, a.Close())
 	require.Zero(t, held(t))
@@ -63,7 +72,7 @@ func TestAbortGivesEverythingBackAndResetsAPeerThatCommitted(t *testing.T) {
 
 func TestASpentBudgetRefusesBothEnds(t *testing.T) {
 	const all = 1 << 60
-	terms := handshake.Terms{Params: params(ringSize), FD: segment(t, ringSize)}
+	terms := handshake.Terms{Params: params(ringSize), FD: closing(t, segment(t, ringSize))}
 	for name, b := range map[string]*budget.Budget{
 		"mappings": budget.Mappings, "descriptors": budget.Descriptors, "ring bytes": budget.RingBytes,
 	} {
@@ -81,11 +90,11 @@ func TestASpentBudgetRefusesBothEnds(t *testing.T) {
 }
 
 func TestBadOffersAreRefused(t *testing.T) {
-	good := segment(t, ringSize)
+	good := closing(t, segment(t, ringSize))
 	unsealed, err := unix.MemfdCreate("test", unix.MFD_CLOEXEC)
 	require.NoError(t, err)
 	defer sock.CloseFD(unsealed)
-	require.NoError(t, unix.Ftruncate(unsealed, headerSize+2*ringSize))
+	require.NoError(t, unix.Ftruncate(unsealed, 64<<10+2*ringSize))
 
 	for name, c := range map[string]struct {
 		params []byte
@@ -95,11 +104,13 @@ func TestBadOffersAreRefused(t *testing.T) {
 	}{
 		"no terms":           {nil, good, reason.ErrHandshake, "malformed"},
 		"cut terms":          {params(ringSize)[:3], good, reason.ErrHandshake, "malformed"},
-		"no ring":            {params(0), segment(t, 0), reason.ErrHandshake, "a ring of 0 bytes"},
-		"nothing but slack":  {params(ring.Slack), segment(t, ring.Slack), reason.ErrHandshake, "a ring of 65536 bytes"},
-		"not a power of two": {params(3 << 20), segment(t, 3<<20), reason.ErrHandshake, "a ring of 3145728 bytes"},
-		"too large":          {params(2 * maxRingSize), good, reason.ErrHandshake, "a ring of 134217728 bytes"},
-		"overflows 32 bits":  {params(1 << 31), segment(t, 0), reason.ErrHandshake, "a ring of 2147483648 bytes"},
+		"no ring":            {params(0), good, reason.ErrHandshake, "a ring of 0 bytes"},
+		"nothing but slack":  {params(ring.Slack), good, reason.ErrHandshake, "a ring of 65536 bytes"},
+		"not a power of two": {params(3 << 20), good, reason.ErrHandshake, "a ring of 3145728 bytes"},
+		"too large":          {params(128 << 20), good, reason.ErrHandshake, "a ring of 134217728 bytes"},
+		"overflows 32 bits":  {params(1 << 31), good, reason.ErrHandshake, "a ring of 2147483648 bytes"},
+		"no slot":            {wire.Segment{RingSize: ringSize}.Append(nil), good, reason.ErrHandshake, "0 slots"},
+		"too many slots":     {wire.Segment{RingSize: ringSize, Slots: 4097}.Append(nil), good, reason.ErrHandshake, "4097 slots"},
 		"a shorter file":     {params(2 * ringSize), good, reason.ErrHandshake, "the file has"},
 		"an unsealed file":   {params(ringSize), unsealed, reason.ErrHandshake, "not sealed"},
 		"no file":            {params(ringSize), sock.NoFD, reason.ErrSystem, "did not arrive"},
@@ -116,9 +127,10 @@ func TestBadOffersAreRefused(t *testing.T) {
 }
 
 func TestOtherRingSizesAreJoined(t *testing.T) {
-	for _, size := range []int{minRingSize, maxRingSize} {
+	const minRingSize = 2 * ring.Slack
+	for _, size := range []int{minRingSize, 64 << 20} {
 		dialer, _ := sessions(t)
-		p, err := (driver{}).Join(t.Context(), dialer, handshake.Terms{Params: params(uint32(size)), FD: segment(t, size)})
+		p, err := (driver{}).Join(t.Context(), dialer, handshake.Terms{Params: params(uint32(size)), FD: segment(t, int64(size))})
 		require.NoError(t, err)
 		l := p.Commit()
 		n, err := l.TryWrite(make([]byte, minRingSize))

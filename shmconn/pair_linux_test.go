@@ -9,48 +9,78 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/stream"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
+	"github.com/l5net/l5/internal/wire"
 )
 
-const capacity = ringSize - ring.Slack
+const capacity = peering.RingSize - ring.Slack
 
 func sessions(t *testing.T) (dialer, listener handshake.Session) {
 	a, b, err := sock.Pair()
 	require.NoError(t, err)
 	t.Cleanup(a.Close)
 	t.Cleanup(b.Close)
-	return handshake.Session{Side: a}, handshake.Session{Side: b}
+	t.Cleanup(peering.Sweep)
+	return handshake.Session{Side: a}, handshake.Session{Side: b, Origin: peering.Origin{Set: new(peering.Set)}}
 }
 
-func pendings(t *testing.T) (dialer, listener handshake.Pending) {
+// A side is one end of a handshake that is about to commit.
+type side struct {
+	handshake.Pending
+	socket *sock.Unix
+}
+
+func pendings(t *testing.T) (dialer, listener side) {
 	a, b := sessions(t)
-	terms, listener, err := (driver{}).Offer(b)
+	dialer.socket, listener.socket = a.Side.(*sock.Unix), b.Side.(*sock.Unix)
+	terms, offered, err := (driver{}).Offer(b)
 	require.NoError(t, err)
-	defer sock.CloseFD(terms.FD)
-	dialer, err = (driver{}).Join(t.Context(), a, terms)
+	terms.FD, err = unix.FcntlInt(uintptr(terms.FD), unix.F_DUPFD_CLOEXEC, 0)
 	require.NoError(t, err)
+	dialer.Pending, err = (driver{}).Join(t.Context(), a, terms)
+	require.NoError(t, err)
+	listener.Pending = offered
 	return dialer, listener
 }
 
-// An end is a connection and the link under it.
+// An end is a connection, the link under it, and its peering's socket.
 type end struct {
 	net.Conn
 	link *watched
+	bell int
 }
 
-func commit(t *testing.T, p handshake.Pending) end {
-	c, ok := p.Commit().(*conn)
+func commit(t *testing.T, s side) end { return newEnd(t, s.Commit(), s.socket.FD()) }
+
+// next returns another connection in the peering of dialer and listener.
+func next(t *testing.T, dialer, listener end) (a, b end) {
+	announced, err := dialer.link.slot.Announce(wire.Knock{}, false)
+	require.NoError(t, err)
+	claimed, err := listener.link.slot.Set.Find(wire.Knock{})[0].Claim(false)
+	require.NoError(t, err)
+	won, _ := announced.Settle()
+	require.True(t, won)
+	return newEnd(t, driver{}.Resume(announced), dialer.bell), newEnd(t, driver{}.Resume(claimed), listener.bell)
+}
+
+func newEnd(t *testing.T, committed link.Link, bell int) end {
+	c, ok := committed.(*conn)
 	require.True(t, ok)
+	if c.trim.timer != nil {
+		c.trim.timer.Stop()
+	}
 	c.trim.timer = mono.AfterFunc(time.Hour, func() {}) // the tests say when a period ends
 	l := &watched{conn: c, sleeping: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
 	tcp, _ := net.Pipe()
-	e := end{Conn: stream.New(l, link.SHM, tcp, "tcp"), link: l}
+	e := end{Conn: stream.New(l, link.SHM, tcp, "tcp"), link: l, bell: bell}
 	t.Cleanup(func() { _ = e.Close() })
 	return e
 }

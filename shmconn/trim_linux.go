@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/sys/mono"
 )
@@ -31,7 +32,6 @@ type trimmer struct {
 	// conn.mu guards these.
 	out, in    []byte // the rings; in is nil once closed
 	above      int    // the spread at which a write must call noteSpread
-	counted    int    // out's part of budget.RingBytes
 	writeBurst bool   // out awaits its quiet period
 	readBurst  bool   // in does
 	stalled    bool   // see the variable stalled
@@ -63,18 +63,13 @@ func (c *conn) noteSpread() {
 		return
 	}
 	t.above = spread + countStep
-	t.count(spread)
+	c.slot.Count(spread)
 	if !t.writeBurst {
 		t.writeBurst = true
 		if c.schedule() { // a period that has begun already must not count as quiet
 			c.tx.Mark()
 		}
 	}
-}
-
-func (t *trimmer) count(bytes int) {
-	budget.RingBytes.Add(int64(bytes - t.counted))
-	t.counted = bytes
 }
 
 func (c *conn) endPeriod() {
@@ -107,22 +102,18 @@ func (c *conn) trimNow() {
 	t := &c.trim
 	c.tx.Trim()
 	t.writeBurst, t.above = false, keep
-	t.count(c.tx.Spread())
-	c.setStalled(t.counted > 0)
+	c.slot.Count(c.tx.Spread())
+	c.setStalled(c.slot.Counted() > 0)
 }
 
 // stopTrimming needs no timerMu: it holds conn.mu, and no read runs beside Close.
+// What is left is the slot's to sweep.
 func (c *conn) stopTrimming() {
 	t := &c.trim
 	if t.timer != nil {
 		t.timer.Stop()
 	}
-	// A peer that stays open keeps the file alive, and only we can trim.
-	if gone, _ := c.peerGone(); t.writeBurst && !gone {
-		c.tx.Trim()
-	}
 	t.in, t.writeBurst = nil, false
-	t.count(0)
 	c.setStalled(false)
 }
 
@@ -151,6 +142,7 @@ func (c *conn) setStalled(is bool) {
 }
 
 func recountStalled() {
+	peering.Sweep()
 	stalled.Lock()
 	links := slices.Collect(maps.Keys(stalled.links))
 	stalled.Unlock()
@@ -158,7 +150,7 @@ func recountStalled() {
 		if !c.mu.TryLock() { // a write, which may be waiting for a disk
 			continue
 		}
-		if t := &c.trim; t.stalled && !t.writeBurst && c.tx.Backlog() < t.counted {
+		if t := &c.trim; t.stalled && !t.writeBurst && c.tx.Backlog() < c.slot.Counted() {
 			c.trimNow()
 		}
 		c.mu.Unlock()

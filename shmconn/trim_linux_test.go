@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/memfd"
 )
@@ -28,7 +29,7 @@ func TestQuietConnectionTouchesFewPages(t *testing.T) {
 		transfer(t, a, b, 100)
 		transfer(t, b, a, 300)
 	}
-	require.Equal(t, 3, pages(t, a), "the controls, and one page each way")
+	require.Equal(t, 2, pages(t, a), "one page each way")
 	require.False(t, trimming(a) || trimming(b), "no timer runs")
 }
 
@@ -36,11 +37,11 @@ func TestBurstsPagesGoBack(t *testing.T) {
 	a, b := pair(t)
 	for range 2 {
 		transfer(t, a, b, burst)
-		require.Greater(t, pages(t, a), burst/pageSize)
+		require.GreaterOrEqual(t, pages(t, a), burst/pageSize)
 		require.EqualValues(t, burst, budget.RingBytes.Used())
 
 		a.link.endPeriod()
-		require.Equal(t, 2, pages(t, a))
+		require.Equal(t, 1, pages(t, a))
 		require.Zero(t, budget.RingBytes.Used())
 		require.False(t, trimming(a))
 	}
@@ -52,7 +53,7 @@ func TestTheTimerEndsAPeriod(t *testing.T) {
 	transfer(t, a, b, burst)
 	a.link.trim.timer.Reset(0)
 	require.Eventually(t, func() bool { return !trimming(a) }, time.Minute, time.Millisecond)
-	require.Less(t, pages(t, a), 3)
+	require.Less(t, pages(t, a), 2)
 }
 
 func TestPagesInUseStay(t *testing.T) {
@@ -60,7 +61,7 @@ func TestPagesInUseStay(t *testing.T) {
 	transfer(t, a, b, burst)
 	transfer(t, a, b, burst)
 	a.link.endPeriod()
-	require.Greater(t, pages(t, a), burst/pageSize)
+	require.GreaterOrEqual(t, pages(t, a), burst/pageSize)
 	require.True(t, trimming(a))
 	require.True(t, a.link.trim.scheduled, "the timer runs on")
 }
@@ -70,9 +71,9 @@ func TestABurstIsNotTrimmedByAPeriodThatAReadBegan(t *testing.T) {
 	a.link.schedule() // as a far read does
 	transfer(t, a, b, burst)
 	a.link.endPeriod()
-	require.Greater(t, pages(t, a), burst/pageSize)
+	require.GreaterOrEqual(t, pages(t, a), burst/pageSize)
 	a.link.endPeriod()
-	require.Equal(t, 2, pages(t, a))
+	require.Equal(t, 1, pages(t, a))
 }
 
 func TestHeartbeatsDoNotHoldABurstsPages(t *testing.T) {
@@ -84,7 +85,7 @@ func TestHeartbeatsDoNotHoldABurstsPages(t *testing.T) {
 		}
 		a.link.endPeriod()
 	}
-	require.Equal(t, 2, pages(t, a))
+	require.Equal(t, 1, pages(t, a))
 	require.False(t, trimming(a))
 }
 
@@ -94,12 +95,12 @@ func TestMemoryFollowsAStalledBacklog(t *testing.T) {
 	send(t, a, p)
 	receive(t, b, p[:burst/2])
 	a.link.endPeriod()
-	require.Equal(t, 1+burst/2/pageSize, pages(t, a))
+	require.Equal(t, burst/2/pageSize, pages(t, a))
 	require.EqualValues(t, burst/2, budget.RingBytes.Used())
 	require.False(t, trimming(a), "a stalled connection runs no timer")
 
 	receive(t, b, p[burst/2:])
-	require.Equal(t, 1, pages(t, a))
+	require.Zero(t, pages(t, a))
 	transfer(t, a, b, burst)
 }
 
@@ -156,8 +157,8 @@ func TestDroppingTablesLosesNoByte(t *testing.T) {
 	a, b := pair(t)
 	p := payload(capacity)
 	send(t, a, p)
-	memfd.DropTables(a.link.mem)
-	memfd.DropTables(b.link.mem)
+	memfd.DropTables(a.link.trim.out)
+	memfd.DropTables(b.link.trim.in)
 	receive(t, b, p)
 }
 
@@ -168,8 +169,9 @@ func TestPagesGoBackAfterTheWriterHasClosed(t *testing.T) {
 		send(t, a, p)
 		receive(t, b, p[:burst-unread])
 		require.NoError(t, a.Close())
+		peering.Sweep()
 		receive(t, b, p[burst-unread:])
-		require.LessOrEqual(t, pages(t, b), 2)
+		require.LessOrEqual(t, pages(t, b), 1)
 	}
 }
 
@@ -177,6 +179,7 @@ func TestTimerThatFiresAfterCloseTouchesNothing(t *testing.T) {
 	a, b := pair(t)
 	transfer(t, a, b, burst)
 	require.NoError(t, a.Close())
+	peering.Sweep()
 	a.link.endPeriod() // the segment is unmapped
 	require.False(t, trimming(a))
 	require.Zero(t, budget.RingBytes.Used())
@@ -186,6 +189,7 @@ func TestAReadersTimerThatFiresAfterCloseTouchesNothing(t *testing.T) {
 	a, b := pair(t)
 	transfer(t, a, b, capacity)
 	require.NoError(t, b.Close())
+	peering.Sweep()
 	b.link.endPeriod() // the segment is unmapped
 	require.False(t, b.link.trim.readBurst)
 }
@@ -205,4 +209,18 @@ func TestTheTimerRunsUntilBothDirectionsAreQuiet(t *testing.T) {
 
 	transfer(t, b, a, capacity)
 	require.True(t, a.link.trim.scheduled)
+}
+
+func TestASlotsNextConnectionTrimsWhatTheLastHasLeft(t *testing.T) {
+	dialer, listener := pair(t)
+	a, b := next(t, dialer, listener)
+	transfer(t, a, b, burst)
+	require.NoError(t, a.Close())
+	require.NoError(t, b.Close())
+
+	a, b = next(t, dialer, listener)
+	a.link.endPeriod()
+	require.LessOrEqual(t, pages(t, a), 1)
+	require.Zero(t, budget.RingBytes.Used())
+	transfer(t, a, b, burst)
 }

@@ -98,7 +98,7 @@ func TestUnusableOfferIsRefused(t *testing.T) {
 		t.Run(phrase, func(t *testing.T) {
 			m, call := newMockServer(t).knocked(l5net.Dial)
 			offer := m.claim()
-			offer.Params = wire.Segment{RingSize: c.ringSize}.Append(nil)
+			offer.Params = wire.Segment{RingSize: c.ringSize, Slots: 1}.Append(nil)
 			_, _, err := m.side.WriteMsgUnix(offer.Frame().Append(nil), c.rights, nil)
 			require.NoError(t, err)
 			m.expectReason(wire.KindRefuse, c.reason)

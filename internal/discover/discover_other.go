@@ -7,8 +7,9 @@ import (
 	"net"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"syscall"
+
+	"github.com/l5net/l5/internal/handshake"
 )
 
 // No transport exists here, so every Config has an Obstacle, and there is no Door.
@@ -22,6 +23,6 @@ func (c *Config) Knock(context.Context, syscall.RawConn, netip.AddrPort) (Knock,
 }
 
 // OpenDoor returns the Obstacle.
-func (c *Config) OpenDoor(net.Listener, sync.Locker, *atomic.Pointer[error]) (Door, error) {
+func (c *Config) OpenDoor(net.Listener, sync.Locker, handshake.ServerConfig) (Door, error) {
 	return nil, c.Obstacle
 }

@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -15,14 +16,19 @@ type Door interface {
 	// Pending reports whether a dialer may be waiting for an accept.
 	Pending() bool
 
-	// Take removes the knock of tcp, which has just been accepted with these
-	// addresses. If there is none, its Conn is nil. Take does not wait.
+	// Claim returns the slot of tcp, which has just been accepted with these addresses.
+	// Otherwise why is nil, unless it was announced. ahead says that no Accept waits.
+	Claim(tcp net.Conn, addresses wire.Knock, ahead bool) (slot *peering.Slot, why error)
+
+	// Take removes the knock of such a connection. If there is none, its Conn is
+	// nil. Neither waits.
 	Take(tcp net.Conn, addresses wire.Knock) handshake.SideChannel
 
 	// WhyNoKnock returns the reason for a connection for which Take has found none.
 	WhyNoKnock(addresses wire.Knock) error
 
-	// DeclineAll declines each pending knock, and reports whether there was one.
+	// DeclineAll declines each pending knock and announcement, and reports whether
+	// there was a knock.
 	DeclineAll(why error) bool
 
 	// TakesKnocks is false for a door that is there only for declared peers. It

@@ -14,6 +14,7 @@ import (
 
 	"github.com/l5net/l5/internal/expiring"
 	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/netlink"
@@ -29,11 +30,12 @@ var (
 
 // door implements Door.
 type door struct {
-	config  *Config
-	name    string // of index 0
-	address netip.AddrPort
-	noName  error // why it takes no knocks, if it never will
-	refusal *atomic.Pointer[error]
+	config   *Config
+	name     string // of index 0
+	address  netip.AddrPort
+	noName   error // why it takes no knocks, if it never will
+	refusal  *atomic.Pointer[error]
+	peerings *peering.Set
 
 	ctx        context.Context // done once it has closed
 	quit       context.CancelFunc
@@ -45,6 +47,7 @@ type door struct {
 	knocks    []*pendingKnock                           // oldest first
 	acceptErr error                                     // of the last attempt to take in more
 	declined  expiring.Map[wire.Knock, *declinedKnocks] // unread ones have the zero key
+	nudged    time.Time                                 // zero unless announcements count as pending
 	reaper    *time.Timer
 	reapIn    time.Duration // what the reaper was set to, or 0 if it is not
 
@@ -61,8 +64,8 @@ type door struct {
 
 // OpenDoor starts to take knocks for ln, or returns the reason why all its
 // connections will be plain. mu is the listener's lock, which the caller does not
-// hold. Once refusal is set, each knock is declined with that reason.
-func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, refusal *atomic.Pointer[error]) (Door, error) {
+// hold. Once shared.Refusal is set, each knock is declined with that reason.
+func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, shared handshake.ServerConfig) (Door, error) {
 	// A declared peer says hello even to a listener that cannot upgrade.
 	if c.Obstacle != nil && len(c.Peers) == 0 {
 		return nil, c.Obstacle
@@ -70,14 +73,15 @@ func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, refusal *atomic.Point
 	if c.Dir != "" {
 		sock.Dir(c.Dir).Sweep()
 	}
-	d := &door{config: c, name: doorName(ln), address: wire.AddrPort(ln.Addr()), refusal: refusal, mu: mu, index: maxSiblings}
+	d := &door{config: c, name: doorName(ln), address: wire.AddrPort(ln.Addr()), mu: mu, index: maxSiblings}
+	d.refusal, d.peerings = shared.Refusal, shared.Peerings
 	d.declined.Lifetime = handshake.ServerTimeout
 	d.ctx, d.quit = context.WithCancel(context.Background())
 	if d.name == "" {
 		d.noName = reason.ErrUnsupported.With("the listener has no TCP address")
 	} else if mono.InBubble() { // the door's goroutines would have to run there
 		d.noName = errBubble
-		refusal.Store(&errBubble)
+		d.refusal.Store(&errBubble)
 	} else if d.noName = c.Obstacle; d.noName == nil {
 		if err := d.takeName(); err != nil {
 			d.noName = reason.ErrSystem.Because(err)
@@ -97,7 +101,7 @@ func (d *door) TakesKnocks() bool { return d.noName == nil }
 func (d *door) Pending() bool {
 	// One that is unread may come from no dialer, and accepting on its account
 	// would take a connection from a process that shares the socket.
-	return slices.ContainsFunc(d.knocks, (*pendingKnock).isRead) || len(d.config.Peers) > 0 && !d.closed()
+	return slices.ContainsFunc(d.knocks, (*pendingKnock).isRead) || d.isNudged() || len(d.config.Peers) > 0 && !d.closed()
 }
 
 // Take passes over a connection that is known to be dead, if the dialer still
@@ -150,6 +154,7 @@ func (d *door) Close() { d.closing.Do(d.close) }
 func (d *door) close() {
 	d.mu.Lock()
 	d.quit()
+	d.peerings.Retire()
 	d.DeclineAll(handshake.ErrListenerClosed)
 	sockets, watching, watchers, remote := d.sockets, d.watching, d.watchers, d.remote
 	d.sockets, d.watchers = nil, nil

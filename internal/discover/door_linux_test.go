@@ -10,6 +10,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/discover"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
@@ -81,6 +82,7 @@ func TestSpentBudgets(t *testing.T) {
 
 func TestHandshakesLeakNothing(t *testing.T) {
 	use := func() [3]int64 {
+		peering.Sweep()
 		open, err := os.ReadDir("/proc/self/fd")
 		require.NoError(t, err)
 		return [...]int64{int64(len(open)), budget.Descriptors.Used(), budget.Mappings.Used()}

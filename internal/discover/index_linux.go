@@ -103,6 +103,7 @@ func (d *door) listenAt(index int, s namedSocket) {
 		})
 	}
 	d.index, d.sockets = index, append(d.sockets, s)
+	d.peerings.SetDoor(s.name)
 	d.dropWatchers(func(handshake.SideChannel) bool { return true }) // more indexes may be free
 	d.goroutines.Go(func() {
 		_ = s.Await(func() bool {

@@ -1,19 +1,15 @@
 package discover
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"syscall"
-	"time"
 
-	"github.com/l5net/l5/internal/expiring"
 	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -39,78 +35,152 @@ func (c *Config) Knock(ctx context.Context, socket syscall.RawConn, target netip
 	if _, preferred := c.Drivers[0].(Knocker); preferred { // so even a peer on this host will be offered it
 		c.Prepare()
 	}
-	k, err := c.knockLocally(socket, target)
-	switch target = wire.Canonical(target); {
-	case !errors.Is(err, errNoDoor):
-		return k, err
-	case c.Declares(target.Addr()):
-		c.Prepare()
-		return declared{c}, nil
-	}
-	return c.knockRemotely(ctx, socket, target)
-}
-
-// declared stands in for a knock at a declared peer.
-type declared struct{ config *Config }
-
-func (declared) Matches(netip.AddrPort) bool { return true }
-func (declared) Withdraw()                   {}
-
-func (d declared) Upgrade(ctx context.Context, tcp net.Conn, network string) handshake.Result {
-	return handshake.Client(ctx, &d.config.Config, tcp, network, handshake.SideChannel{}, wire.Claim{})
-}
-
-func (c *Config) knockLocally(socket syscall.RawConn, target netip.AddrPort) (Knock, error) {
-	zoned, target := target.Addr(), wire.Canonical(target)
-	doors, err := dialDoors(target)
-	if err != nil {
+	k := &knock{config: c, target: wire.Canonical(target), zoned: target}
+	k.home = c.home(socket, k.target)
+	switch err := k.findListeners(ctx); {
+	case errors.Is(err, errNoDoor):
+		return c.knockRemotely(ctx, socket, k.target)
+	case err != nil:
 		return nil, err
+	case k.declared:
+		c.Prepare()
+		return k, nil
 	}
-	k := &knock{config: c, doors: doors, target: target}
-	// Only now is the socket bound. An early bind keeps its port from every
-	// other connection, in TIME_WAIT too, so plain dials must not make one.
-	if k.source, err = bindSource(socket, zoned); err != nil {
+	if err := k.knockLocally(socket); err != nil {
 		k.Withdraw()
 		return nil, reason.ErrSystem.IfUnexplained(err)
 	}
-	k.send(wire.KindKnock)
 	return k, nil
 }
 
-// bindSource fixes the address from which socket will connect to target.
-func bindSource(socket syscall.RawConn, target netip.Addr) (netip.AddrPort, error) {
-	source := target
-	if !target.IsLoopback() {
-		route, err := netlink.RouteTo(target)
-		if err != nil {
-			return netip.AddrPort{}, err
-		}
-		if !route.Local { // the door was a wildcard listener's with the same port
-			return netip.AddrPort{}, errNoDoor
-		}
-		if route.Source.IsValid() {
-			source = route.Source.WithZone(target.Zone()) // a link-local one binds only so
-		}
-	} else if target.Is4() {
-		source = loopback4
-	}
-	return bindTo(socket, source)
+// A knock has a slot with each listener that may get its connection, or else a
+// side channel to that listener's door. At a declared peer it has neither.
+type knock struct {
+	config         *Config
+	source, target netip.AddrPort
+	zoned          netip.AddrPort // target, with its zone
+	declared       bool
+	held           syscall.RawConn // the socket, while its ACK is held
+	doors          []handshake.SideChannel
+
+	home    peering.Origin     // zero if no allowed transport makes peerings
+	known   []*peering.Peering // those with target in which it has no slot
+	alone   bool               // the only one's listener is sure to get the connection
+	slots   []*peering.Slot    // announced, and not settled
+	contact chan struct{}      // nil unless other dials wait for its handshake
 }
 
-// bindTo binds socket to source, unless the caller has bound it.
-func bindTo(socket syscall.RawConn, source netip.Addr) (netip.AddrPort, error) {
+// findListeners finds k's peerings or, for a first contact, its doors.
+func (k *knock) findListeners(ctx context.Context) error {
+	deadline := handshake.Within(ctx, k.config.patience())
+	for {
+		if k.findPeerings(); slices.ContainsFunc(k.known, hasDoor) {
+			return nil
+		}
+		other := k.otherContact(false)
+		if other == nil {
+			err := k.findDoors()
+			if k.declared = errors.Is(err, errNoDoor) && k.config.Declares(k.target.Addr()); err != nil && !k.declared {
+				return err
+			}
+			if other = k.otherContact(!k.declared || k.config.Dir != ""); other == nil {
+				return nil
+			}
+			k.closeDoors()
+		}
+		if err := awaitContact(ctx, other, deadline); err != nil {
+			return err
+		}
+	}
+}
+
+func (k *knock) findDoors() (err error) {
+	if k.doors, err = dialDoors(k.target, k.announcedAt); err == nil {
+		if _, err = localSource(k.zoned.Addr()); err != nil {
+			k.closeDoors()
+			return reason.ErrSystem.IfUnexplained(err)
+		}
+	}
+	return err
+}
+
+func (k *knock) knockLocally(socket syscall.RawConn) (err error) {
+	if err := k.fixSource(socket, func() (netip.Addr, error) { return localSource(k.zoned.Addr()) }); err != nil {
+		return err
+	}
+	if k.doors == nil {
+		if k.announce(); len(k.slots) == 0 || !k.alone {
+			k.doors, err = dialDoors(k.target, k.announcedAt)
+		}
+	}
+	k.send(wire.KindKnock)
+	// A door that has been told still gives its listener a reason.
+	k.doors = slices.DeleteFunc(k.doors, func(door handshake.SideChannel) bool {
+		why := door.Conn.Reserve()
+		if why != nil {
+			err = why
+			door.Conn.Close(nil)
+		}
+		return why != nil
+	})
+	if len(k.slots)+len(k.doors) > 0 {
+		return nil
+	}
+	return err
+}
+
+// fixSource finds out socket's address, before its listener can accept it.
+//
+// Binding is the last resort. A port that is bound before the connect is lost to
+// every other connection on the host, in TIME_WAIT too.
+func (k *knock) fixSource(socket syscall.RawConn, bindTo func() (netip.Addr, error)) (err error) {
+	if !sock.HoldAck(socket) {
+		source, err := bindTo()
+		if err != nil {
+			return err
+		}
+		return k.bind(socket, source)
+	}
+	k.held = socket
+	k.source, err = sock.StartConnect(socket, k.zoned)
+	return err
+}
+
+// bind binds socket to source, unless the caller has bound it.
+func (k *knock) bind(socket syscall.RawConn, source netip.Addr) error {
 	bound, err := sock.Bind(socket, netip.AddrPortFrom(source, 0))
 	if bound.Addr().IsUnspecified() { // the caller had bound only a port
 		bound = netip.AddrPortFrom(source, bound.Port())
 	}
-	return wire.Canonical(bound), err
+	k.source = wire.Canonical(bound)
+	return err
 }
 
-// A knock has a side channel to each door that may get its connection.
-type knock struct {
-	config         *Config
-	doors          []handshake.SideChannel
-	source, target netip.AddrPort
+func (k *knock) releaseAck() {
+	if k.held != nil {
+		sock.ReleaseAck(k.held)
+		k.held = nil
+	}
+}
+
+// localSource returns the address from which a socket reaches target on this host.
+func localSource(target netip.Addr) (netip.Addr, error) {
+	if target.IsLoopback() {
+		if target.Is4() {
+			return loopback4, nil
+		}
+		return target, nil
+	}
+	route, err := netlink.RouteTo(target)
+	switch {
+	case err != nil:
+		return target, err
+	case !route.Local: // the door was a wildcard listener's with the same port
+		return target, errNoDoor
+	case route.Source.IsValid():
+		return route.Source.WithZone(target.Zone()), nil // a link-local one binds only so
+	}
+	return target, nil
 }
 
 func (k *knock) frame(kind wire.Kind) wire.Frame {
@@ -125,101 +195,45 @@ func (k *knock) send(kind wire.Kind) {
 	}
 }
 
-func (k *knock) Matches(source netip.AddrPort) bool { return k.source == source }
+func (k *knock) Matches(source netip.AddrPort) bool { return !k.source.IsValid() || k.source == source }
 
-func (k *knock) Withdraw() {
+func (k *knock) closeDoors() {
 	for _, door := range k.doors {
 		door.Conn.Close(nil)
 	}
+	k.doors = nil
+}
+
+func (k *knock) Withdraw() {
+	if won, _ := handshake.Settle(k.slots); won != nil {
+		won.Abort()
+	}
+	k.slots = nil
+	k.closeDoors()
+	k.releaseAck()
+	k.endContact()
 }
 
 func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) (r handshake.Result) {
 	// The other doors stay open to the end. If the claim was a lie, the true
 	// listener then finds the hello, and does not pass it on.
 	defer k.Withdraw()
-	several := len(k.doors) > 1
-	if a := k.awaitClaim(ctx, tcp); a.err != nil {
+	// Not before now: a listener that closed at once would fail package net's connect.
+	k.releaseAck()
+	several := len(k.slots)+len(k.doors) > 1
+	var a answer
+	if !k.declared {
+		a = k.awaitClaim(ctx, tcp)
+	}
+	switch {
+	case a.slot != nil:
+		r = handshake.Resumed(&k.config.Config, a.slot, tcp, network)
+	case a.err != nil:
 		r = handshake.GiveUp(tcp, a.err)
-	} else {
+	default:
 		k.doors = slices.DeleteFunc(k.doors, func(door handshake.SideChannel) bool { return door.Conn == a.door.Conn })
-		r = handshake.Client(ctx, &k.config.Config, tcp, network, a.door, a.claim)
+		r = handshake.Client(ctx, &k.config.Config, tcp, network, a.door, a.claim, k.home, k.known)
 	}
 	r.Retry = r.Broken && several && !errors.Is(r.Reason, handshake.ErrStalled)
 	return r
-}
-
-// A doorID is an address's doors in the hands of certain processes. A restarted
-// server has a new one.
-type doorID struct {
-	name string
-	pids int32 // their sum
-}
-
-// silentDoors holds those that left a knock unanswered.
-var silentDoors = expiring.Map[doorID, bool]{Lifetime: silenceMemory}
-
-func (k *knock) doorID() doorID {
-	id := doorID{name: k.doors[0].Door}
-	if id.name == remoteDoor {
-		id.name = k.target.String()
-	}
-	for _, door := range k.doors {
-		if socket := door.Conn.Socket(); socket != nil {
-			_, pid, _ := socket.Peer()
-			id.pids += pid
-		}
-	}
-	return id
-}
-
-// An answer is one door's claim, or why it made none.
-type answer struct {
-	door  handshake.SideChannel
-	claim wire.Claim
-	err   error
-}
-
-func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
-	id, wait := k.doorID(), claimTimeout
-	if k.config.Strict {
-		wait = handshake.ClientTimeout
-	} else if silent, _ := silentDoors.Get(id); silent {
-		wait = claimRetryTimeout
-	}
-	if only := k.doors[0]; len(k.doors) == 1 {
-		only.Conn.Spin = k.config.Spin >= 0
-		a = k.readAnswer(ctx, only, handshake.Within(ctx, wait))
-	} else {
-		a = k.firstClaim(ctx, handshake.Inband(tcp), handshake.Within(ctx, wait))
-	}
-	if errors.Is(a.err, os.ErrDeadlineExceeded) {
-		if wait == claimTimeout && ctx.Err() == nil {
-			silentDoors.Put(id, true)
-		}
-		a.err = reason.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", id.name))
-	}
-	return a
-}
-
-func (k *knock) readAnswer(ctx context.Context, door handshake.SideChannel, deadline time.Time) (a answer) {
-	a.door = door
-	f, err := door.Conn.Receive(ctx, deadline)
-	switch {
-	case err != nil:
-		a.err = err
-	case f.Kind == wire.KindDecline:
-		why, err := handshake.PeerReason(f, wire.KindDecline)
-		a.err = cmp.Or(err, why)
-	case f.Version < wire.MinVersion || f.Version > wire.Version:
-		a.err = versionReason(f.Version)
-	default:
-		if a.claim, a.err = wire.ParseClaim(f); a.err == nil {
-			a.err = handshake.CheckOwner(door.Conn, k.target, k.source)
-		}
-	}
-	return a
-}
-
-func versionReason(peer uint8) error {
-	return reason.ErrVersion.With(fmt.Sprintf("version %d was asked for, and %d to %d are known", peer, wire.MinVersion, wire.Version))
 }

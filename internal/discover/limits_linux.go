@@ -10,6 +10,9 @@ const (
 	claimRetryTimeout = 10 * time.Millisecond
 	silenceMemory     = 10 * time.Second
 
+	// nudgeAfter is how long an announcement waits for an Accept that needs no telling.
+	nudgeAfter = time.Millisecond
+
 	// remoteTimeout bounds a knock at a host that is known to answer, and the
 	// wait for a late answer from one that is not.
 	remoteTimeout = time.Second

@@ -228,7 +228,7 @@ func (m *mock) claim() wire.Offer {
 	require.NoError(m.t, err)
 	require.Equal(m.t, wire.Secret{2}, hello.Token)
 	require.Equal(m.t, m.side.LocalAddr().String(), hello.Door)
-	return wire.Offer{Proof: hello.Proof, Transport: byte(link.SHM), Params: wire.Segment{RingSize: 4 << 20}.Append(nil)}
+	return wire.Offer{Proof: hello.Proof, Transport: byte(link.SHM), Params: wire.Segment{RingSize: rogueRing, Slots: rogueSlots}.Append(nil)}
 }
 
 // fellBack asserts that the dial has returned the TCP connection of peer, with

@@ -48,15 +48,17 @@ func (d *door) add(side handshake.Channel, name string) {
 		d.declineOldest(errLate)
 	}
 	k := &pendingKnock{handshake.SideChannel{Conn: handshake.NewConn(side), Door: name}, time.Now()}
+	d.nudged = k.since
 	if why := k.Conn.Reserve(); why != nil { // there is no room, even for a watcher
-		if f, ok, _ := k.Conn.Poll(); ok {
-			var err error
-			if k.Message, err = wire.ParseKnock(f); err != nil {
-				k.Conn.Close(why)
-				return
-			}
+		f, ok, err := k.Conn.Poll()
+		if ok {
+			k.Message, err = wire.ParseKnock(f)
 		}
-		d.decline(k, why)
+		if err != nil {
+			k.Conn.Close(why)
+		} else {
+			d.decline(k, why)
+		}
 	} else if d.read(k) {
 		if d.knocks = append(d.knocks, k); len(d.knocks) > maxKnocks {
 			d.declineOldest(errTooMany)
@@ -93,6 +95,7 @@ func (d *door) read(k *pendingKnock) bool {
 		if k.Relayed = f.Kind == wire.KindRelay && local; k.Relayed {
 			f.Kind = wire.KindKnock
 		}
+		k.Version = f.Version
 		k.Message, err = wire.ParseKnock(f)
 	}
 	switch refusal := d.refusal.Load(); {
@@ -116,12 +119,16 @@ type declinedKnocks struct {
 }
 
 func (d *door) decline(k *pendingKnock, why error) {
+	d.noteDeclined(k.Message, why)
+	k.Conn.Close(why)
+}
+
+func (d *door) noteDeclined(addresses wire.Knock, why error) {
 	next := &declinedKnocks{1, why}
-	if earlier, _ := d.declined.Get(k.Message); earlier != nil {
+	if earlier, _ := d.declined.Get(addresses); earlier != nil {
 		next.count = min(earlier.count+1, maxKnocks)
 	}
-	d.declined.Put(k.Message, next)
-	k.Conn.Close(why)
+	d.declined.Put(addresses, next)
 }
 
 // whyDeclined returns the reason for the connection with these addresses, or nil. With
@@ -148,6 +155,9 @@ func (d *door) DeclineAll(why error) bool {
 	for _, k := range d.knocks {
 		d.decline(k, why)
 	}
+	for _, addresses := range d.peerings.DeclineAll(why) {
+		d.noteDeclined(addresses, why)
+	}
 	d.knocks = nil
 	d.scheduleReaper()
 	return had
@@ -161,6 +171,8 @@ func (d *door) scheduleReaper() {
 		if newest := d.knocks[n-1]; !newest.isRead() && time.Since(newest.since) < reapEvery {
 			wait = rereadEvery
 		}
+	} else if d.isNudged() { // the listener has to learn when their dialers give up
+		wait = reapEvery
 	}
 	switch {
 	case wait == 0 && d.reapIn != 0:

@@ -75,14 +75,14 @@ func (c *Config) knockThrough(
 		return nil, reason.ErrSystem.IfUnexplained(err)
 	}
 	doors := []handshake.SideChannel{{Conn: handshake.NewConn(side), Door: remoteDoor}}
-	k := &remoteKnock{knock: knock{config: c, doors: doors, target: target}, side: side}
+	k := &remoteKnock{knock: knock{config: c, doors: doors, target: target, zoned: target}, side: side}
 	switch state {
 	case hostWasSilent:
 		k.awaitLateAnswer()
 		return nil, errSilentHost
 	case hostAnswers:
 		if k.failure = k.connected(bounded); k.failure == nil {
-			k.failure = k.bindAndAnnounce(bounded, socket, source)
+			k.failure = k.knockAhead(bounded, socket, source)
 		}
 	default:
 		sock.HoldAck(socket)
@@ -97,8 +97,7 @@ type remoteKnock struct {
 	side    handshake.Remote
 	failure error // why the connection will be plain
 
-	held   syscall.RawConn // the socket, if its ACK is held
-	sent   time.Time
+	sent   time.Time     // zero unless TCP connects before the answer is known
 	effort time.Duration // what making the knock took
 }
 
@@ -110,14 +109,20 @@ func (k *remoteKnock) connected(ctx context.Context) error {
 	return err
 }
 
-func (k *remoteKnock) bindAndAnnounce(ctx context.Context, socket syscall.RawConn, source netip.Addr) (err error) {
-	if k.source, err = bindTo(socket, source); err != nil {
+// knockAhead sends the knock before TCP's connect has returned.
+func (k *remoteKnock) knockAhead(ctx context.Context, socket syscall.RawConn, source netip.Addr) (err error) {
+	if k.config.Strict { // it may wait longer than an ACK can be held
+		err = k.bind(socket, source)
+	} else {
+		err = k.fixSource(socket, func() (netip.Addr, error) { return source, nil })
+	}
+	if err != nil {
 		return reason.ErrSystem.Because(err)
 	}
-	return k.announce(ctx)
+	return k.deliver(ctx)
 }
 
-func (k *remoteKnock) announce(ctx context.Context) error {
+func (k *remoteKnock) deliver(ctx context.Context) error {
 	conn := k.doors[0].Conn
 	deadline, _ := ctx.Deadline()
 	err := conn.Send(k.frame(wire.KindKnock))
@@ -142,12 +147,8 @@ func (k *remoteKnock) announce(ctx context.Context) error {
 	return nil
 }
 
-func (k *remoteKnock) Matches(source netip.AddrPort) bool {
-	return !k.source.IsValid() || k.source == source
-}
-
 func (k *remoteKnock) Upgrade(ctx context.Context, tcp net.Conn, network string) handshake.Result {
-	if k.held != nil {
+	if !k.sent.IsZero() {
 		// The listener has the same work to do as this end had.
 		wait := min(max(heldRoundTrips*time.Since(k.sent)+2*k.effort, minHold), maxHold)
 		bounded, cancel := context.WithDeadline(ctx, handshake.Within(ctx, wait))
@@ -156,11 +157,11 @@ func (k *remoteKnock) Upgrade(ctx context.Context, tcp net.Conn, network string)
 		if k.failure == nil {
 			k.source = wire.AddrPort(tcp.LocalAddr())
 			bounded, cancel = context.WithDeadline(ctx, handshake.Within(ctx, remoteTimeout))
-			k.failure = k.announce(bounded)
+			k.failure = k.deliver(bounded)
 			cancel()
 		}
-		sock.ReleaseAck(k.held)
 	}
+	k.releaseAck()
 	switch {
 	case k.failure == nil:
 		noteHost(k.target, hostAnswers)

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/discover"
+	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/test/strictdev"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
@@ -176,7 +178,8 @@ func TestADoorListensAgainWhenItsDeviceReturns(t *testing.T) {
 	fabric := installFabric(t, strictdev.Options{})
 	plan, err := negotiate.Plan(l5net.Config{})
 	require.NoError(t, err)
-	door, err := plan.Discovery().OpenDoor(posingListener{testenv.Listen(t, net.Listen, "127.0.0.1:0"), net.IPv4zero}, new(sync.Mutex), new(atomic.Pointer[error]))
+	door, err := plan.Discovery().OpenDoor(posingListener{testenv.Listen(t, net.Listen, "127.0.0.1:0"), net.IPv4zero}, new(sync.Mutex),
+		handshake.ServerConfig{Peerings: new(peering.Set), Refusal: new(atomic.Pointer[error])})
 	require.NoError(t, err)
 	defer door.Close()
 	require.NoError(t, discover.Refresh(door))

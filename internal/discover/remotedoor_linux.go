@@ -103,7 +103,7 @@ func (d *door) relay(c *handshake.Conn) error {
 		return err
 	}
 	k := &knock{config: d.config, source: m.Source, target: m.Target}
-	if k.doors, err = dialDoors(m.Target); err != nil {
+	if k.doors, err = dialDoors(m.Target, k.announcedAt); err != nil {
 		return err
 	}
 	defer k.Withdraw()

@@ -1,6 +1,7 @@
 package discover_test
 
 import (
+	"encoding/binary"
 	"net"
 	"testing"
 
@@ -15,10 +16,22 @@ import (
 	"github.com/l5net/l5/l5net"
 )
 
+// A mock listener offers the same segment as a real one.
 const (
-	rogueHeader  = 64 << 10
+	rogueSlots   = 4096
 	rogueRing    = 4 << 20
-	rogueSegment = rogueHeader + 2*rogueRing
+	rogueTable   = 4<<20 + 64<<10
+	rogueSegment = rogueTable + rogueSlots*2*rogueRing
+)
+
+// Where docs/protocol.md puts things in the table, and in a record.
+const (
+	announcedAt = 128
+	inboxesAt   = 768
+	inboxSize   = 768
+	recordsAt   = 3 << 10
+	recordSize  = 1 << 10
+	controlsAt  = 256
 )
 
 // A rogue is a mock that has gone through an honest handshake, and holds the
@@ -27,7 +40,8 @@ type rogue struct {
 	*mock
 	victim net.Conn
 	file   int
-	mem    []byte
+	mem    []byte // the table, and the first slot's rings
+	inbox  int    // the victim's
 	tx     ring.Writer
 	rx     ring.Reader
 }
@@ -35,15 +49,15 @@ type rogue struct {
 // newRogue takes over file. The mock writes the first ring or the second.
 func newRogue(m *mock, victim net.Conn, file, writes int) *rogue {
 	testenv.OnSHM(m.t, victim)
-	mem, err := memfd.Open(file, rogueSegment)
+	mem, err := memfd.Map(file, 0, rogueTable+2*rogueRing)
 	require.NoError(m.t, err)
 	m.t.Cleanup(func() {
 		memfd.Unmap(mem)
 		sock.CloseFD(file)
 	})
-	r := &rogue{mock: m, victim: victim, file: file, mem: mem}
+	r := &rogue{mock: m, victim: victim, file: file, mem: mem, inbox: inboxesAt + (1-writes)*inboxSize}
 	at := func(i int) (*ring.Control, []byte, ring.Host) {
-		return ring.ControlAt(mem[i*ring.ControlSize:]), mem[rogueHeader+i*rogueRing:][:rogueRing], r
+		return ring.ControlAt(mem[recordsAt+controlsAt+i*ring.ControlSize:]), mem[rogueTable+i*rogueRing:][:rogueRing], r
 	}
 	r.tx, r.rx = ring.NewWriter(at(writes)), ring.NewReader(at(1-writes))
 	return r
@@ -54,9 +68,18 @@ func (*rogue) Free([]byte) {}
 
 // tryRing reports whether the victim's socket had room for a ring.
 func (r *rogue) tryRing() (rung bool) {
+	r.setBit(r.inbox+128, 0)
 	r.onBell(func(fd int) { rung = sock.SendByte(fd) == 0 })
 	return rung
 }
+
+// setBit sets the bit of one of the first 64 slots in the bitmap at offset.
+func (r *rogue) setBit(offset, slot int) {
+	r.store(offset+8, binary.NativeEndian.Uint64(r.mem[offset+8:])|1<<slot)
+	r.store(offset, 1)
+}
+
+func (r *rogue) store(offset int, word uint64) { binary.NativeEndian.PutUint64(r.mem[offset:], word) }
 
 func (r *rogue) onBell(f func(fd int)) {
 	raw, err := r.side.SyscallConn()
@@ -100,9 +123,8 @@ func (m *mock) pass(f wire.Frame, files ...int) error {
 
 // commitAsListener plays a listener from its offer on.
 func (m *mock) commitAsListener(call *testenv.Call, offer wire.Frame, surplus ...int) *rogue {
-	mem, file, err := memfd.Create(rogueSegment)
+	file, err := memfd.Create(rogueSegment)
 	require.NoError(m.t, err)
-	memfd.Unmap(mem)
 	require.NoError(m.t, m.pass(offer, append([]int{file}, surplus...)...))
 	receive(m.t, m.side, wire.KindCommit)
 	return newRogue(m, call.Conn(), file, 1)

@@ -33,6 +33,7 @@ func TestReplayedProof(t *testing.T) {
 		used := first.claim().Frame()
 		owner := first.commitAsListener(call, used)
 
+		owner.store(0, 1) // retired
 		m, call := s.knocked(l5net.Dial)
 		m.claim()
 		require.NoError(t, m.pass(used, owner.file))

@@ -39,7 +39,7 @@ func TestNoiseInTheControlBlocksWhileTrafficRuns(t *testing.T) {
 					// The noise misleads the mock's own ends too.
 					_, _ = r.tx.Write(buf[:rng.IntN(len(buf))])
 					_, _ = r.rx.Read(buf[:rng.IntN(len(buf))])
-					word := r.mem[rng.IntN(2)*ring.ControlSize+offsets[rng.IntN(len(offsets))]:]
+					word := r.mem[recordsAt+controlsAt+rng.IntN(2)*ring.ControlSize+offsets[rng.IntN(len(offsets))]:]
 					// Small errors come first: they pass for the truth longest.
 					binary.NativeEndian.PutUint32(word, binary.NativeEndian.Uint32(word)^rng.Uint32()>>(31-step/10))
 					r.Ring()

@@ -1,15 +1,10 @@
 package discover
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"net/netip"
-	"os"
 	"slices"
-	"sync"
 	"syscall"
-	"time"
 
 	"github.com/l5net/l5/internal/expiring"
 	"github.com/l5net/l5/internal/handshake"
@@ -20,10 +15,7 @@ import (
 // A dialer cannot know which of an address's listeners the kernel will pick. So
 // it knocks at every door, and goes on with the one that claims the connection.
 
-var (
-	errFull      = reason.ErrLimit.With("the listener's queue of knocks is full")
-	errUnclaimed = reason.ErrPlainPeer.With("a process that did not get the knock has the connection")
-)
+var errFull = reason.ErrLimit.With("the listener's queue of knocks is full")
 
 // siblings are the doors of one address.
 type siblings struct {
@@ -34,13 +26,34 @@ type siblings struct {
 // knownSiblings lets a dial find the survivors before they have moved down.
 var knownSiblings expiring.Map[netip.AddrPort, siblings]
 
-// dialDoors connects to every door that serves target.
-func dialDoors(target netip.AddrPort) (doors []handshake.SideChannel, err error) {
+// dialFirst is sock.Dial, but returns no socket if it comes to a name that is peered.
+func dialFirst(names []string, peered func(door string) bool) (socket *sock.Unix, name string, err error) {
+	at := slices.IndexFunc(names, peered)
+	if at < 0 {
+		return sock.Dial(names...)
+	}
+	if at > 0 {
+		if socket, name, err = sock.Dial(names[:at]...); !errors.Is(err, syscall.ECONNREFUSED) {
+			return socket, name, err
+		}
+	}
+	return nil, names[at], nil
+}
+
+func withDoor(doors []handshake.SideChannel, socket *sock.Unix, name string) []handshake.SideChannel {
+	if socket == nil {
+		return doors
+	}
+	return append(doors, handshake.SideChannel{Conn: handshake.NewConn(socket), Door: name})
+}
+
+// dialDoors connects to every door that serves target, and is not peered.
+func dialDoors(target netip.AddrPort, peered func(door string) bool) (doors []handshake.SideChannel, err error) {
 	s, _ := knownSiblings.Get(target)
-	socket, name, err := sock.Dial(doorNames(target)...)
+	socket, name, err := dialFirst(doorNames(target), peered)
 	switch {
 	case err == nil:
-		doors = append(doors, handshake.SideChannel{Conn: handshake.NewConn(socket), Door: name})
+		doors = withDoor(doors, socket, name)
 	case errors.Is(err, syscall.EAGAIN):
 		err = errFull
 	case !errors.Is(err, syscall.ECONNREFUSED):
@@ -53,16 +66,19 @@ func dialDoors(target netip.AddrPort) (doors []handshake.SideChannel, err error)
 	if s.name != name {
 		s = siblings{name: name}
 	}
-	if doors = s.dialRest(doors); doors == nil {
+	if doors = s.dialRest(doors, peered); doors == nil && s.top == 0 && err != nil {
 		knownSiblings.Put(target, siblings{})
 		return nil, err
 	}
 	knownSiblings.Put(target, s)
+	if doors == nil {
+		return nil, err
+	}
 	return doors, nil
 }
 
 // dialRest adds the doors above index 0, and updates s.top.
-func (s *siblings) dialRest(doors []handshake.SideChannel) []handshake.SideChannel {
+func (s *siblings) dialRest(doors []handshake.SideChannel, peered func(door string) bool) []handshake.SideChannel {
 	last := s.top
 	s.top = 0
 	for {
@@ -73,43 +89,12 @@ func (s *siblings) dialRest(doors []handshake.SideChannel) []handshake.SideChann
 		if names == nil {
 			return doors
 		}
-		socket, name, err := sock.Dial(names...)
+		socket, name, err := dialFirst(names, peered)
 		if err == nil {
-			doors = append(doors, handshake.SideChannel{Conn: handshake.NewConn(socket), Door: name})
+			doors = withDoor(doors, socket, name)
 		} else if !errors.Is(err, syscall.EAGAIN) {
 			return doors
 		}
 		s.top += 1 + slices.Index(names, name)
 	}
-}
-
-// firstClaim returns the first good claim among k's doors. Failing that, its
-// error is a time-out if any door was silent. It gives up if other, which is
-// silent while a claim is due, has something to say.
-func (k *knock) firstClaim(ctx context.Context, other handshake.Channel, deadline time.Time) answer {
-	ctx, cancel := context.WithCancel(ctx)
-	answers := make(chan answer, len(k.doors)+1)
-	var readers sync.WaitGroup
-	defer readers.Wait()
-	defer cancel()
-	for _, door := range k.doors {
-		readers.Go(func() { answers <- k.readAnswer(ctx, door, deadline) })
-	}
-	readers.Go(func() {
-		if handshake.AwaitReadable(ctx, other, deadline) == nil {
-			answers <- answer{err: errUnclaimed}
-		}
-	})
-
-	var failed error
-	for range k.doors {
-		a := <-answers
-		if a.err == nil || a.door.Conn == nil {
-			return a
-		}
-		if failed = cmp.Or(failed, a.err); errors.Is(a.err, os.ErrDeadlineExceeded) {
-			failed = a.err
-		}
-	}
-	return answer{err: failed}
 }

@@ -28,7 +28,15 @@ func CheckOwner(side *Conn, its, ours netip.AddrPort) error {
 	if err != nil {
 		return reason.ErrSystem.Because(err)
 	}
-	if uid == 0 || uid == uint32(os.Geteuid()) {
+	return CheckUser(uid, its, ours)
+}
+
+// Trusts reports whether user uid could take this process over anyway.
+func Trusts(uid uint32) bool { return uid == 0 || uid == uint32(os.Geteuid()) }
+
+// CheckUser is CheckOwner for a process of user uid on this host.
+func CheckUser(uid uint32, its, ours netip.AddrPort) error {
+	if Trusts(uid) {
 		return nil
 	}
 	owner, err := netlink.Owner(its, ours)

@@ -9,18 +9,28 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
-type clientHandshake struct{ exchange }
+type clientHandshake struct {
+	exchange
+	slots []*peering.Slot // announced, and not settled
+}
 
 // Client runs the dialer's end on tcp, whose knock has got claim. It takes over
 // k.Conn. With a declared peer, k and claim are zero.
-func Client(ctx context.Context, c *Config, tcp net.Conn, network string, k SideChannel, claim wire.Claim) Result {
+//
+// A new peering goes where home says. The hello names those of known that have room.
+func Client(
+	ctx context.Context, c *Config, tcp net.Conn, network string, k SideChannel, claim wire.Claim,
+	home peering.Origin, known []*peering.Peering,
+) Result {
 	var h clientHandshake
 	h.init(c, tcp, network, k.Conn)
+	h.origin, h.origin.Door = home, k.Door
 	if k.Conn != nil {
 		if socket := k.Conn.Socket(); socket != nil {
 			socket.AllowDescriptors() // only now is the door known to be the peer's
@@ -34,7 +44,36 @@ func Client(ctx context.Context, c *Config, tcp net.Conn, network string, k Side
 		}
 	}
 	h.deadline = Within(ctx, ClientTimeout)
-	return h.end(h.run(ctx, wire.Hello{Token: claim.Token, Door: k.Door}))
+	a, err := h.run(ctx, wire.Hello{Token: claim.Token, Door: k.Door}, known)
+	if stray, _ := Settle(h.slots); stray != nil { // its resume has not come
+		stray.Abort()
+	}
+	return h.end(a, err)
+}
+
+// Settle settles one connection's announcements, and returns the slot that was
+// claimed. Failing that, why is the first answer, or nil if none came.
+func Settle(slots []*peering.Slot) (won *peering.Slot, why error) {
+	for _, s := range slots {
+		switch claimed, err := s.Settle(); {
+		case !claimed:
+			why = cmp.Or(why, err)
+		case won == nil:
+			won = s
+		default: // one of the two listeners lies
+			s.Abort()
+		}
+	}
+	return won, why
+}
+
+// resume takes the slot that the listener has claimed for the hello.
+func (h *clientHandshake) resume() (a agreement, err error) {
+	a.resumed, _ = Settle(h.slots)
+	if h.slots = nil; a.resumed == nil {
+		return a, reason.ErrUntrusted.With("the reader of the hello has claimed none of its slots")
+	}
+	return a, nil
 }
 
 // GiveUp is the result of a dial that err has stopped before its hello.
@@ -50,11 +89,17 @@ func GiveUp(tcp net.Conn, err error) Result {
 }
 
 // run says hello, and answers offers until it takes one or none is left.
-func (h *clientHandshake) run(ctx context.Context, hello wire.Hello) (agreement, error) {
+func (h *clientHandshake) run(ctx context.Context, hello wire.Hello, known []*peering.Peering) (agreement, error) {
 	hello.Source, hello.Target = wire.AddrPort(h.tcp.LocalAddr()), wire.AddrPort(h.tcp.RemoteAddr())
 	hello.Proof, hello.HasDir = newSecret(), h.side.Load() == nil && h.config.Dir != ""
 	for _, t := range h.allowed() {
 		hello.Transports = append(hello.Transports, byte(t))
+	}
+	h.origin.ID = hello.Proof
+	for _, p := range known[:min(len(known), wire.MaxPeerings)] {
+		if slot, err := p.Announce(wire.Knock{Source: hello.Source, Target: hello.Target}, true); err == nil {
+			h.slots, hello.Peerings = append(h.slots, slot), append(hello.Peerings, p.ID)
+		}
 	}
 	if err := h.inband.Send(hello.Frame()); err != nil {
 		return agreement{}, err
@@ -66,6 +111,9 @@ func (h *clientHandshake) run(ctx context.Context, hello wire.Hello) (agreement,
 		f, err := h.conn().Receive(ctx, h.deadline)
 		if err != nil {
 			return agreement{}, err
+		}
+		if f.Kind == wire.KindResume {
+			return h.resume()
 		}
 		if f.Kind == wire.KindDirSocket && hello.HasDir {
 			hello.HasDir = false
@@ -100,7 +148,7 @@ func (h *clientHandshake) run(ctx context.Context, hello wire.Hello) (agreement,
 		}
 		offers[t]++
 
-		pending, refusal, err := h.join(ctx, d, offer.Params)
+		pending, refusal, err := h.join(ctx, d, f.Version, offer.Params)
 		if err != nil {
 			return agreement{}, err
 		} else if refusal == nil {
@@ -126,7 +174,16 @@ func (h *clientHandshake) noteSkipped(f wire.Frame) {
 
 // join runs d.Join, and leaves time to refuse the offer afterwards. err is that
 // of a sync, after which the handshake cannot go on.
-func (h *clientHandshake) join(ctx context.Context, d Driver, params []byte) (p Pending, refusal, err error) {
+func (h *clientHandshake) join(ctx context.Context, d Driver, version uint8, params []byte) (p Pending, refusal, err error) {
+	fd := h.conn().takeFD()
+	defer func() {
+		if _, keeps := d.(Resumer); !keeps || refusal != nil {
+			sock.CloseFD(fd)
+		}
+	}()
+	if refusal = tooOld(d, version); refusal != nil {
+		return nil, refusal, nil
+	}
 	s := h.session()
 	s.Sync = func(params []byte) error {
 		err = h.sync(ctx, params)
@@ -134,8 +191,6 @@ func (h *clientHandshake) join(ctx context.Context, d Driver, params []byte) (p 
 	}
 	sooner, cancel := context.WithTimeout(ctx, time.Until(h.deadline)/3*2)
 	defer cancel()
-	fd := h.conn().takeFD()
-	defer sock.CloseFD(fd)
 	p, refusal = d.Join(sooner, s, Terms{Params: params, FD: fd})
 	return p, refusal, err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/peering"
 )
 
 // A Driver sets up links of one transport during the handshake.
@@ -17,7 +18,7 @@ type Driver interface {
 	// returns the terms that the dialer needs to join.
 	Offer(s Session) (Terms, Pending, error)
 
-	// Join runs at the dialer. The caller keeps t.FD.
+	// Join runs at the dialer. The caller keeps t.FD, unless a Resumer has joined.
 	Join(ctx context.Context, s Session, t Terms) (Pending, error)
 }
 
@@ -31,6 +32,9 @@ type Session struct {
 	// committed takes it over.
 	Side Channel
 
+	// Origin is for a Resumer, which makes a peering.
+	Origin peering.Origin
+
 	// Sync, at the dialer, returns once the listener's Syncer has had params.
 	Sync func(params []byte) error
 
@@ -43,7 +47,7 @@ type Session struct {
 // Terms are a driver's part of an offer.
 type Terms struct {
 	Params []byte
-	FD     int // a descriptor to pass, or -1; the handshake closes it
+	FD     int // a descriptor to pass, or -1; the listener's Pending keeps it
 
 	// More, also beside an error, asks for another Offer if this one comes to
 	// nothing with ErrNoPath or ErrUnsupported.
@@ -55,6 +59,15 @@ type Terms struct {
 type Pending interface {
 	Commit() link.Link
 	Abort()
+}
+
+// A Resumer is a Driver whose links are the slots of a peering. Only the first
+// needs an offer.
+type Resumer interface {
+	Driver
+
+	// Resume takes over a slot that both ends have open.
+	Resume(slot *peering.Slot) link.Link
 }
 
 // A Syncer is a listener's Pending that the dialer has to connect to.

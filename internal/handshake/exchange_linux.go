@@ -2,12 +2,15 @@ package handshake
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/peering"
+	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/stream"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -20,6 +23,7 @@ type SideChannel struct {
 	Conn    *Conn
 	Door    string     // the door's name
 	Message wire.Knock // at the listener, once it has been read
+	Version uint8      // Message's
 	Relayed bool       // Conn leads to a sibling, which passed on another host's knock
 }
 
@@ -33,6 +37,7 @@ type exchange struct {
 	inband *Conn                // the TCP connection, which carries the hello
 	side   atomic.Pointer[Conn] // the knock's channel, a dir socket, or nil
 
+	origin  peering.Origin // of the peering that it may make
 	skipped [link.Transports]error
 }
 
@@ -71,16 +76,20 @@ func (h *exchange) allowed() (all []link.Transport) {
 
 func (h *exchange) session() Session {
 	s := Session{TCP: h.tcp, Local: wire.AddrPort(h.tcp.LocalAddr()), Remote: wire.AddrPort(h.tcp.RemoteAddr())}
+	s.Origin = h.origin
+	s.Origin.Skipped = h.skipped
 	if side := h.side.Load(); side != nil {
 		s.Side = side.Channel
 	}
 	return s
 }
 
-// An agreement is an ending that both ends know of: a commit, or TCP for a reason.
+// An agreement is an ending that both ends know of: a commit, a resume, or TCP
+// for a reason.
 type agreement struct {
 	transport link.Transport
 	committed Pending
+	resumed   *peering.Slot
 	reason    error
 }
 
@@ -97,19 +106,39 @@ func (h *exchange) end(a agreement, err error) Result {
 		if located, ok := l.(Located); ok {
 			r.Device, r.Port = located.Location()
 		}
-		c := stream.New(l, a.transport, h.tcp, h.network)
-		stream.SetSpin(c, h.config.Spin)
-		r.Conn = c
+		r.Conn = h.config.upgraded(l, a.transport, h.tcp, h.network)
 		return r
 	}
 	if err != nil {
 		stream.Reset(h.tcp)
 		r.Reason, r.Broken = ReasonFor(err), true
+	} else if a.resumed != nil {
+		r = Resumed(h.config, a.resumed, h.tcp, h.network)
 	}
 	if side != nil {
 		side.Close(nil)
 	}
 	return r
+}
+
+func (c *Config) upgraded(l link.Link, t link.Transport, tcp net.Conn, network string) net.Conn {
+	conn := stream.New(l, t, tcp, network)
+	stream.SetSpin(conn, c.Spin)
+	return conn
+}
+
+// Resumed is the result for a connection whose slot the listener has claimed.
+func Resumed(c *Config, slot *peering.Slot, tcp net.Conn, network string) Result {
+	d := c.Resumer()
+	return Result{Conn: c.upgraded(d.Resume(slot), d.Traits().Transport, tcp, network), Skipped: slot.Skipped}
+}
+
+// tooOld returns why d cannot serve a peer of that version, or nil.
+func tooOld(d Driver, version uint8) error {
+	if t := d.Traits(); version < t.Since {
+		return reason.ErrVersion.With(fmt.Sprintf("%v needs version %d at both ends, and one has %d", t.Transport, t.Since, version))
+	}
+	return nil
 }
 
 func newSecret() (s wire.Secret) {

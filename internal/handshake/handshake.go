@@ -13,6 +13,9 @@
 // Before the hello, either end can give up and leave TCP untouched. After it,
 // only a commit, a decline or a reset leaves the two ends sure to agree.
 //
+// Ends that have a peering need no message: see [Resumed]. Where only TCP can show
+// who the peer is, the hello names the peering, and its answer is a resume.
+//
 // The tests that play one end by hand start with a knock, so package discover has them.
 package handshake
 
@@ -24,6 +27,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 )
 
@@ -56,10 +60,22 @@ type Config struct {
 	Spin     time.Duration
 }
 
+// Resumer returns the driver that makes peerings, or nil.
+func (c *Config) Resumer() Resumer {
+	for _, d := range c.Drivers {
+		if r, ok := d.(Resumer); ok {
+			return r
+		}
+	}
+	return nil
+}
+
 // ServerConfig is what the handshakes of one listener share.
 type ServerConfig struct {
 	*Config
 	Network string
+
+	Peerings *peering.Set
 
 	// Once Closing is done, a hello gets a reset, and its dialer dials again.
 	Closing context.Context

@@ -11,7 +11,6 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/reason"
-	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -31,6 +30,12 @@ func (h *Server) answer(ctx context.Context, hello wire.Hello) (agreement, error
 		return h.decline(reason.ErrRelayed.With(fmt.Sprintf(
 			"the dialer sees %v to %v, and the listener %v to %v", hello.Source, hello.Target, source, target)))
 	}
+	if a, err := h.resume(hello); a.resumed != nil || err != nil {
+		return a, err
+	}
+	if h.origin.Set, h.origin.ID = h.shared.Peerings, hello.Proof; h.conn() != h.inband {
+		h.origin.Door = h.knock.Door
+	}
 	for _, t := range h.allowed() {
 		if !slices.Contains(hello.Transports, byte(t)) {
 			kind, detail := reason.Explain(NotAllowed(t))
@@ -49,9 +54,9 @@ func (h *Server) answer(ctx context.Context, hello wire.Hello) (agreement, error
 			h.skipped[t] = NotAllowed(t)
 			continue
 		}
-		var a agreement
+		a := agreement{reason: tooOld(d, h.version)}
 		var err error
-		if d.Traits().Local {
+		if d.Traits().Local && a.reason == nil {
 			if noSocket == nil {
 				if noSocket, err = h.offerDirSocket(ctx, hello); err != nil {
 					return a, err
@@ -75,6 +80,22 @@ func (h *Server) answer(ctx context.Context, hello wire.Hello) (agreement, error
 	return h.decline(cmp.Or(failed, noSocket, reason.ErrNoCommonTransport.With(fmt.Sprintf("the listener allows %v", h.allowed()))))
 }
 
+// resume claims the connection's slot, if one of the hello's peerings is this listener's.
+func (h *Server) resume(hello wire.Hello) (a agreement, err error) {
+	for _, found := range h.shared.Peerings.Find(wire.Knock{Source: hello.Source, Target: hello.Target}) {
+		if !slices.Contains(hello.Peerings, found.ID) || found.Withdrawn() {
+			continue
+		}
+		if a.resumed, _ = found.Claim(false); a.resumed != nil { // an offer will find the reason again
+			if err = h.conn().Send(wire.Bare(wire.KindResume)); err != nil {
+				a.resumed.Abort()
+			}
+			break
+		}
+	}
+	return a, err
+}
+
 var turns [link.Transports]atomic.Uint32
 
 // offerEach returns the commit to one of d's offers, or why the first failed.
@@ -95,7 +116,7 @@ func (h *Server) offerEach(ctx context.Context, d Driver, proof wire.Secret) (a 
 	}
 }
 
-// offer takes over fd and pending.
+// offer takes over pending.
 func (h *Server) offer(ctx context.Context, offer wire.Offer, fd int, pending Pending) (a agreement, err error) {
 	defer func() {
 		if a.committed == nil {
@@ -103,7 +124,6 @@ func (h *Server) offer(ctx context.Context, offer wire.Offer, fd int, pending Pe
 		}
 	}()
 	err = h.conn().Channel.Send(h.withSkipped(offer.Frame()).Append(nil), fd)
-	sock.CloseFD(fd)
 	if err != nil { // nothing was sent, and a dialer that is gone shows in the decline
 		return agreement{reason: reason.ErrSystem.Because(err)}, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
@@ -18,9 +19,10 @@ var (
 	// ErrListenerClosed is the reason for a dial that comes too late.
 	ErrListenerClosed = reason.ErrNoAnswer.With("the listener closed")
 
-	errWithdrawn = reason.ErrNoAnswer.With("the dialer withdrew its knock")
-	errNoHello   = reason.ErrPlainPeer.With("it is a declared peer, but did not say hello")
-	errLayer     = reason.ErrUnsupported.With("the wrapped listener adds a layer such as TLS; put that layer outside l5net")
+	errNoHello = reason.ErrPlainPeer.With("it is a declared peer, but did not say hello")
+
+	// ErrLayer is the reason for a connection for which IsLayer is true.
+	ErrLayer = reason.ErrUnsupported.With("the wrapped listener adds a layer such as TLS; put that layer outside l5net")
 )
 
 // A Server is the listener's end of one handshake.
@@ -29,6 +31,7 @@ type Server struct {
 	shared   ServerConfig
 	knock    SideChannel
 	helloDue bool
+	version  uint8 // the hello's
 }
 
 // NewServer takes over k.Conn. With a declared peer, k is zero.
@@ -77,7 +80,7 @@ func (h *Server) serveKnock(ctx context.Context) (agreement, error) {
 		if err == nil && holdsHello(h.tcp) {
 			err = reason.ErrUntrusted.With("the dialer believed another process's claim")
 		}
-		return agreement{reason: errWithdrawn}, err
+		return agreement{reason: peering.ErrWithdrawn}, err
 	}
 	hello, err := h.readHello(ctx)
 	switch {
@@ -98,7 +101,7 @@ func (h *Server) serveKnock(ctx context.Context) (agreement, error) {
 func (h *Server) serveRelayed(ctx context.Context) (agreement, error) {
 	err := h.checkKnock()
 	if h.helloDue = err == nil; h.helloDue {
-		_ = h.knock.Conn.Send(wire.Claim{Token: newSecret()}.Frame())
+		_ = h.knock.Conn.Send(h.claimWith(newSecret()))
 	}
 	if h.knock.Conn.Close(err); err != nil {
 		return agreement{reason: err}, nil
@@ -137,16 +140,22 @@ func (h *Server) serveDeclared(ctx context.Context) (agreement, error) {
 
 func (h *Server) checkKnock() error {
 	if IsLayer(h.tcp) {
-		return errLayer
+		return ErrLayer
 	}
 	return CheckOwner(h.knock.Conn, h.knock.Message.Source, h.knock.Message.Target)
+}
+
+func (h *Server) claimWith(token wire.Secret) wire.Frame {
+	f := wire.Claim{Token: token}.Frame()
+	f.Version = min(f.Version, h.knock.Version)
+	return f
 }
 
 // claim reports whether the dialer goes on to say hello. If it does not, and
 // there is no error, the TCP connection is untouched.
 func (h *Server) claim(ctx context.Context, token wire.Secret) (proceed bool, err error) {
 	side := h.knock.Conn
-	if side.Send(wire.Claim{Token: token}.Frame()) != nil {
+	if side.Send(h.claimWith(token)) != nil {
 		return false, nil
 	}
 	f, err := side.Receive(ctx, h.deadline)
@@ -178,7 +187,7 @@ func (h *Server) readHello(ctx context.Context) (wire.Hello, error) {
 	}
 	// The dialer's clock started at its hello, however late that was. Starting
 	// this one again keeps the listener from giving up first.
-	h.helloDue, h.deadline = false, time.Now().Add(ServerTimeout)
+	h.helloDue, h.deadline, h.version = false, time.Now().Add(ServerTimeout), f.Version
 	return wire.ParseHello(f)
 }
 

@@ -15,6 +15,9 @@ type Options struct{ RDMA rdma.Options }
 type Traits struct {
 	Transport Transport
 
+	// Since is the oldest protocol version in which it works as it does now.
+	Since uint8
+
 	// Local says that it needs a Unix socket between the ends.
 	Local bool
 

@@ -69,7 +69,7 @@ type Link interface {
 
 // A Profile is what package stream must know of a link beyond its methods.
 type Profile struct {
-	Bells      [2]Bell // by Dir; both may be the same one, or nil
+	Bells      [2]Bell // by Dir; nil for one that wake rings
 	NoPolling  bool    // Ready costs as much as a try, so a call sleeps at once
 	IgnoresTCP bool    // the link works on if the TCP connection is closed first
 	ReadsTCP   bool    // the link sends bytes there, and itself reports any others
@@ -84,13 +84,15 @@ type Bell interface {
 	Wait(done func(uintptr) bool)
 
 	// SetDeadline takes a mono reading, or 0 for none. It comes before each
-	// Wait, and with one long past it ends a Wait that has begun.
+	// Wait, and with LongAgo it ends a Wait that has begun.
 	SetDeadline(at time.Duration)
 
-	// Check takes in what happened while nobody waited, such as the peer's
-	// death. It may swallow a ring.
+	// Check notices the peer's death, for a call that does not get to Wait.
 	Check()
 }
+
+// LongAgo stands for every deadline before the process began.
+const LongAgo = 1
 
 // MinRoom is about the least that a socket can be made to take, and one stands in
 // for the link in a raw write.

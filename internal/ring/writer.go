@@ -21,6 +21,10 @@ func NewWriter(c *Control, data []byte, h Host) Writer {
 	return Writer{c: c, data: data, host: h}
 }
 
+// Inherit says that an earlier ring has left the first spread bytes of the data
+// backed by memory. It comes before the first write.
+func (w *Writer) Inherit(spread int) { w.spread = uint64(spread) }
+
 // Write copies as much of p as fits and returns how much.
 func (w *Writer) Write(p []byte) (done int, err error) {
 	err = w.begin(len(p))

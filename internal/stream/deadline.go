@@ -5,14 +5,12 @@ import (
 	"os"
 	"time"
 
+	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // A deadline is only a number until a call sleeps on it. net/http sets several
 // for each request, and none of them touches a timer.
-
-// longAgo stands for every deadline before the process began.
-const longAgo = 1
 
 // SetDeadline implements net.Conn.
 func (c *Conn) SetDeadline(t time.Time) error { return c.s.setDeadline(t, &c.s.rd, &c.s.wr) }
@@ -29,7 +27,7 @@ func (s *state) setDeadline(t time.Time, halves ...*halfConn) error {
 	}
 	var at int64
 	if !t.IsZero() {
-		at = max(int64(mono.At(t)), longAgo)
+		at = max(int64(mono.At(t)), link.LongAgo)
 	}
 	for _, h := range halves {
 		// A sleeper wakes by itself for the old deadline, if that comes first.
@@ -51,8 +49,8 @@ func (h *halfConn) expired() bool {
 // and so would never learn of its peer's death. A deadline of long ago is no
 // poll but an abort, which net/http makes too often to pay a system call for.
 func (h *halfConn) timeOut() error {
-	if h.deadline.Load() > longAgo {
-		h.checkBell()
+	if h.deadline.Load() > link.LongAgo {
+		h.bell.Check()
 	}
 	return os.ErrDeadlineExceeded
 }

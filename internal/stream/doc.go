@@ -15,7 +15,5 @@
 //	                    └─────▶ Wait at the bell ◀─────────── ring
 //
 // Each direction also has a local bell, which is a channel. It sleeps there if
-// the link has no bell for it, and the link rings that one through wake. It also
-// sleeps there if both directions share a bell and the other came first. The
-// first then passes on each ring, and as it leaves wakes the second, which takes over.
+// the link has no bell for it, and the link rings that one through wake.
 package stream

@@ -96,7 +96,7 @@ func (r rawConn) Read(f func(fd uintptr) bool) error {
 // returns the link's error if the stream ends behind them.
 func (s *state) hold(most int) (end error) {
 	defer racesync.AfterReceive()
-	s.rd.checkBell()
+	s.rd.bell.Check()
 	for n := 1; n > 0 && len(s.held) < most && s.rd.Done(0); {
 		s.held = slices.Grow(s.held, 512)
 		n, end = s.tryRead(s.held[len(s.held):min(cap(s.held), most)])

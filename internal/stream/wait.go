@@ -58,8 +58,6 @@ func (h *halfConn) sleep(pause time.Duration) {
 		if end := mono.Now() + pause; until == 0 || end < until {
 			until = end
 		}
-	} else if h.other().at == bell {
-		bell = &h.local
 	}
 	if stop != 0 {
 		h.s.sleepMu.Unlock()
@@ -74,36 +72,17 @@ func (h *halfConn) sleep(pause time.Duration) {
 	h.s.sleepMu.Lock()
 	h.at = nil
 	h.s.sleepMu.Unlock()
-	h.passOn(bell)
 }
 
 // checkReady runs before a sleep and after each ring, and reports whether the
-// sleep is over. A ring of a shared bell may be for the other direction. A ring
-// of any other ends the sleep, since the next try is as cheap as a look.
+// sleep is over. Any ring ends it, since the next try is as cheap as a look.
 func (h *halfConn) checkReady(uintptr) bool {
-	if shared := h.at == h.other().bell; shared && h.ready() || !shared && h.checked {
+	if h.checked {
 		return true
 	}
 	h.checked = true
-	h.at.Check() // the netpoller forgets edges from before the Wait
-	h.passOn(h.at)
 	h.s.link.Arm(h.dir)
 	return h.ready()
-}
-
-// passOn wakes the other direction, if it may be waiting for its turn at bell.
-func (h *halfConn) passOn(bell link.Bell) {
-	if other := h.other(); other.bell == bell {
-		h.s.wake(other.dir)
-	}
-}
-
-// checkBell notices a peer that died, for a call that does not get to sleep. The
-// check may swallow a ring that the other direction waits for.
-func (h *halfConn) checkBell() {
-	if h.bell.Check(); h.other().bell == h.bell {
-		h.other().interrupt()
-	}
 }
 
 func (s *state) half(dir link.Dir) *halfConn {
@@ -112,8 +91,6 @@ func (s *state) half(dir link.Dir) *halfConn {
 	}
 	return &s.wr
 }
-
-func (h *halfConn) other() *halfConn { return h.s.half(1 - h.dir) }
 
 // wake rings a direction's local bell. It takes no lock, so a link may hold its own.
 func (s *state) wake(dir link.Dir) {
@@ -135,7 +112,7 @@ func (h *halfConn) interrupt() {
 		h.s.sleepMu.Lock()
 		defer h.s.sleepMu.Unlock()
 		if h.at != nil {
-			h.at.SetDeadline(longAgo)
+			h.at.SetDeadline(link.LongAgo)
 		}
 	}
 }
@@ -156,7 +133,7 @@ func (b *localBell) ring() {
 }
 
 func (b *localBell) SetDeadline(at time.Duration) {
-	if at == longAgo {
+	if at == link.LongAgo {
 		b.ring()
 	} else {
 		b.deadline = at

@@ -13,7 +13,7 @@ const (
 	// Version is the newest protocol version. The header, Knock, Hello and
 	// Decline keep their form in every version, so that any two releases can
 	// part cleanly.
-	Version = 1
+	Version = 2
 
 	// MinVersion is the oldest version that this release speaks.
 	MinVersion = 1
@@ -45,6 +45,7 @@ const (
 	KindSync
 	KindRelay // a knock from another host, passed on
 	KindDirSocket
+	KindResume // the listener has claimed a slot in one of the hello's peerings
 )
 
 // ErrMalformed is wrapped by every parsing error.

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/hex"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Other releases read the bytes under testdata/v1, so those files never change,
-// and nothing regenerates them.
+// Other releases read the bytes under testdata, so those files never change, and
+// nothing regenerates them. v2 has only what differs in more than its version.
 
 var goldens = []struct {
 	name  string
@@ -27,6 +28,8 @@ var goldens = []struct {
 	{"decline", refusal.Frame(KindDecline)},
 	{"watch", Bare(KindWatch)},
 	{"sync", Bare(KindSync)},
+	{"hello-peerings", resuming.Frame()},
+	{"resume", Bare(KindResume)},
 }
 
 func TestGoldenBytes(t *testing.T) {
@@ -52,17 +55,22 @@ func TestGoldenBytes(t *testing.T) {
 	for _, g := range goldens {
 		encoded[g.name] = g.frame.Append(nil)
 	}
-	files, err := os.ReadDir("testdata/v1")
+	golden := map[string]string{}
+	files, err := filepath.Glob("testdata/v[12]/*.hex")
 	require.NoError(t, err)
-	require.Len(t, files, len(encoded))
+	for _, file := range files {
+		golden[strings.TrimSuffix(filepath.Base(file), ".hex")] = goldenHex(t, file)
+	}
+	require.Len(t, golden, len(encoded))
+	magic := hex.EncodeToString([]byte(Magic))
 	for name, got := range encoded {
-		assert.Equal(t, goldenHex(t, name), hex.EncodeToString(got), name)
+		assert.Equal(t, strings.Replace(golden[name], magic+"01", magic+"02", 1), hex.EncodeToString(got), name)
 	}
 }
 
 // goldenHex returns a file's digits, without its spaces and comments.
-func goldenHex(t *testing.T, name string) string {
-	text, err := os.ReadFile("testdata/v1/" + name + ".hex")
+func goldenHex(t *testing.T, file string) string {
+	text, err := os.ReadFile(file)
 	require.NoError(t, err)
 	var digits []string
 	for line := range strings.Lines(string(text)) {

@@ -50,14 +50,26 @@ type Hello struct {
 	Token          Secret         // from the claim
 	Door           string         // the name that the dialer knocked at
 	HasDir         bool           // the dialer can come to a DirSocket
+	Peerings       []Secret       // those with a slot for this connection; at most MaxPeerings
 }
+
+// MaxPeerings is how many peerings a Hello can name.
+const MaxPeerings = maxValue / len(Secret{})
 
 // Frame encodes m.
 func (m Hello) Frame() Frame {
 	b := putAddr(putAddr(make([]byte, 0, 160), 1, m.Source), 2, m.Target)
 	b = put(put(b, 3, m.Proof[:]), 4, m.Transports)
 	b = put(put(b, 5, m.Token[:]), 6, []byte(m.Door))
-	return frame(KindHello, putFlag(b, 7, m.HasDir))
+	b = putFlag(b, 7, m.HasDir)
+	var ids []byte
+	for _, id := range m.Peerings {
+		ids = append(ids, id[:]...)
+	}
+	if ids != nil {
+		b = put(b, 8, ids)
+	}
+	return frame(KindHello, b)
 }
 
 // ParseHello decodes a Hello.
@@ -66,6 +78,9 @@ func ParseHello(fr Frame) (Hello, error) {
 	m := Hello{
 		Source: f.addr(1), Target: f.addr(2), Proof: f.secret(3), Transports: f.optional(4),
 		Token: f.secret(5), Door: string(f.optional(6)), HasDir: f.optional(7) != nil,
+	}
+	for ids := f.optional(8); len(ids) >= len(Secret{}); ids = ids[len(Secret{}):] {
+		m.Peerings = append(m.Peerings, Secret(ids))
 	}
 	return m, f.err
 }
@@ -158,14 +173,14 @@ func ParseDirSocket(fr Frame) (DirSocket, error) {
 }
 
 // A Segment is the Params of an offer of shared memory.
-type Segment struct{ RingSize uint32 }
+type Segment struct{ RingSize, Slots uint32 }
 
 // Append appends m's fields to b.
-func (m Segment) Append(b []byte) []byte { return putUint32(b, 1, m.RingSize) }
+func (m Segment) Append(b []byte) []byte { return putUint32(putUint32(b, 1, m.RingSize), 2, m.Slots) }
 
 // ParseSegment decodes a Segment.
 func ParseSegment(params []byte) (Segment, error) {
 	f := fieldsOf(params)
-	m := Segment{RingSize: f.uint32(1)}
+	m := Segment{RingSize: f.uint32(1), Slots: f.uint32(2)}
 	return m, f.err
 }

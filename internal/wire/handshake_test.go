@@ -15,12 +15,13 @@ var (
 	proof = Secret([]byte("0123456789:;<=>?"))
 	token = Secret([]byte("@ABCDEFGHIJKLMNO"))
 
-	knock   = Knock{Source: v4, Target: v6}
-	claim   = Claim{Token: token}
-	hello   = Hello{Source: v4, Target: v6, Proof: proof, Transports: []byte{2, 1}, Token: token, Door: "@l5"}
-	segment = Segment{RingSize: 4 << 20}
-	offer   = Offer{Proof: proof, Transport: 2, Params: segment.Append(nil)}
-	refusal = Reason{Kind: 10, Detail: "full"}
+	knock    = Knock{Source: v4, Target: v6}
+	claim    = Claim{Token: token}
+	hello    = Hello{Source: v4, Target: v6, Proof: proof, Transports: []byte{2, 1}, Token: token, Door: "@l5"}
+	resuming = Hello{Source: v4, Target: v6, Transports: []byte{2}, Peerings: []Secret{proof, token}}
+	segment  = Segment{RingSize: 4 << 20, Slots: 4096}
+	offer    = Offer{Proof: proof, Transport: 2, Params: segment.Append(nil)}
+	refusal  = Reason{Kind: 10, Detail: "full"}
 )
 
 // A codec lets one test serve every message.
@@ -46,7 +47,7 @@ var (
 		segment,
 		func(m Segment) Frame { return Frame{Body: m.Append(nil)} },
 		func(f Frame) (Segment, error) { return ParseSegment(f.Body) },
-		[]byte{1},
+		[]byte{1, 2},
 	}
 )
 
@@ -94,6 +95,7 @@ func TestMessages(t *testing.T) {
 	t.Run("knock", knocks.test)
 	t.Run("claim", claims.test)
 	t.Run("hello", hellos.test)
+	t.Run("hello with peerings", codec[Hello]{resuming, Hello.Frame, ParseHello, hellos.required}.test)
 	t.Run("offer", offers.test)
 	t.Run("refusal", reasons.test)
 	t.Run("segment", segments.test)
@@ -131,7 +133,7 @@ func TestReasonDetailIsSafeToLog(t *testing.T) {
 func TestLongValuesStillFitAFrame(t *testing.T) {
 	long := make([]byte, 2*MaxSize)
 	for _, f := range []Frame{
-		Hello{Source: v6, Target: v6, Transports: long, Door: string(long)}.Frame(),
+		Hello{Source: v6, Target: v6, Transports: long, Door: string(long), Peerings: make([]Secret, 99)}.Frame(),
 		Offer{Params: long}.Frame(),
 		Reason{Detail: string(long)}.Frame(KindDecline),
 	} {

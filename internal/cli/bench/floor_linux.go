@@ -108,12 +108,16 @@ func (l floorListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	mem, fd, err := memfd.Create(floorSize)
+	var mem []byte
+	fd, err := memfd.Create(floorSize)
+	if err == nil {
+		defer unix.Close(fd)
+		mem, err = memfd.Map(fd, 0, floorSize)
+	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
-	defer unix.Close(fd)
 	// A dialer that has gone shows as EOF.
 	_, _, _ = c.(*net.UnixConn).WriteMsgUnix([]byte{0}, unix.UnixRights(fd), nil)
 	return newFloor(c, mem, 0), nil
@@ -141,7 +145,10 @@ func receiveFloor(c *net.UnixConn) ([]byte, error) {
 	if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
 		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
 			defer unix.Close(fds[0])
-			return memfd.Open(fds[0], floorSize)
+			if err := memfd.Check(fds[0], floorSize); err != nil {
+				return nil, err
+			}
+			return memfd.Map(fds[0], 0, floorSize)
 		}
 	}
 	return nil, errors.New("the floor's memory did not arrive")

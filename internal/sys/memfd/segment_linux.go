@@ -15,61 +15,58 @@ const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 // ErrUnsafe is wrapped by the error for a file that must not be mapped.
 var ErrUnsafe = errors.New("unsafe shared memory")
 
-// Create makes a sealed file of zeros and maps it. The caller closes fd, which
-// the mapping does not need.
-func Create(size int) (mem []byte, fd int, err error) {
+// Create makes a sealed file of zeros. Only the pages that are touched take memory.
+func Create(size int64) (fd int, err error) {
 	const flags = unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
 	fd, err = unix.MemfdCreate("l5net", flags|unix.MFD_NOEXEC_SEAL)
 	if errors.Is(err, unix.EINVAL) { // before Linux 6.3
 		fd, err = unix.MemfdCreate("l5net", flags)
 	}
 	if err != nil {
-		return nil, -1, os.NewSyscallError("memfd_create", err)
+		return -1, os.NewSyscallError("memfd_create", err)
 	}
-	if err = seal(fd, size); err == nil {
-		mem, err = mapFile(fd, size)
-	}
-	if err != nil {
+	if err = seal(fd, size); err != nil {
 		_ = unix.Close(fd)
-		return nil, -1, err
+		return -1, err
 	}
-	return mem, fd, nil
+	return fd, nil
 }
 
-func seal(fd, size int) error {
-	if err := unix.Ftruncate(fd, int64(size)); err != nil {
+func seal(fd int, size int64) error {
+	if err := unix.Ftruncate(fd, size); err != nil {
 		return os.NewSyscallError("ftruncate", err)
 	}
 	_, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals)
 	return os.NewSyscallError("fcntl", err)
 }
 
-// Open maps a file from a peer, if it is safe to touch and has the given size.
-func Open(fd, size int) ([]byte, error) {
+// Check returns nil if a file from a peer is safe to map, and has the given size.
+func Check(fd int, size int64) error {
 	// Seals come first: asking for them never waits for a file system's
 	// server, and the size means nothing until it is sealed.
 	if got, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err != nil || got&seals != seals {
-		return nil, fmt.Errorf("%w: the file is not sealed", ErrUnsafe)
+		return fmt.Errorf("%w: the file is not sealed", ErrUnsafe)
 	}
 	var fs unix.Statfs_t
 	if err := unix.Fstatfs(fd, &fs); err != nil {
-		return nil, os.NewSyscallError("fstatfs", err)
+		return os.NewSyscallError("fstatfs", err)
 	}
 	if fs.Type != unix.TMPFS_MAGIC { // a sealed file of huge pages can still raise SIGBUS
-		return nil, fmt.Errorf("%w: the file is not ordinary memory", ErrUnsafe)
+		return fmt.Errorf("%w: the file is not ordinary memory", ErrUnsafe)
 	}
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
-		return nil, os.NewSyscallError("fstat", err)
+		return os.NewSyscallError("fstat", err)
 	}
-	if st.Size != int64(size) {
-		return nil, fmt.Errorf("%w: the file has %d bytes, not %d", ErrUnsafe, st.Size, size)
+	if st.Size != size {
+		return fmt.Errorf("%w: the file has %d bytes, not %d", ErrUnsafe, st.Size, size)
 	}
-	return mapFile(fd, size)
+	return nil
 }
 
-func mapFile(fd, size int) ([]byte, error) {
-	mem, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+// Map maps a part of a file. The mapping does not need fd afterwards.
+func Map(fd int, offset int64, size int) ([]byte, error) {
+	mem, err := unix.Mmap(fd, offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
@@ -83,5 +80,5 @@ func mapFile(fd, size int) ([]byte, error) {
 // that maps them. They read as zeros afterwards. Failure only wastes memory.
 func Free(pages []byte) { _ = unix.Madvise(pages, unix.MADV_REMOVE) }
 
-// Unmap ends a mapping from Create or Open.
+// Unmap ends a mapping from Map.
 func Unmap(mem []byte) { _ = unix.Munmap(mem) }

@@ -19,10 +19,13 @@ func closing(t *testing.T, fd int) int {
 
 // shared returns two mappings of a new file.
 func shared(t *testing.T) (ours, theirs []byte, fd int) {
-	ours, fd, err := Create(size)
+	fd, err := Create(size)
+	require.NoError(t, err)
+	require.NoError(t, Check(closing(t, fd), size))
+	ours, err = Map(fd, 0, size)
 	require.NoError(t, err)
 	t.Cleanup(func() { Unmap(ours) })
-	theirs, err = Open(closing(t, fd), size)
+	theirs, err = Map(fd, 0, size)
 	require.NoError(t, err)
 	t.Cleanup(func() { Unmap(theirs) })
 	return ours, theirs, fd
@@ -61,13 +64,12 @@ func TestCreateIsSharedSparseAndSealed(t *testing.T) {
 }
 
 func TestCreateReportsAFailure(t *testing.T) {
-	mem, fd, err := Create(-1)
+	fd, err := Create(-1)
 	require.ErrorIs(t, err, unix.EINVAL)
-	require.Nil(t, mem)
 	require.Equal(t, -1, fd)
 }
 
-func TestOpenRefusesUnsafeFiles(t *testing.T) {
+func TestCheckRefusesUnsafeFiles(t *testing.T) {
 	open := func(path string, flags int) int {
 		fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0o600)
 		require.NoError(t, err)
@@ -103,16 +105,15 @@ func TestOpenRefusesUnsafeFiles(t *testing.T) {
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			mem, err := Open(c.fd, size)
+			err := Check(c.fd, size)
 			require.ErrorIs(t, err, ErrUnsafe)
 			require.ErrorContains(t, err, c.text)
-			require.Nil(t, mem)
 		})
 	}
 }
 
-func TestOpenRefusesAFileSealedAgainstWrites(t *testing.T) {
-	_, err := Open(memfd(t, size, seals|unix.F_SEAL_WRITE), size)
+func TestMapRefusesAFileSealedAgainstWrites(t *testing.T) {
+	_, err := Map(memfd(t, size, seals|unix.F_SEAL_WRITE), 0, size)
 	require.ErrorIs(t, err, unix.EPERM)
 }
 

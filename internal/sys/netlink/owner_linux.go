@@ -33,6 +33,12 @@ func Listening(a netip.AddrPort) error {
 	return err
 }
 
+// ListenerOwner returns the user of the socket that takes TCP connections to a.
+func ListenerOwner(a netip.AddrPort) (uid uint32, err error) {
+	s, err := lookUp(a, netip.AddrPortFrom(a.Addr(), 0))
+	return s.uid, err
+}
+
 type socket struct {
 	uid, inode uint32 // the inode is 0 until a descriptor refers to it
 	listens    bool

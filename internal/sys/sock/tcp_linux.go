@@ -27,19 +27,8 @@ func bind(fd int, a netip.AddrPort) (netip.AddrPort, error) {
 	if err != nil || bound.Port() != 0 {
 		return bound, err
 	}
-	ip := a.Addr().Unmap()
-	wildcard := !ip.IsValid() || ip.IsUnspecified()
-	var sa unix.Sockaddr
-	switch {
-	case six && wildcard:
-		sa = &unix.SockaddrInet6{Port: int(a.Port())}
-	case six:
-		sa = &unix.SockaddrInet6{Port: int(a.Port()), Addr: ip.As16(), ZoneId: zoneIndex(ip.Zone())}
-	case wildcard:
-		sa = &unix.SockaddrInet4{Port: int(a.Port())}
-	case ip.Is4():
-		sa = &unix.SockaddrInet4{Port: int(a.Port()), Addr: ip.As4()}
-	default:
+	sa := sockaddr(a, six)
+	if sa == nil {
 		return bound, os.NewSyscallError("bind", unix.EAFNOSUPPORT)
 	}
 	if err := unix.Bind(fd, sa); err != nil {
@@ -47,6 +36,22 @@ func bind(fd int, a netip.AddrPort) (netip.AddrPort, error) {
 	}
 	bound, _, err = localAddr(fd)
 	return bound, err
+}
+
+// sockaddr returns a for an IPv6 socket or an IPv4 one, or nil if it does not fit.
+func sockaddr(a netip.AddrPort, six bool) unix.Sockaddr {
+	ip := a.Addr().Unmap()
+	switch wildcard := !ip.IsValid() || ip.IsUnspecified(); {
+	case six && wildcard:
+		return &unix.SockaddrInet6{Port: int(a.Port())}
+	case six:
+		return &unix.SockaddrInet6{Port: int(a.Port()), Addr: ip.As16(), ZoneId: zoneIndex(ip.Zone())}
+	case wildcard:
+		return &unix.SockaddrInet4{Port: int(a.Port())}
+	case ip.Is4():
+		return &unix.SockaddrInet4{Port: int(a.Port()), Addr: ip.As4()}
+	}
+	return nil
 }
 
 func localAddr(fd int) (a netip.AddrPort, six bool, err error) {
@@ -152,18 +157,6 @@ func control(c syscall.Conn, f func(fd int) error) error {
 		return cerr
 	}
 	return err
-}
-
-// HoldAck makes a socket that has yet to connect hold back the last packet of
-// TCP's handshake, for 200 ms at most. Its connect completes, and so shows the
-// round trip, but the server cannot accept until ReleaseAck.
-func HoldAck(socket syscall.RawConn) { setQuickAck(socket, 0) }
-
-// ReleaseAck ends HoldAck.
-func ReleaseAck(socket syscall.RawConn) { setQuickAck(socket, 1) }
-
-func setQuickAck(socket syscall.RawConn, on int) {
-	_ = socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, on) })
 }
 
 // TryRead reads what waits in c. It returns 0 and nil if nothing does.

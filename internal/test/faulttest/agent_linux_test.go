@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/child"
 	"github.com/l5net/l5/internal/test/testenv"
@@ -67,7 +68,7 @@ type Agent struct {
 	mu       sync.Mutex
 	ctx      context.Context
 	cancel   context.CancelFunc
-	conn     net.Conn
+	conns    []net.Conn
 	ln       net.Listener
 	breaches chan error // of ln's conversations
 }
@@ -149,7 +150,7 @@ func (a *Agent) Dial(o Order, r *Result) error {
 		return r.fail(err)
 	}
 	a.mu.Lock()
-	a.conn = c
+	a.conns = append(a.conns, c)
 	a.mu.Unlock()
 	info := l5net.Inspect(c)
 	if r.Transport = info.Transport; info.Reason != nil {
@@ -161,14 +162,14 @@ func (a *Agent) Dial(o Order, r *Result) error {
 	return err
 }
 
-// HangUp closes Dial's connection.
+// HangUp closes Dial's connections.
 func (a *Agent) HangUp(None, *None) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.conn != nil {
-		_ = a.conn.Close()
+	for _, c := range a.conns {
+		_ = c.Close()
 	}
-	a.conn = nil
+	a.conns = nil
 	a.cancel()
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	return nil
@@ -204,6 +205,7 @@ func (a *Agent) Retire(None, *None) error {
 func (a *Agent) Audit(None, *None) error {
 	end := time.Now().Add(testenv.Patience / 2)
 	for pause := time.Millisecond; ; pause *= 2 {
+		peering.Sweep() // rather than wait a second in each trial
 		if err := a.leak(); err == nil || time.Now().After(end) {
 			return err
 		}

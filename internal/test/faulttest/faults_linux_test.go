@@ -31,6 +31,8 @@ type path struct {
 	transport l5net.Transport
 	reason    reason.Kind
 
+	later bool // the ends have a peering already
+
 	sameDialer bool // an earlier path has its dialer's steps
 }
 
@@ -47,6 +49,8 @@ var paths = []path{
 	// would reach the application. Only RDMA could upgrade this way.
 	{name: "declared", listens: []l5net.Transport{l5net.TCP}, declared: true, transport: l5net.TCP, reason: reason.ErrDisabled},
 	{name: "directory", listens: unixOrTCP, declared: true, usesDir: true, transport: l5net.Unix, reason: reason.ErrDisabled},
+	{name: "announcement", listens: shmOrTCP, later: true, transport: l5net.SHM},
+	{name: "resume", listens: shmOrTCP, declared: true, usesDir: true, later: true, transport: l5net.SHM},
 }
 
 // A setting is all that a table of steps depends on.

@@ -104,9 +104,13 @@ func (r *trial) dial(transports []l5net.Transport) Result {
 // run applies f at a step. It returns the dial's result, and the victim's steps.
 func (r *trial) run(f fault, at step) (Result, []step) {
 	w := &r.victim.watch
+	if r.later {
+		require.Empty(r.t, r.listen().Failure)
+		require.Equal(r.t, Result{Transport: l5net.SHM}, r.dial(anyLocal))
+	}
 	w.arm(at, func() unix.Errno { return f.inject(r) })
 	defer w.disarm()
-	listening := r.listen().Failure == ""
+	listening := r.later || r.listen().Failure == ""
 	early := w.reached()
 	result := r.dial(anyLocal)
 	defer func() {

@@ -1,0 +1,183 @@
+package peering
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/reason"
+	"github.com/l5net/l5/internal/ring"
+	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/mono"
+	"github.com/l5net/l5/internal/sys/sock"
+	"github.com/l5net/l5/internal/wire"
+)
+
+const (
+	// RingSize, less ring.Slack, exceeds the 3.7 MiB that TCP buffers on
+	// loopback. Programs that write before they read depend on that depth.
+	RingSize = 4 << 20
+
+	// A dialer joins rings of these sizes, so that RingSize can change.
+	minRingSize = 2 * ring.Slack
+	maxRingSize = 64 << 20
+
+	// descriptors is how many a peering holds: its socket and its file.
+	descriptors = 2
+)
+
+// An Origin is what the first contact has found out, for the later connections.
+type Origin struct {
+	Set     *Set        // which the peering joins; may be nil
+	Key     Key         // its place there
+	ID      wire.Secret // its name in a hello
+	Door    string      // where the dialer knocked, or "" if the ends met in a directory
+	Skipped [link.Transports]error
+}
+
+// A Peering is one end's part. Its table may be touched through an open slot, with
+// mu held unless it is closed, or with the lock of a Set that has it.
+type Peering struct {
+	Origin
+	UID uint32 // the peer's, at first contact
+	PID int32
+
+	end     end
+	segment wire.Segment
+	file    int
+	table   []byte
+	header  *header
+	bell    bell
+
+	mu     sync.Mutex
+	inUse  [MaxSlots / 64]uint64 // the slots that this end has open
+	open   int                   // how many
+	closed bool
+
+	sweeper   *mono.Timer
+	lingering bool          // the sweeper is due
+	retiredAt time.Duration // at the listener; 0 until then
+
+	nudgedAt  time.Duration // at the dialer: see Slot.Nudge
+	accepting bool          // likewise
+}
+
+// Offer makes a listener's peering on socket, and returns its first slot. The
+// handshake keeps socket until Commit.
+func Offer(socket *sock.Unix, o Origin) (*Slot, error) {
+	segment := wire.Segment{RingSize: RingSize, Slots: MaxSlots}
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) // it counts holes too
+	for segment.Slots > 1 && uint64(ringsAt(segment, int(segment.Slots))) > limit.Cur {
+		segment.Slots /= 2
+	}
+	file, err := memfd.Create(ringsAt(segment, int(segment.Slots)))
+	if err != nil {
+		return nil, err
+	}
+	first, err := start(listener, socket, o, segment, file)
+	if err != nil {
+		_ = unix.Close(file)
+		return nil, err
+	}
+	first.record.state.Store(dialerHolds | listenerHolds | claimed)
+	// The dialer may announce its next connection before its commit has been read.
+	o.Set.add(first.Peering)
+	return first, nil
+}
+
+// Join is Offer for the dialer. It takes file over, unless it fails.
+func Join(socket *sock.Unix, o Origin, segment wire.Segment, file int) (*Slot, error) {
+	switch size := segment.RingSize; {
+	case size < minRingSize || size > maxRingSize || bits.OnesCount32(size) != 1:
+		return nil, reason.ErrHandshake.With(fmt.Sprintf("a ring of %d bytes was offered", size))
+	case segment.Slots == 0 || segment.Slots > MaxSlots:
+		return nil, reason.ErrHandshake.With(fmt.Sprintf("%d slots were offered", segment.Slots))
+	case file == sock.NoFD:
+		return nil, reason.ErrSystem.With("the shared memory's descriptor did not arrive, as when too many files are open")
+	}
+	if err := memfd.Check(file, ringsAt(segment, int(segment.Slots))); errors.Is(err, memfd.ErrUnsafe) {
+		return nil, reason.ErrHandshake.Because(err)
+	} else if err != nil {
+		return nil, err
+	}
+	return start(dialer, socket, o, segment, file)
+}
+
+func start(e end, socket *sock.Unix, o Origin, segment wire.Segment, file int) (first *Slot, err error) {
+	p := &Peering{Origin: o, end: e, segment: segment, file: file}
+	if p.UID, p.PID, err = socket.Peer(); err != nil {
+		return nil, err
+	}
+	if err := budget.Descriptors.Take(descriptors); err != nil {
+		return nil, err
+	}
+	if p.table, err = p.mapAt(0, tableSize(segment)); err == nil {
+		p.header = headerOf(p.table)
+		p.bell.init(socket, &p.header.inboxes[e], &p.header.inboxes[e.other()])
+		if first, err = p.prepare(0); err == nil {
+			p.markOpen(first, 0)
+			return first, nil
+		}
+		unmap(p.table)
+	}
+	budget.Descriptors.Add(-descriptors)
+	return nil, err
+}
+
+// Terms returns what the dialer needs to join. The peering keeps file.
+func (p *Peering) Terms() (segment wire.Segment, file int) { return p.segment, p.file }
+
+// Commit takes the socket over from the handshake.
+func (p *Peering) Commit() {
+	p.bell.takeOver()
+	if p.end == dialer {
+		p.Set.add(p)
+	}
+}
+
+// Disown ends the peering of a first slot that will not be committed, and leaves
+// the socket to the handshake. A peer that has just committed sees a reset.
+func (s *Slot) Disown() {
+	s.Set.remove(s.Peering)
+	s.bell.die()
+	s.Abort()
+}
+
+func (p *Peering) mapAt(offset int64, size int) ([]byte, error) {
+	if err := budget.Mappings.Take(1); err != nil {
+		return nil, err
+	}
+	mem, err := memfd.Map(p.file, offset, size)
+	if err != nil {
+		budget.Mappings.Add(-1)
+	}
+	return mem, err
+}
+
+func unmap(mem []byte) {
+	memfd.Unmap(mem)
+	budget.Mappings.Add(-1)
+}
+
+// close needs p.mu, and that no slot is mapped.
+func (p *Peering) close() {
+	p.closed = true
+	p.Set.remove(p)
+	p.bell.close()
+	unmap(p.table)
+	_ = unix.Close(p.file)
+	budget.Descriptors.Add(-descriptors)
+}
+
+// HungUp reports whether the peer has died, or has closed the peering.
+func (p *Peering) HungUp() bool {
+	p.bell.probe()
+	return p.bell.dead.Load()
+}

@@ -1,0 +1,143 @@
+package peering
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/ring"
+	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/mono"
+)
+
+const (
+	// linger is how long a released slot is kept for the next dial, and sweepEvery
+	// how much longer at most.
+	linger     = time.Second
+	sweepEvery = linger / 4
+
+	// grace is how long a listener keeps a retired peering for announcements alone.
+	// No honest dialer waits that long.
+	grace = 6 * time.Second
+)
+
+// lingerers are the peerings whose sweeper is due.
+var lingerers = struct {
+	sync.Mutex
+	all map[*Peering]struct{}
+}{all: map[*Peering]struct{}{}}
+
+func init() { budget.Descriptors.Recount, budget.Mappings.Recount = Sweep, Sweep }
+
+// Sweep gives up at once what is being kept for later dials.
+func Sweep() {
+	lingerers.Lock()
+	all := slices.Collect(maps.Keys(lingerers.all))
+	lingerers.Unlock()
+	for _, p := range all {
+		if p.mu.TryLock() { // the caller may be opening one of its slots
+			p.sweep(0)
+			p.mu.Unlock()
+		}
+	}
+}
+
+// settleDown follows a change that may have left something unused. Like the rest
+// of this file, it needs p.mu.
+func (p *Peering) settleDown() {
+	if p.open == 0 && (p.bell.dead.Load() || p.isRetired()) {
+		p.sweep(0)
+	} else if !p.lingering {
+		p.sweepIn(linger)
+	}
+}
+
+// sweepIn sets the sweeper, or stops it for 0.
+func (p *Peering) sweepIn(wait time.Duration) {
+	switch {
+	case wait == 0 && p.lingering:
+		p.sweeper.Stop()
+	case wait == 0:
+	case p.sweeper != nil:
+		p.sweeper.Reset(wait)
+	default:
+		p.sweeper = mono.AfterFunc(wait, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.sweep(linger)
+		})
+	}
+	lingerers.Lock()
+	defer lingerers.Unlock()
+	if p.lingering = wait != 0; p.lingering {
+		lingerers.all[p] = struct{}{}
+	} else {
+		delete(lingerers.all, p)
+	}
+}
+
+// sweep unmaps the slots that were released at least age ago, and closes the
+// peering if that leaves it nothing.
+func (p *Peering) sweep(age time.Duration) {
+	if p.closed {
+		return
+	}
+	now, next := mono.Now(), time.Duration(0)
+	for _, s := range p.bell.slots {
+		if s == nil || p.isOpen(s.index) || s.rings == nil {
+			continue
+		}
+		if now-s.since < age {
+			next = sweepEvery
+		} else {
+			s.sweep()
+		}
+	}
+	if p.open == 0 && next == 0 {
+		if p.end == listener && p.awaited(now) {
+			next = sweepEvery
+		} else {
+			p.close()
+		}
+	}
+	p.sweepIn(next)
+}
+
+// awaited retires a listener's peering, and reports whether a dial still counts on
+// it. The dialer announces and then looks for retirement, so one sees the other.
+func (p *Peering) awaited(now time.Duration) bool {
+	p.markRetired()
+	return now-p.retiredAt < grace && p.hasAnnouncement() && !p.HungUp()
+}
+
+func (p *Peering) markRetired() {
+	if p.retiredAt == 0 {
+		p.retiredAt = mono.Now()
+		p.header.retired.Store(1)
+	}
+}
+
+func (p *Peering) isRetired() bool { return p.retiredAt != 0 || p.header.retired.Load() != 0 }
+
+// sweep frees the pages that nobody will read, and the mapping.
+func (s *Slot) sweep() {
+	out, _ := s.Memory()
+	// Holding the slot again keeps the dialer from starting a new use meanwhile.
+	switch state := s.record.state.Or(s.end.holds()); {
+	case state/oneUse != s.use: // one has begun, which this end has not claimed
+		memfd.Free(out)
+	case state&s.end.other().holds() == 0 || s.bell.dead.Load():
+		memfd.Free(s.rings)
+	case s.left.Spread() > 0 && state&claimed != 0:
+		s.left.Trim()
+	}
+	s.record.state.And(^s.end.holds())
+	if s.end == dialer {
+		s.header.announced.clear(s.index)
+	}
+	s.Count(0)
+	unmap(s.rings)
+	s.rings, s.left = nil, ring.Writer{}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/reason"
+	"github.com/l5net/l5/internal/stream"
 )
 
 var errNotTCP = reason.ErrUnsupported.With("only TCP connections are upgraded, and this is package net's own of another network")
@@ -36,7 +37,7 @@ func Inspect(c net.Conn) Info {
 }
 
 // A plain connection is the caller's real *net.TCPConn, with no room for an
-// Info. So they all live here, until some time after their connections do.
+// Info. So those live here, until some time after their connections do.
 var infos = struct {
 	sync.Mutex
 	of      map[weak.Pointer[byte]]Info
@@ -54,6 +55,10 @@ func identity(c net.Conn) *byte {
 }
 
 func remember(c net.Conn, info Info) {
+	if upgraded, ok := c.(*stream.Conn); ok {
+		stream.SetLabel(upgraded, info)
+		return
+	}
 	id := identity(c)
 	if id == nil {
 		return
@@ -70,6 +75,10 @@ func remember(c net.Conn, info Info) {
 }
 
 func recall(c net.Conn) Info {
+	if upgraded, ok := c.(*stream.Conn); ok && upgraded != nil {
+		info, _ := stream.LabelOf(upgraded).(Info)
+		return info
+	}
 	id := identity(c)
 	if id == nil {
 		return Info{}

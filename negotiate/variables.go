@@ -14,7 +14,11 @@ import (
 // items splits a variable's value as people type it. Quotes reach the process
 // from some environment files, and mean nothing here.
 func items(name string) []string {
-	return strings.FieldsFunc(strings.ToLower(os.Getenv(name)), func(r rune) bool {
+	value := os.Getenv(name)
+	if value == "" { // each dial reads them all
+		return nil
+	}
+	return strings.FieldsFunc(strings.ToLower(value), func(r rune) bool {
 		return r == ',' || r == '"' || r == '\'' || unicode.IsSpace(r)
 	})
 }
@@ -71,11 +75,11 @@ func envDir(name string) (string, error) {
 
 func envSpin(name string) (time.Duration, error) {
 	text := strings.Join(items(name), "")
-	d, err := time.ParseDuration(text)
 	on, isSwitch := switchOf(name)
-	switch {
-	case text == "" || on:
+	if text == "" || on {
 		return 0, nil
+	}
+	switch d, err := time.ParseDuration(text); {
 	case d > 0:
 		return d, nil
 	case err == nil || isSwitch:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -23,10 +24,12 @@ var (
 	errFlood = fmt.Errorf("%w: it keeps ringing with no data or room to show", link.ErrCorrupt)
 )
 
-// conn implements link.Link.
+// conn implements link.Link and ring.Host.
 type conn struct {
 	slot *peering.Slot
-	rx   ring.Reader // the Read call's; others only load its atomic state
+	peer *peering.Peering // slot's, one load nearer
+	woke atomic.Bool      // see link.Profile
+	rx   ring.Reader      // the Read call's; others only load its atomic state
 
 	_ [64]byte // a reader and a writer often run on different CPUs
 
@@ -41,8 +44,8 @@ type conn struct {
 
 // newConn takes over an open slot.
 func newConn(slot *peering.Slot) *conn {
-	c := &conn{slot: slot, probed: mono.Now()}
-	c.tx, c.rx = slot.Rings()
+	c := &conn{slot: slot, peer: slot.Peering, probed: mono.Now()}
+	c.tx, c.rx = slot.Rings(c)
 	c.trim.out, c.trim.in = slot.Memory()
 	c.rx.OnFarRead(memfd.TableStart(c.trim.in), func() { c.schedule() })
 	c.mu.Lock()
@@ -52,14 +55,21 @@ func newConn(slot *peering.Slot) *conn {
 }
 
 func (c *conn) Attach(func(link.Dir)) link.Profile {
-	return link.Profile{Bells: [2]link.Bell{c.slot.Bell(link.Read), c.slot.Bell(link.Write)}, IgnoresTCP: true}
+	return link.Profile{Bells: [2]link.Bell{c.slot.Bell(link.Read), c.slot.Bell(link.Write)}, Woke: &c.woke, IgnoresTCP: true}
 }
+
+func (c *conn) Ring() {
+	c.woke.Store(true)
+	c.slot.Ring()
+}
+
+func (c *conn) Free(pages []byte) { c.slot.Free(pages) }
 
 // peerState returns how the peer has ended, and whether its socket is closed.
 // A peer stores its end before it closes the socket, so the loads go the other
 // way round: else a reset could pass for a death, which reads as EOF.
 func (c *conn) peerState() (end ring.End, dead bool) {
-	dead = c.slot.Dead()
+	dead = c.peer.Dead()
 	return c.rx.End(), dead
 }
 
@@ -88,11 +98,11 @@ func (c *conn) TryDrain(drain func([]byte) int) (int, error) {
 func (c *conn) readResult(n int, err error, end ring.End, dead bool) (int, error) {
 	switch {
 	case n > 0:
-		c.slot.Moved()
+		c.peer.Moved()
 		return n, nil
 	case err != nil:
 		return 0, errIndex
-	case dead && c.slot.Flooded():
+	case dead && c.peer.Flooded():
 		return 0, errFlood
 	case isReset(end):
 		return 0, link.ErrReset
@@ -136,7 +146,7 @@ func (c *conn) Push(p []byte) (int, error) { return c.TryWrite(p) }
 
 func (c *conn) wrote(n int, err error) (int, error) {
 	if n > 0 {
-		c.slot.Moved()
+		c.peer.Moved()
 	}
 	if c.tx.Spread() > c.trim.above {
 		c.noteSpread()
@@ -154,12 +164,12 @@ func (c *conn) refusal() error {
 		c.progress = progress
 	} else if now := mono.Now(); now-c.probed > probeEvery {
 		c.probed = now
-		c.slot.HungUp()
+		c.peer.HungUp()
 	}
 	switch gone, end := c.peerGone(); {
 	case !gone:
 		return nil
-	case c.slot.Flooded():
+	case c.peer.Flooded():
 		return errFlood
 	case isReset(end), end == 0 && c.tx.Free() == 0:
 		return link.ErrReset
@@ -171,7 +181,7 @@ func (c *conn) refusal() error {
 
 func (c *conn) Ready(d link.Dir) bool {
 	if d == link.Read {
-		return c.rx.Poll() || c.rx.End() != 0 || c.slot.Dead()
+		return c.rx.Poll() || c.rx.End() != 0 || c.peer.Dead()
 	}
 	gone, _ := c.peerGone()
 	return gone || c.tx.Free() > 0

@@ -5,6 +5,7 @@ package link
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 )
 
@@ -73,6 +74,9 @@ type Profile struct {
 	NoPolling  bool    // Ready costs as much as a try, so a call sleeps at once
 	IgnoresTCP bool    // the link works on if the TCP connection is closed first
 	ReadsTCP   bool    // the link sends bytes there, and itself reports any others
+
+	// Woke, unless it is nil, is set when the link has had to wake the peer. A wait clears it.
+	Woke *atomic.Bool
 }
 
 // A Bell is where a call sleeps. It rings when a direction that was armed

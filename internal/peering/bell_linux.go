@@ -136,8 +136,10 @@ func (b *bell) die() {
 
 // wake and interrupt need b.mu. Only the latter reaches the leader in its sleep.
 func (b *bell) wake(s *sleeper) {
-	if s.woken = true; s.next != nil {
-		s.unlist()
+	if s.next != nil {
+		s.unlist(false)
+	} else {
+		s.woken = true
 	}
 }
 
@@ -194,8 +196,9 @@ func (b *bell) resign() {
 		b.interrupted = false
 		_ = b.socket.SetReadDeadline(time.Time{})
 	}
+	b.leader.woken = false
 	if b.leader = nil; b.followers.next != &b.followers {
 		b.leader = b.followers.next
-		b.leader.unlist()
+		b.leader.unlist(true)
 	}
 }

@@ -181,3 +181,12 @@ func (p *Peering) HungUp() bool {
 	p.bell.probe()
 	return p.bell.dead.Load()
 }
+
+// Dead reports whether the peer is known to have gone, or has been cut off.
+func (p *Peering) Dead() bool { return p.bell.dead.Load() }
+
+// Flooded reports whether it was cut off. That shows before Dead does.
+func (p *Peering) Flooded() bool { return p.bell.flooded.Load() }
+
+// Moved notes that bytes were read or written, so the peer's rings were honest.
+func (p *Peering) Moved() { p.bell.moved() }

@@ -17,31 +17,28 @@ type sleeper struct {
 	lead     func(fd uintptr) bool // bell.lead, bound once
 
 	// bell.mu guards these.
-	woken      bool          // since the last SetDeadline
-	prev, next *sleeper      // nil unless it is a follower
-	unlisted   chan struct{} // where a follower waits to be woken or promoted
+	woken      bool      // while it was not listed: its next or present sleep ends
+	prev, next *sleeper  // nil unless it is a follower
+	promoted   chan bool // where a follower waits; false wakes it
 }
 
 func (s *sleeper) init(b *bell) {
 	s.bell, s.lead = b, b.lead
-	mono.Outside(func() { s.unlisted = make(chan struct{}, 1) })
+	mono.Outside(func() { s.promoted = make(chan bool, 1) })
 }
 
-func (s *sleeper) unlist() {
+func (s *sleeper) unlist(promoted bool) {
 	s.prev.next, s.next.prev = s.next, s.prev
 	s.prev, s.next = nil, nil
-	s.unlisted <- struct{}{}
+	s.promoted <- promoted
 }
 
 func (s *sleeper) SetDeadline(at time.Duration) {
 	if at == link.LongAgo {
 		s.interrupt()
-		return
+	} else {
+		s.deadline = at
 	}
-	s.deadline = at
-	s.bell.mu.Lock()
-	s.woken = false
-	s.bell.mu.Unlock()
 }
 
 func (s *sleeper) interrupt() {
@@ -72,19 +69,19 @@ func (s *sleeper) Wait(done func(uintptr) bool) {
 func (s *sleeper) follow() (leads bool) {
 	b := s.bell
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	switch {
 	case s.woken || b.dead.Load():
+		s.woken = false
 	case b.leader == nil:
-		b.leader = s
+		b.leader, leads = s, true
 	default:
 		s.prev, s.next = b.followers.prev, &b.followers
 		s.prev.next, s.next.prev = s, s
 		b.mu.Unlock()
-		<-s.unlisted
-		b.mu.Lock()
+		return <-s.promoted
 	}
-	return b.leader == s
+	b.mu.Unlock()
+	return leads
 }
 
 func (s *sleeper) Check() { s.bell.probe() }

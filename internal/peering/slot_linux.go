@@ -58,12 +58,12 @@ func (s *Slot) Memory() (out, in []byte) {
 	return s.rings[int(s.end)*size:][:size:size], s.rings[int(s.end.other())*size:][:size:size]
 }
 
-// Rings returns this end of each ring, for a new connection.
-func (s *Slot) Rings() (ring.Writer, ring.Reader) {
+// Rings returns this end of each ring, for a new connection. h passes its calls on to s.
+func (s *Slot) Rings(h ring.Host) (ring.Writer, ring.Reader) {
 	out, in := s.Memory()
-	tx := ring.NewWriter(&s.record.controls[s.end], out, s)
+	tx := ring.NewWriter(&s.record.controls[s.end], out, h)
 	tx.Inherit(s.left.Spread())
-	return tx, ring.NewReader(&s.record.controls[s.end.other()], in, s)
+	return tx, ring.NewReader(&s.record.controls[s.end.other()], in, h)
 }
 
 // Bell returns where a call in direction d sleeps.
@@ -74,15 +74,6 @@ func (s *Slot) Ring() { s.bell.ring(s.index) }
 
 // Free gives pages of its rings back to the system.
 func (*Slot) Free(pages []byte) { memfd.Free(pages) }
-
-// Dead reports whether the peer is known to have gone, or has been cut off.
-func (s *Slot) Dead() bool { return s.bell.dead.Load() }
-
-// Flooded reports whether it was cut off. That shows before Dead does.
-func (s *Slot) Flooded() bool { return s.bell.flooded.Load() }
-
-// Moved notes that bytes were read or written, so the peer's rings were honest.
-func (s *Slot) Moved() { s.bell.moved() }
 
 // Count sets the outgoing ring's part of budget.RingBytes.
 func (s *Slot) Count(bytes int) {
@@ -104,7 +95,7 @@ func (s *Slot) Release(tx ring.Writer) {
 // Abort gives up a slot that has carried nothing. A peer that is using it already
 // sees a reset.
 func (s *Slot) Abort() {
-	tx, _ := s.Rings()
+	tx, _ := s.Rings(s)
 	tx.SetEnd(ring.Closed | ring.Aborted)
 	s.Release(tx)
 }

@@ -115,7 +115,9 @@ type bitmap struct {
 
 func (b *bitmap) set(i int) {
 	b.words[i/64].Or(1 << (i % 64))
-	b.summary.Or(1 << (i / 64))
+	if bit := uint64(1) << (i / 64); b.summary.Load()&bit == 0 {
+		b.summary.Or(bit)
+	}
 }
 
 // clear must not run beside set.

@@ -14,12 +14,13 @@
 // With many waiters, each first yields to the other goroutines twice, and looks
 // at its own link after each yield. That is cheaper than parking.
 //
-// Four rules keep polling from costing more than it saves. A group polls only
-// while waits follow each other closely. Each wait has a budget of polling
-// time. A waiter whose budget ran out skips the next waits, twice as many each
-// time. And a poller yields its CPU to other threads, and the process backs off
-// from polling if those keep it.
+// One rule keeps polling from costing more than it saves. A group has an account. Each
+// wait that polling ends earns what a sleep would have cost, and the poller pays for
+// all the time that passes. An account that is overdrawn pauses polling, for longer
+// each time. That covers a slow peer, a peer that needs this CPU, and CPU-bound
+// threads or goroutines that a yield lets in, without telling them apart.
 //
-// There are fewer groups than Ps, so some P is always free to run the
+// No bet is made where it cannot win: after a long gap between waits, or with one CPU.
+// There are fewer groups than CPUs, so some P is always free to run the
 // application's other goroutines and to serve the netpoller.
 package spin

@@ -7,16 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/l5net/l5/internal/sys/cgroup"
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
-const (
-	// A group is busy once busyRun waits in a row began within a gap of the one
-	// before. By default, a request every millisecond does not make it so.
-	busyRun = 8
-
-	procsPerGroup = 4
-)
+const cpusPerGroup = 4
 
 // A PollGroup lets one goroutine poll for many waiters.
 type PollGroup struct {
@@ -26,20 +21,17 @@ type PollGroup struct {
 
 	yielding atomic.Int64 // see oneYielder and oneYieldWait
 
-	lastWait atomic.Int64 // a mono.Now
-	run      atomic.Int32 // how many waits in a row began close together
-	allowed  atomic.Bool  // whether there is a CPU to spare, as last seen
+	lastWait atomic.Int64 // a recent wait's mono.Now
+	spareCPU atomic.Bool  // a poller would leave a CPU for the rest, as last seen
 
 	mu    sync.Mutex
 	inbox []*Waiter // parked waiters that the poller has not taken over yet
 
 	// The poller owns the rest, and hands it on to the one that it promotes.
-	parked       []*Waiter
-	spent        time.Duration // all time spent polling, without the yields
-	yielded      time.Duration // mono.Now at the last yield to other goroutines
-	yieldedCPU   time.Duration // and to other threads
-	handoffs     int           // lone waits in a row that ended on yielding the CPU
-	keepCPUUntil time.Duration // until then, a lone wait does not yield it
+	polling account // anyone may ask whether it is due
+	parked  []*Waiter
+	yielded time.Duration // mono.Now at the last yield to other goroutines
+	cpu     turns
 
 	_ [128]byte // keeps groups off each other's cache lines
 }
@@ -49,40 +41,38 @@ var (
 	nextGroup atomic.Uint32
 )
 
-// PickGroup returns the group for a new connection.
-func PickGroup() *PollGroup {
-	count := min(max(runtime.GOMAXPROCS(0)/procsPerGroup, 1), len(groups))
-	return &groups[nextGroup.Add(1)%uint32(count)]
+// The runtime follows the cgroup's quota too, but never takes GOMAXPROCS below 2.
+var quota = sync.OnceValue(cgroup.CPUs)
+
+func usableCPUs() int {
+	return int(min(float64(min(runtime.GOMAXPROCS(0), runtime.NumCPU())), quota()))
 }
 
-// busy notes a wait that begins now, and reports whether it may poll. Racing
-// callers can lose an update, which only blurs the estimate.
-func (g *PollGroup) busy(now, gap time.Duration) bool {
-	since, run := now-time.Duration(g.lastWait.Load()), g.run.Load()
-	if since > gap/8 {
+// PickGroup returns the group for a new connection.
+func PickGroup() *PollGroup {
+	cpus := usableCPUs()
+	g := &groups[nextGroup.Add(1)%uint32(min(max(cpus/cpusPerGroup, 1), len(groups)))]
+	g.spareCPU.Store(cpus > 1)
+	return g
+}
+
+// busy notes a wait that begins now, and reports whether it closely follows another.
+// Racing callers can lose an update, which only blurs the estimate.
+func (g *PollGroup) busy(now, budget time.Duration) bool {
+	since := now - time.Duration(g.lastWait.Load())
+	if since > budget/4 {
 		g.lastWait.Store(int64(now))
 	}
-	switch {
-	case g.yielding.Load() != 0: // yield waits do not come here
-	case since > gap:
-		g.run.Store(run / 2) // one pause, as for a preemption, costs few waits
-		return false
-	case run < busyRun:
-		g.run.Store(run + 1)
-		g.allowed.Store(spareCPU())
-		return false
-	}
-	if !g.allowed.Load() || contention.active(now) {
-		g.resetYields() // no poller will
-		return false
-	}
-	return true
+	return since < 4*budget || g.yielding.Load() != 0 // yield waits do not come here
 }
 
 // join makes w the poller and returns true, or lists it as parked.
 func (g *PollGroup) join(w *Waiter) bool {
 	if g.waiters.CompareAndSwap(0, 1) {
 		return true
+	}
+	if w.outcome == nil {
+		mono.Outside(func() { w.outcome = make(chan outcome, 1) })
 	}
 	g.mu.Lock()
 	polls := g.waiters.Add(1) == 1
@@ -113,9 +103,6 @@ func (g *PollGroup) leave() {
 
 func (g *PollGroup) collect() {
 	g.mu.Lock()
-	for _, w := range g.inbox {
-		w.began = g.spent
-	}
 	g.parked = append(g.parked, g.inbox...)
 	clear(g.inbox)
 	g.inbox = g.inbox[:0]
@@ -131,6 +118,7 @@ func (g *PollGroup) sweep(now time.Duration) bool {
 	for _, w := range g.parked {
 		switch {
 		case w.cond.Done(now):
+			g.polling.book(w.worth(now), w.budget)
 			w.outcome <- done
 		case g.overspent(w, now):
 			w.outcome <- expired
@@ -147,27 +135,8 @@ func (g *PollGroup) sweep(now time.Duration) bool {
 	return gone > 0
 }
 
+// overspent gives each wait a budget for every waiter, since all share the poller.
 func (g *PollGroup) overspent(w *Waiter, now time.Duration) bool {
-	return g.spent-w.began > w.budget+budgetPerParked*time.Duration(len(g.parked)) || now-w.since > w.budget+maxOverrun
-}
-
-func (g *PollGroup) yieldThread(now time.Duration) {
-	g.yieldedCPU = now
-	if g.waiters.Load() >= manyWaiters {
-		yieldCPU() // with so much work about, a long wait shows no contention
-	} else {
-		timedYield(now)
-	}
-}
-
-// noteHandoff notices two ends that take turns on one CPU. The kernel can leave
-// them so for a long time while another CPU idles. It parts them once one keeps
-// the CPU to the end of its budget and then sleeps.
-func (g *PollGroup) noteHandoff(yieldedCPU bool, now time.Duration) {
-	const maxHandoffs, keepCPUFor = 8, 2 * time.Millisecond
-	if !yieldedCPU {
-		g.handoffs = 0
-	} else if g.handoffs++; g.handoffs >= maxHandoffs {
-		g.handoffs, g.keepCPUUntil = 0, now+keepCPUFor
-	}
+	waited := now - w.since
+	return waited > w.budget && (g.polling.paused() || waited/time.Duration(1+len(g.parked)) > w.budget)
 }

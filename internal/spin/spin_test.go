@@ -79,68 +79,85 @@ func TestAPollerWakesManyAnsweredWaitersAsItLeaves(t *testing.T) {
 func TestPacedWaitsNeverPoll(t *testing.T) {
 	var g PollGroup
 	for i := range time.Duration(100) {
-		request := (i + 1) * time.Millisecond
-		require.False(t, g.busy(request, 2*defaultBudget))
-		require.False(t, g.busy(request+20*time.Microsecond, 2*defaultBudget))
+		require.False(t, g.busy((i+1)*time.Millisecond, defaultBudget))
 	}
+	require.True(t, g.busy(101*time.Millisecond, time.Millisecond), "unless the budget is long")
 }
 
 func TestANegativeBudgetNeverPolls(t *testing.T) {
 	var g PollGroup
 	w, c := waiter(&g, 1)
+	g.spareCPU.Store(true)
 	w.SetBudget(-1)
 	for range 100 {
-		require.False(t, w.Wait())
+		require.False(t, w.Wait(false))
 	}
 	require.EqualValues(t, 1, c.n.Load())
 }
 
-func TestALongBudgetPollsForSlowTraffic(t *testing.T) {
-	var g PollGroup
-	for i := range time.Duration(busyRun + 1) {
-		g.busy(i*time.Millisecond, 2*time.Millisecond)
-	}
-	require.EqualValues(t, busyRun, g.run.Load())
-}
-
-func TestSkipsDoubleAndRecover(t *testing.T) {
-	var b skipper
-	skips := func() (n int) {
-		for !b.due() {
-			n++
+// bets returns how many of n are made, if each has that gain.
+func bets(a *account, n int, gain time.Duration) (made int) {
+	for range n {
+		if a.due() {
+			made++
+			a.book(gain, defaultBudget)
 		}
-		return n
 	}
-	for _, want := range []int{0, 1, 3, 7} {
-		b.record(false, paysLevels)
-		require.Equal(t, want, skips())
-	}
-	b.record(true, paysLevels)
-	b.record(false, paysLevels)
-	require.Zero(t, skips())
+	return made
 }
 
-func TestOnlyRepeatedSlowYieldsStopPolling(t *testing.T) {
-	var r cpuContention
+func TestABetThatKeepsLosingIsRare(t *testing.T) {
+	var a account
+	require.Less(t, bets(&a, 100_000, -defaultBudget), 500)
+	require.Greater(t, bets(&a, 2*maxPause, defaultBudget/2), maxPause-1, "it is tried again")
+	require.Equal(t, 1000, bets(&a, 1000, 0))
+}
+
+func TestCreditRidesOutAStallButNotAChange(t *testing.T) {
+	var a account
+	bets(&a, 100_000, defaultBudget/2)
+	a.book(-10*time.Millisecond, defaultBudget)
+	require.False(t, a.paused())
+	require.Less(t, bets(&a, maxCredit+minPause, -defaultBudget), maxCredit)
+}
+
+func TestWaitsThatExpirePausePolling(t *testing.T) {
+	var g PollGroup
+	w, _ := waiter(&g, -1)
+	for waits := 0; !g.polling.paused(); waits++ {
+		require.LessOrEqual(t, waits, grant)
+		require.False(t, w.poll(mono.Now()))
+	}
+	g.spareCPU.Store(true)
+	w, c := waiter(&g, 1)
+	require.False(t, w.Wait(false))
+	require.EqualValues(t, 1, c.n.Load())
+}
+
+func TestASleepingPeerEarnsNoCredit(t *testing.T) {
+	for woke, want := range map[bool]time.Duration{true: 0, false: defaultBudget / 2} {
+		var g PollGroup
+		w, _ := waiter(&g, 1)
+		w.woke = woke
+		require.True(t, w.poll(mono.Now()))
+		require.Equal(t, want, g.polling.balance)
+	}
+}
+
+func TestEndsThatTakeTurnsOnOneCPUStopYielding(t *testing.T) {
+	var cpu turns
 	now := time.Second
-	yield := func(lost, then time.Duration) bool {
-		r.note(now, now+lost)
-		now += lost + then
-		return r.active(now)
+	require.False(t, cpu.loneYields(loneSpan-1, now))
+	for range maxHandoffs {
+		cpu.answered(false, 0, now)
+		cpu.answered(true, loneSpan, now)
+		require.True(t, cpu.loneYields(loneSpan, now), "a quick answer shows that they are apart")
 	}
-	require.False(t, yield(time.Minute, time.Second), "one long pause")
-	for range 100 {
-		require.False(t, yield(3*time.Millisecond, 20*time.Millisecond), "a collection now and then")
+	for range maxHandoffs - 1 {
+		cpu.answered(true, loneSpan, now)
 	}
-	require.False(t, yield(3*time.Millisecond, 0))
-	yield(3*time.Millisecond, 0)
-	require.True(t, yield(3*time.Millisecond, 0), "a CPU-bound thread")
-	require.False(t, r.active(now+minBackoff))
-	for range 100 {
-		now = max(now, time.Duration(r.until.Load()))
-		yield(3*time.Millisecond, 0)
-	}
-	require.Equal(t, maxBackoff, time.Duration(r.length.Load()), "one that stays")
+	require.False(t, cpu.loneYields(loneSpan, now))
+	require.True(t, cpu.loneYields(loneSpan, now+keepCPUFor))
 }
 
 func TestYieldWaitsLetTheRunQueueEmpty(t *testing.T) {
@@ -155,13 +172,6 @@ func TestYieldWaitsLetTheRunQueueEmpty(t *testing.T) {
 		require.LessOrEqual(t, waits, maxYieldRounds*manyWaiters+1)
 	}
 	require.Positive(t, waits)
-	g.resetYields()
+	require.EqualValues(t, waits, g.resetYields())
 	require.True(t, w.yieldWait())
-}
-
-func TestAGroupRecoversFromYieldWaitsWithNoPoller(t *testing.T) {
-	var g PollGroup
-	g.yielding.Store(oneYieldWait)
-	require.False(t, g.busy(time.Second, time.Second))
-	require.Zero(t, g.yielding.Load())
 }

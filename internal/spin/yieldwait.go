@@ -52,9 +52,10 @@ func (w *Waiter) yieldWait() bool {
 }
 
 // resetYields runs at the poller's yields. Once no waiter is left in the run
-// queue, yield waits may begin again.
-func (g *PollGroup) resetYields() {
-	if yielding := g.yielding.Load(); yielding != 0 && int32(yielding) == 0 {
-		g.yielding.CompareAndSwap(yielding, 0)
+// queue, yield waits may begin again. It then returns how many there have been.
+func (g *PollGroup) resetYields() (waits int64) {
+	if yielding := g.yielding.Load(); yielding != 0 && int32(yielding) == 0 && g.yielding.CompareAndSwap(yielding, 0) {
+		return yielding / oneYieldWait
 	}
+	return 0
 }

@@ -25,6 +25,7 @@ import (
 type Conn struct {
 	s       *state
 	cleanup runtime.Cleanup
+	label   fmt.Stringer
 }
 
 type state struct {
@@ -47,7 +48,7 @@ type state struct {
 	exposed  atomic.Pointer[exposure] // nil until Control has handed out tcp's socket
 	onBypass func(cause error)        // may be nil
 
-	sleepMu sync.Mutex // orders the start and end of a sleep with interrupt
+	sleepMu sync.Mutex // orders the start of a sleep with interrupt
 }
 
 // A halfConn is one direction of a connection.
@@ -100,6 +101,12 @@ func SetSpin(c *Conn, budget time.Duration) {
 // OnBypass has a new connection call report as it closes, if the application
 // has used its descriptor for data. The peer then sees a reset.
 func OnBypass(c *Conn, report func(cause error)) { c.s.onBypass = report }
+
+// SetLabel has a new connection keep what its maker knows of it.
+func SetLabel(c *Conn, label fmt.Stringer) { c.label = label }
+
+// LabelOf returns that label, or nil.
+func LabelOf(c *Conn) fmt.Stringer { return c.label }
 
 // TransportOf returns what carries c's bytes.
 func TransportOf(c *Conn) link.Transport { return c.s.transport }

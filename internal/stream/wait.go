@@ -13,7 +13,7 @@ type sleeper struct {
 	bell   link.Bell // the link's for this direction, or else local; constant
 	local  localBell
 	asleep atomic.Bool
-	at     link.Bell // where it sleeps, or nil; stored under state.sleepMu
+	at     link.Bell // where it sleeps or last slept, or nil; stored under state.sleepMu
 
 	// These are guarded by halfConn.mu.
 	onRing  func(uintptr) bool // checkReady, bound once
@@ -22,7 +22,8 @@ type sleeper struct {
 
 // wait returns when the direction's call may be able to go on.
 func (h *halfConn) wait() {
-	if h.s.profile.NoPolling || !h.spin.Wait() {
+	woke := h.s.profile.Woke
+	if h.s.profile.NoPolling || !h.spin.Wait(woke != nil && woke.Load() && woke.Swap(false)) {
 		h.publish()
 		h.s.checkBypass()
 		h.sleep(0)
@@ -45,8 +46,10 @@ func (h *halfConn) Done(now time.Duration) bool {
 // it ignores the link and a half-close, and blocks for that long at most.
 func (h *halfConn) sleep(pause time.Duration) {
 	if h.onRing == nil {
-		mono.Outside(func() { h.local.rung = make(chan struct{}, 1) })
 		h.onRing = h.checkReady
+	}
+	if h.local.rung == nil && (pause != 0 || h.bell == &h.local) {
+		mono.Outside(func() { h.local.rung = make(chan struct{}, 1) })
 	}
 	h.asleep.Store(true)
 	defer h.asleep.Store(false)
@@ -68,10 +71,6 @@ func (h *halfConn) sleep(pause time.Duration) {
 	h.s.sleepMu.Unlock()
 
 	bell.Wait(done)
-
-	h.s.sleepMu.Lock()
-	h.at = nil
-	h.s.sleepMu.Unlock()
 }
 
 // checkReady runs before a sleep and after each ring, and reports whether the
@@ -120,7 +119,7 @@ func (h *halfConn) interrupt() {
 // localBell is a link.Bell that is rung from inside this process. It keeps one
 // ring for the next Wait. Only its sleeper uses deadline and timer.
 type localBell struct {
-	rung     chan struct{} // made before asleep is first set
+	rung     chan struct{} // made before asleep is first set for a sleep here
 	deadline time.Duration
 	timer    *mono.Timer
 }

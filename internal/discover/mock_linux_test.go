@@ -162,21 +162,29 @@ func (s *server) call() *mock {
 
 // connect makes m's TCP connection, after writing what knock returns to the door.
 func (s *server) connect(m *mock, knock func(wire.Frame) string) {
+	m.tcp = testenv.Go(s.t, func() (net.Conn, error) { return s.knockAndDial(m, knock) }).Conn()
+}
+
+func (s *server) knockAndDial(m *mock, knock func(wire.Frame) string) (net.Conn, error) {
 	d := net.Dialer{Control: func(_, _ string, socket syscall.RawConn) error {
 		source, err := sock.Bind(socket, netip.MustParseAddrPort("127.0.0.1:0"))
 		_, sendErr := io.WriteString(m.side, knock(wire.Knock{Source: source, Target: wire.AddrPort(s.Addr())}.Frame()))
 		return errors.Join(err, sendErr)
 	}}
-	m.tcp = testenv.Dial(s.t, d.Dial, s.Addr().String())
+	return d.Dial("tcp", s.Addr().String())
 }
 
 // claimed plays a dialer up to the claim, and returns the hello that fits it.
 func (s *server) claimed() (*mock, wire.Hello) {
 	m := s.call()
 	s.connect(m, encode)
+	return m, s.awaitClaim(m)
+}
+
+func (s *server) awaitClaim(m *mock) wire.Hello {
 	claim, err := wire.ParseClaim(receive(s.t, m.side, wire.KindClaim))
 	require.NoError(s.t, err)
-	return m, wire.Hello{
+	return wire.Hello{
 		Source: wire.AddrPort(m.tcp.LocalAddr()), Target: wire.AddrPort(m.tcp.RemoteAddr()),
 		Proof: wire.Secret{1}, Transports: []byte{byte(link.SHM)}, Token: claim.Token, Door: s.door,
 	}

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"syscall"
 	"testing"
@@ -47,4 +48,12 @@ func (*Agent) Mount(v Volume, _ *None) error {
 		err = errors.Join(err, syscall.Mount("", v.At, "", syscall.MS_BIND|syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
 	}
 	return err
+}
+
+// SetPortRange sets the local ports of a peer from StartInNetwork alone.
+func (p *Peer) SetPortRange(first, last int) { Ask[None](p.Child, "SetPortRange", [2]int{first, last}) }
+
+// SetPortRange serves Peer.SetPortRange.
+func (*Agent) SetPortRange(ports [2]int, _ *None) error {
+	return os.WriteFile("/proc/sys/net/ipv4/ip_local_port_range", fmt.Appendln(nil, ports[0], ports[1]), 0)
 }

@@ -127,7 +127,8 @@ var (
 	// ErrRelayed: the ends see different addresses for their connection.
 	ErrRelayed error = reason.ErrRelayed
 
-	// ErrVersion: the ends run releases with no protocol version in common.
+	// ErrVersion: the ends run releases with no protocol version in common,
+	// or one is too old for the transport.
 	ErrVersion error = reason.ErrVersion
 
 	// ErrLimit: one more upgrade would pass a budget or a queue's bound.

@@ -156,3 +156,20 @@ func TestDialsUseNoMorePortsThanTCPs(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAddressThatMovesToAnotherHost(t *testing.T) {
+	const floating = "192.0.2.9"
+	here, there := twoHosts(t)
+	here.IP("address add " + floating + "/24 dev wire")
+	here.Listen(":7000")
+	there.Listen(":7000")
+	here.Dial(floating + ":7000").OnSHM(t)
+
+	here.IP("address del " + floating + "/24 dev wire")
+	there.IP("address add " + floating + "/24 dev wire")
+	for range 2 {
+		here.Dial(floating+":7000").OnTCP(t, l5net.ErrPlainPeer)
+		there.Accept().OnTCP(t, l5net.ErrPlainPeer)
+		here.Talk(there)
+	}
+}

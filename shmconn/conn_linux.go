@@ -40,6 +40,8 @@ type conn struct {
 	progress uint64        // rx.Progress at the last write
 	probed   time.Duration // mono.Now at the last probe
 	trim     trimmer
+
+	mostFree int // that Room has seen since the last write
 }
 
 // newConn takes over an open slot.
@@ -134,8 +136,14 @@ func (c *conn) TryFill(fill func([]byte) int) (int, error) {
 }
 
 func (c *conn) Room() int {
+	// A reader rings for less room than a raw write needs, and that is no flood.
+	free := c.tx.Free()
+	if free > c.mostFree {
+		c.mostFree = free
+		c.peer.Moved()
+	}
 	// The least ring that a listener may offer is smaller than Overshoot.
-	room := c.tx.Free() - link.Overshoot
+	room := free - link.Overshoot
 	if gone, _ := c.peerGone(); gone || room >= link.MinRoom || c.tx.Backlog() == 0 {
 		return max(room, link.MinRoom)
 	}
@@ -146,6 +154,7 @@ func (c *conn) Push(p []byte) (int, error) { return c.TryWrite(p) }
 
 func (c *conn) wrote(n int, err error) (int, error) {
 	if n > 0 {
+		c.mostFree = 0
 		c.peer.Moved()
 	}
 	if c.tx.Spread() > c.trim.above {

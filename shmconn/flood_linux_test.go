@@ -3,6 +3,7 @@ package shmconn
 import (
 	"io"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -86,4 +87,36 @@ func TestDescriptorsThatReachTheBellAreDropped(t *testing.T) {
 	require.Equal(t, io.EOF, await(t, dropped), "the last copy of the pipe's other end is closed")
 	send(t, peer, payload(1))
 	require.NoError(t, await(t, read))
+}
+
+func TestASlowReaderOfARawWriteIsNoFlood(t *testing.T) {
+	a, b := pair(t)
+	send(t, a, make([]byte, capacity))
+	raw, err := a.Conn.(syscall.Conn).SyscallConn()
+	require.NoError(t, err)
+	wrote := start(func(p []byte) (int, error) {
+		return 0, raw.Write(func(fd uintptr) bool {
+			n, _ := unix.Write(int(fd), p)
+			return n > 0
+		})
+	}, 1)
+	receive(t, b, make([]byte, 32<<10))
+	for range 500 {
+		require.Eventually(t, func() bool { return a.link.armed[link.Write].Swap(false) }, time.Minute, 50*time.Microsecond)
+		receive(t, b, make([]byte, 64))
+	}
+	receive(t, b, make([]byte, 1<<20))
+	require.NoError(t, await(t, wrote))
+}
+
+func TestAPeerThatWasCutOffStillReadsWhatWasWritten(t *testing.T) {
+	victim, peer := pair(t)
+	near, far := next(t, victim, peer)
+	send(t, near, payload(1000))
+	require.NoError(t, near.Close())
+	read := start(victim.Read, 1)
+	await(t, victim.link.sleeping[link.Read])
+	require.ErrorIs(t, keepRinging(t, victim, peer, link.Read, read, 1000), errFlood)
+	require.NoError(t, victim.Close())
+	receive(t, far, payload(1000))
 }

@@ -113,6 +113,15 @@ func (c *conn) stopTrimming() {
 	if t.timer != nil {
 		t.timer.Stop()
 	}
+	// Short connections can hand a slot on for ever, with no period ending.
+	switch spread, now := c.tx.Spread(), mono.Now(); {
+	case spread <= keep:
+		c.slot.Count(0)
+	case c.tx.Reach() > spread/2:
+		c.slot.NeededAt = now
+	case now-c.slot.NeededAt > quietPeriod:
+		c.trimNow()
+	}
 	t.in, t.writeBurst = nil, false
 	c.setStalled(false)
 }

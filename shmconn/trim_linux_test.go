@@ -13,6 +13,7 @@ import (
 	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/memfd"
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 const burst = 2 << 20
@@ -223,4 +224,18 @@ func TestASlotsNextConnectionTrimsWhatTheLastHasLeft(t *testing.T) {
 	require.LessOrEqual(t, pages(t, a), 1)
 	require.Zero(t, budget.RingBytes.Used())
 	transfer(t, a, b, burst)
+}
+
+func TestShortConnectionsDoNotHoldABurstsPages(t *testing.T) {
+	dialer, listener := pair(t)
+	for _, c := range []struct{ size, kept int }{{burst, burst}, {64, burst}, {64, 0}} {
+		a, b := next(t, dialer, listener)
+		transfer(t, a, b, c.size)
+		if a.link.slot.NeededAt = mono.Now(); c.kept == 0 {
+			a.link.slot.NeededAt -= 2 * quietPeriod
+		}
+		require.NoError(t, a.Close())
+		require.NoError(t, b.Close())
+		require.InDelta(t, c.kept, budget.RingBytes.Used(), keep)
+	}
 }

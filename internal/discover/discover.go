@@ -1,10 +1,11 @@
 // Package discover finds out whether the other end of a TCP connection uses l5net,
-// without a byte on that connection. A listener has a [Door]. Before a dialer
-// connects, it knocks there with the addresses that its connection will have. So
+// without a byte on that connection. A listener has a [Door]. A dialer knocks there
+// with its connection's addresses, and only then lets TCP's handshake finish. So
 // once a connection has been accepted, its knock has arrived or there is none.
 //
 //	peer                   dialer            listener
 //	in this namespace      knock_linux.go    door_linux.go, pending_linux.go
+//	with a peering         peerings_linux.go announced_linux.go
 //	one of many siblings   siblings_linux.go index_linux.go
 //	on another host        remote_linux.go   remotedoor_linux.go
 //	declared               no knock: the dialer says hello at once

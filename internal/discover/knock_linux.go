@@ -29,7 +29,7 @@ func (*Config) Bind(socket syscall.RawConn, local *net.TCPAddr) error {
 	return err
 }
 
-// Knock announces that socket is about to connect to target, or returns the
+// Knock makes it known that socket is about to connect to target, or returns the
 // reason why its connection will be plain. target keeps its zone.
 func (c *Config) Knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) (Knock, error) {
 	if _, preferred := c.Drivers[0].(Knocker); preferred { // so even a peer on this host will be offered it
@@ -61,6 +61,8 @@ type knock struct {
 	zoned          netip.AddrPort // target, with its zone
 	declared       bool
 	held           syscall.RawConn // the socket, while its ACK is held
+	early          bool            // its connect had completed inside Knock
+	untold         bool            // Upgrade has to call tell
 	doors          []handshake.SideChannel
 
 	home    peering.Origin     // zero if no allowed transport makes peerings
@@ -104,11 +106,24 @@ func (k *knock) findDoors() (err error) {
 	return err
 }
 
-func (k *knock) knockLocally(socket syscall.RawConn) (err error) {
+func (k *knock) knockLocally(socket syscall.RawConn) error {
 	if err := k.fixSource(socket, func() (netip.Addr, error) { return localSource(k.zoned.Addr()) }); err != nil {
 		return err
 	}
+	// A connect that fails frees its port long before Withdraw, and an announcement
+	// would then name the next client to get it.
+	if k.untold = k.doors == nil && k.held != nil && !k.early; k.untold {
+		return nil
+	}
+	return k.tell()
+}
+
+// tell announces the connection, or knocks, at each listener that may get it.
+func (k *knock) tell() (err error) {
 	if k.doors == nil {
+		if err := k.checkTarget(); err != nil {
+			return err
+		}
 		if k.announce(); len(k.slots) == 0 || !k.alone {
 			k.doors, err = dialDoors(k.target, k.announcedAt)
 		}
@@ -142,7 +157,7 @@ func (k *knock) fixSource(socket syscall.RawConn, bindTo func() (netip.Addr, err
 		return k.bind(socket, source)
 	}
 	k.held = socket
-	k.source, err = sock.StartConnect(socket, k.zoned)
+	k.source, k.early, err = sock.StartConnect(socket, k.zoned)
 	return err
 }
 
@@ -218,6 +233,11 @@ func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) (r ha
 	// The other doors stay open to the end. If the claim was a lie, the true
 	// listener then finds the hello, and does not pass it on.
 	defer k.Withdraw()
+	if k.untold {
+		if err := k.tell(); err != nil {
+			return handshake.Result{Conn: tcp, Reason: reason.ErrSystem.IfUnexplained(err)}
+		}
+	}
 	// Not before now: a listener that closed at once would fail package net's connect.
 	k.releaseAck()
 	several := len(k.slots)+len(k.doors) > 1

@@ -2,6 +2,7 @@ package discover
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"os"
 	"slices"
@@ -61,10 +62,25 @@ func (k *knock) findPeerings() {
 
 func hasDoor(p *peering.Peering) bool { return p.Door != "" }
 
-// announce moves each known peering that can do without a hello to k.slots.
+// checkTarget notices an address that has moved to another host since first contact.
+func (k *knock) checkTarget() error {
+	if fromThisHost(wire.Knock{Source: k.source, Target: k.target}) {
+		return nil
+	}
+	_, err := localSource(k.zoned.Addr())
+	if errors.Is(err, errNoDoor) {
+		for _, p := range k.known {
+			p.Forget()
+		}
+	}
+	return err
+}
+
+// announce moves each known peering that can do without a hello to k.slots. None
+// can for a socket that is merely bound, since its connect may yet fail.
 func (k *knock) announce() {
 	k.known = slices.DeleteFunc(k.known, func(p *peering.Peering) bool {
-		if !hasDoor(p) || !ownsPort(p, k.target) {
+		if k.held == nil || !hasDoor(p) || !ownsPort(p, k.target) {
 			return false
 		}
 		slot, err := p.Announce(wire.Knock{Source: k.source, Target: k.target}, false)

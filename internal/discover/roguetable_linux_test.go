@@ -5,11 +5,13 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/discover"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
@@ -163,4 +165,28 @@ func TestAShortDeadlineMarksNoDoorSilent(t *testing.T) {
 	m, call := s.knocked((&l5net.Dialer{Timeout: 600 * time.Millisecond}).Dial)
 	fellBack(t, call, m.tcp, l5net.ErrNoAnswer, "did not claim")
 	require.False(t, discover.IsSilent(discover.DoorName(s)))
+}
+
+// A connect that fails frees its port while the dial goes on to other addresses.
+func TestOnlyAConnectedSocketIsAnnounced(t *testing.T) {
+	s := newMockServer(t)
+	m, call := s.knocked(l5net.Dial)
+	r := m.commitAsListener(call, m.claim().Frame())
+	require.NoError(t, s.Listener.Close())
+	_, err := l5net.Dial("tcp", s.Addr().String())
+	require.ErrorIs(t, err, syscall.ECONNREFUSED)
+	require.Zero(t, r.state(1), "the slot has had no use")
+}
+
+// Multipath TCP cannot hold its ACK, so its socket is bound, and a hello shows whose it is.
+func TestABoundSocketResumesWithAHello(t *testing.T) {
+	s := newServer(t)
+	var d l5net.Dialer
+	d.SetMultipathTCP(true)
+	s.healthy()
+	before := budget.Mappings.Used()
+	client, accepted := testenv.Dial(t, d.Dial, s.Addr().String()), testenv.Accept(t, s)
+	testenv.OnSHM(t, client, accepted)
+	testenv.Talk(t, client, accepted)
+	require.LessOrEqual(t, budget.Mappings.Used(), before+2, "a slot at each end, and no table")
 }

@@ -29,12 +29,15 @@ func (p *Peering) Usable() (usable, alone bool) {
 		return false, false
 	}
 	if p.isRetired() || p.HungUp() {
-		p.Set.remove(p)
+		p.Forget()
 		p.settleDown()
 		return false, false
 	}
 	return true, p.header.alone.Load() != 0
 }
+
+// Forget keeps later dials from the peering. Its connections go on.
+func (p *Peering) Forget() { p.Set.remove(p) }
 
 // Announce opens a slot for the TCP connection with these addresses. With
 // byHello set, the listener claims it only for a hello. Settle must follow.

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// RingSize, less ring.Slack, exceeds the 3.7 MiB that TCP buffers on
+	// RingSize less ring.Slack exceeds the 3.7 MiB that TCP buffers on
 	// loopback. Programs that write before they read depend on that depth.
 	RingSize = 4 << 20
 

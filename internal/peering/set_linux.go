@@ -113,13 +113,17 @@ func (s *Set) each(f func(Announcement, *record)) {
 	}
 }
 
-// Find returns the announcements of the connection with these addresses. More
-// than one means that a dialer has died, has withdrawn or lies.
+// Find returns the announcements of the connection with these addresses, one from
+// each peering at most. Several mean that a dialer has died, has withdrawn or lies.
 func (s *Set) Find(addresses wire.Knock) (found []Announcement) {
 	want := pack(addresses)
 	s.each(func(a Announcement, r *record) {
-		if r.names(want) {
+		switch last := len(found) - 1; {
+		case !r.names(want):
+		case last < 0 || found[last].Peering != a.Peering:
 			found = append(found, a)
+		case found[last].Withdrawn():
+			found[last] = a
 		}
 	})
 	return found

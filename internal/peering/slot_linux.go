@@ -18,6 +18,8 @@ type Slot struct {
 	record   *record
 	sleepers [2]sleeper // by link.Dir
 
+	NeededAt time.Duration // for its connections: when one last used most of the ring's pages
+
 	// While it is not open, Peering.mu guards these.
 	rings   []byte        // nil unless they are mapped
 	use     uint64        // the state's count of uses, when it was opened

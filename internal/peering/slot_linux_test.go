@@ -228,3 +228,14 @@ func TestGoldenSegment(t *testing.T) {
 	}
 	require.Equal(t, want, got)
 }
+
+func TestOnePeeringOffersOneSlotForAConnection(t *testing.T) {
+	p := newPair(t)
+	var all []*Slot
+	for range 10 {
+		s, _ := p.announce(1)
+		all = append(all, s)
+	}
+	_, _ = all[0].Settle()
+	require.Equal(t, all[1].index, p.listener.Set.Find(from(1))[0].index, "the first that stands")
+}

@@ -128,7 +128,7 @@ func (s *Slot) sweep() {
 	switch state := s.record.state.Or(s.end.holds()); {
 	case state/oneUse != s.use: // one has begun, which this end has not claimed
 		memfd.Free(out)
-	case state&s.end.other().holds() == 0 || s.bell.dead.Load():
+	case state&s.end.other().holds() == 0 || s.Dead() && !s.Flooded(): // a peer that was cut off may still read
 		memfd.Free(s.rings)
 	case s.left.Spread() > 0 && state&claimed != 0:
 		s.left.Trim()

@@ -165,7 +165,7 @@ func (c condition) Done(time.Duration) bool { return c() }
 
 // Briefly is Wait for a condition that has no Waiter, such as a step of a dial.
 func Briefly(cond func() bool) bool {
-	g := PickGroup()
+	g := groupAt(nextGroup.Load())
 	if !g.spareCPU.Load() || !g.polling.due() {
 		return false
 	}

@@ -146,7 +146,7 @@ func TestLimitsAreNumbersOfConnections(t *testing.T) {
 	lower(t, unix.RLIMIT_NOFILE, 150)
 	lower(t, unix.RLIMIT_MEMLOCK, 64<<10)
 	r := examined(t)
-	r.has(t, "shm.descriptors", Warn, "50 connections")
+	r.has(t, "shm.descriptors", Warn, "25 connections")
 	r.has(t, "rdma.memlock", Fail, "0 connections (RLIMIT_MEMLOCK is 64 KiB)")
 	require.Equal(t, map[string]bool{"shm": true, "rdma": false}, r.Ready)
 }

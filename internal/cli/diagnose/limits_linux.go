@@ -23,7 +23,7 @@ const (
 func checkLimits() []Check {
 	memory := budget.RingBytes.Limit()
 	return []Check{
-		capacity("shm.descriptors", budget.Descriptors.Limit(), "a third of RLIMIT_NOFILE",
+		capacity("shm.descriptors", budget.Descriptors.Limit()/2, "each to another peer, in a third of RLIMIT_NOFILE",
 			"raise it: ulimit -n 65536, LimitNOFILE=65536 in systemd, or docker run --ulimit nofile=65536"),
 		capacity("shm.mappings", budget.Mappings.Limit(), "a quarter of vm.max_map_count, or 64 on a 32-bit system",
 			"run sysctl vm.max_map_count=262144, with a 64-bit build"),

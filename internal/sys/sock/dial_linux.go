@@ -35,15 +35,17 @@ var isEmulated = sync.OnceValue(func() bool {
 })
 
 // StartConnect starts to connect a non-blocking socket of target's family, and
-// returns the address that the kernel has given it. A second connect has the result.
-func StartConnect(socket syscall.RawConn, target netip.AddrPort) (source netip.AddrPort, err error) {
+// returns the address that the kernel has given it. On one host it is usually
+// connected by then. A second connect has the result.
+func StartConnect(socket syscall.RawConn, target netip.AddrPort) (source netip.AddrPort, connected bool, err error) {
 	cerr := socket.Control(func(fd uintptr) {
 		err = unix.Connect(int(fd), sockaddr(target, target.Addr().Is6()))
 		if err = os.NewSyscallError("connect", err); err == nil || errors.Is(err, unix.EINPROGRESS) {
 			source, _, err = localAddr(int(fd))
+			connected = poll(int(fd), unix.POLLOUT) == unix.POLLOUT
 		}
 	})
-	return source, cmp.Or(cerr, err)
+	return source, connected, cmp.Or(cerr, err)
 }
 
 // Namespace returns a number for the network namespace of socket, which the

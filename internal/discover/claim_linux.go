@@ -16,6 +16,7 @@ import (
 	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/spin"
+	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -38,8 +39,13 @@ type doorID struct {
 	pids int32 // their sum
 }
 
-// silentDoors holds those that left a knock unanswered.
-var silentDoors = expiring.Map[doorID, bool]{Lifetime: silenceMemory}
+// A silence is a run of knocks that a door has left unanswered.
+type silence struct {
+	since  time.Duration // mono.Now at the first
+	proven bool          // it has lasted claimTimeout, which a dial with a short deadline cannot show
+}
+
+var silences = expiring.Map[doorID, silence]{Lifetime: silenceMemory}
 
 func (k *knock) doorID() (id doorID) {
 	add := func(name string, pid int32) {
@@ -72,24 +78,25 @@ func (c *Config) patience() time.Duration {
 // awaitClaim settles k's slots.
 func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
 	id, wait := k.doorID(), k.config.patience()
-	if silent, _ := silentDoors.Get(id); silent && !k.config.Strict {
+	earlier, _ := silences.Get(id)
+	if earlier.proven && !k.config.Strict {
 		wait = claimRetryTimeout
 	}
-	// A listener that misses the dial's own short deadline may be healthy.
-	end, bounded := ctx.Deadline()
-	telling := wait == claimTimeout && (!bounded || time.Until(end) >= 2*wait)
-
+	since := cmp.Or(earlier.since, mono.Now())
 	a = k.firstAnswer(ctx, tcp, handshake.Within(ctx, wait))
 	won, why := handshake.Settle(k.slots)
 	k.slots = nil
+	if earlier.since != 0 && (won != nil || a.err == nil) {
+		silences.Put(id, silence{})
+	}
 	switch {
 	case won != nil:
 		return answer{slot: won}
 	case a.err == nil && a.door.Conn == nil, errors.Is(a.err, errAnswered):
 		a.err = cmp.Or(why, errAnswered)
 	case errors.Is(a.err, os.ErrDeadlineExceeded):
-		if telling && ctx.Err() == nil {
-			silentDoors.Put(id, true)
+		if !earlier.proven && !k.config.Strict && ctx.Err() == nil {
+			silences.Put(id, silence{since, mono.Now()-since >= claimTimeout})
 		}
 		a.err = reason.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", id.name))
 	}

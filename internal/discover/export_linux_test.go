@@ -19,12 +19,12 @@ func DoorName(ln net.Listener) string { return doorName(ln) }
 
 // IsSilent reports whether dials wait only briefly for a door of this process.
 func IsSilent(door string) bool {
-	silent, _ := silentDoors.Get(doorID{door, int32(os.Getpid())})
-	return silent
+	s, _ := silences.Get(doorID{door, int32(os.Getpid())})
+	return s.proven
 }
 
 // ForgetSilence keeps a test from inheriting a silence along with its port.
-func ForgetSilence(door string) { silentDoors.Put(doorID{door, int32(os.Getpid())}, false) }
+func ForgetSilence(door string) { silences.Put(doorID{door, int32(os.Getpid())}, silence{}) }
 
 // DialAsRemote dials a loopback target as if it were on another host, past the
 // Unix door. With patient set, TCP connects only after the knock has its answer.

@@ -7,12 +7,10 @@ import (
 	"net/netip"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/discover"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/internal/wire"
 	"github.com/l5net/l5/l5net"
@@ -160,19 +158,12 @@ func TestAResumeWithNoClaimIsReset(t *testing.T) {
 	s.redialed(m, call, l5net.ErrUntrusted, "none of its slots")
 }
 
-func TestAShortDeadlineMarksNoDoorSilent(t *testing.T) {
-	s := newMockServer(t)
-	m, call := s.knocked((&l5net.Dialer{Timeout: 600 * time.Millisecond}).Dial)
-	fellBack(t, call, m.tcp, l5net.ErrNoAnswer, "did not claim")
-	require.False(t, discover.IsSilent(discover.DoorName(s)))
-}
-
 // A connect that fails frees its port while the dial goes on to other addresses.
 func TestOnlyAConnectedSocketIsAnnounced(t *testing.T) {
 	s := newMockServer(t)
 	m, call := s.knocked(l5net.Dial)
 	r := m.commitAsListener(call, m.claim().Frame())
-	require.NoError(t, s.Listener.Close())
+	require.NoError(t, s.Close())
 	_, err := l5net.Dial("tcp", s.Addr().String())
 	require.ErrorIs(t, err, syscall.ECONNREFUSED)
 	require.Zero(t, r.state(1), "the slot has had no use")

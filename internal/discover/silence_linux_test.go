@@ -31,6 +31,15 @@ func TestSilentPeers(t *testing.T) {
 			testenv.HearEOF(t, m.side)
 		}
 	})
+	run("door of dials with short deadlines", func(t *testing.T) {
+		s := newMockServer(t)
+		// Each waits for half of its time-out, and only both together prove a silence.
+		for _, known := range []bool{false, true} {
+			m, call := s.knocked((&l5net.Dialer{Timeout: 600 * time.Millisecond}).Dial)
+			fellBack(t, call, m.tcp, l5net.ErrNoAnswer, "did not claim")
+			require.Equal(t, known, discover.IsSilent(discover.DoorName(s)))
+		}
+	})
 	run("door of a strict dial", func(t *testing.T) {
 		d := l5net.Dialer{Config: l5net.Config{Transports: []l5net.Transport{l5net.SHM}}}
 		m, call := newMockServer(t).knocked(d.Dial)

@@ -3,11 +3,15 @@
 package peering
 
 // No peering exists here, so these only let other packages build.
-type (
-	Set    struct{} // Set is empty.
-	Slot   struct{} // Slot is empty.
-	Origin struct{} // Origin is empty.
-)
+
+// A Set is always empty.
+type Set struct{}
 
 // SetAlone does nothing.
 func (*Set) SetAlone(bool) {}
+
+// A Slot is never made.
+type Slot struct{}
+
+// An Origin is never used.
+type Origin struct{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -171,5 +172,17 @@ func TestAnAddressThatMovesToAnotherHost(t *testing.T) {
 		here.Dial(floating+":7000").OnTCP(t, l5net.ErrPlainPeer)
 		there.Accept().OnTCP(t, l5net.ErrPlainPeer)
 		here.Talk(there)
+	}
+}
+
+func TestShortLivedDialersLeaveFewPeerings(t *testing.T) {
+	ln := testenv.Listen(t, l5net.Listen, anyPort)
+	before := peerings(t, os.Getpid())
+	for range 5 {
+		client := testenv.Start(t)
+		client.Dial(ln.Addr().String()).OnSHM(t)
+		require.NoError(t, testenv.Accept(t, ln).Close())
+		require.LessOrEqual(t, peerings(t, os.Getpid()), before+1)
+		client.Kill()
 	}
 }

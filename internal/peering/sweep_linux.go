@@ -21,6 +21,9 @@ const (
 	// grace is how long a listener keeps a retired peering for announcements alone.
 	// No honest dialer waits that long.
 	grace = 6 * time.Second
+
+	// neighbours is how many of a listener's newest peerings dropDeadNeighbours looks at.
+	neighbours = 16
 )
 
 // lingerers are the peerings whose sweeper is due.
@@ -51,6 +54,24 @@ func (p *Peering) settleDown() {
 		p.sweep(0)
 	} else if !p.lingering {
 		p.sweepIn(linger)
+		p.dropDeadNeighbours()
+	}
+}
+
+// dropDeadNeighbours keeps a stream of short-lived dialers from leaving a second's
+// worth of peerings behind. Nobody waits at an unused one to see its hang-up.
+func (p *Peering) dropDeadNeighbours() {
+	if p.end != listener {
+		return
+	}
+	members := p.Set.Members(p.Key)
+	for _, q := range members[max(len(members)-neighbours, 0):] {
+		if q.mu.TryLock() { // never p's
+			if q.open == 0 && !q.closed && q.HungUp() {
+				q.sweep(0)
+			}
+			q.mu.Unlock()
+		}
 	}
 }
 

@@ -49,11 +49,9 @@ func usableCPUs() int {
 }
 
 // PickGroup returns the group for a new connection.
-func PickGroup() *PollGroup { return groupAt(nextGroup.Add(1)) }
-
-func groupAt(turn uint32) *PollGroup {
+func PickGroup() *PollGroup {
 	cpus := usableCPUs()
-	g := &groups[turn%uint32(min(max(cpus/cpusPerGroup, 1), len(groups)))]
+	g := &groups[nextGroup.Add(1)%uint32(min(max(cpus/cpusPerGroup, 1), len(groups)))]
 	g.spareCPU.Store(cpus > 1)
 	return g
 }

@@ -175,3 +175,11 @@ func TestYieldWaitsLetTheRunQueueEmpty(t *testing.T) {
 	require.EqualValues(t, waits, g.resetYields())
 	require.True(t, w.yieldWait())
 }
+
+func TestBriefPollsThatKeepFailingPause(t *testing.T) {
+	t.Cleanup(func() { brief.left.Store(0) })
+	for range grant + 1 {
+		require.False(t, Briefly(func() bool { return false }))
+	}
+	require.False(t, Briefly(func() bool { return true }), "it is not even asked")
+}

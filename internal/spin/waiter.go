@@ -158,19 +158,3 @@ func (w *Waiter) pollForGroup(now time.Duration) outcome {
 		now = later
 	}
 }
-
-type condition func() bool
-
-func (c condition) Done(time.Duration) bool { return c() }
-
-// Briefly is Wait for a condition that has no Waiter, such as a step of a dial.
-func Briefly(cond func() bool) bool {
-	g := groupAt(nextGroup.Load())
-	if !g.spareCPU.Load() || !g.polling.due() {
-		return false
-	}
-	w := new(Waiter)
-	w.Init(g, condition(cond))
-	w.woke = true
-	return w.poll(mono.Now())
-}

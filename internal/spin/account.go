@@ -3,6 +3,8 @@ package spin
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/l5net/l5/internal/sys/mono"
 )
 
 // An account's limits, in stakes. A stake is what one bet can be expected to lose.
@@ -14,31 +16,36 @@ const (
 	// when the traffic changes.
 	maxCredit = 200
 
-	// A bet that has lost its grant is passed over minPause times, and four times as
-	// often after each further loss. In the end, fewer than 1% are made.
-	minPause, maxPause = 128, 8192
+	// A bet that has lost its grant pauses for up to minPause, and four times as
+	// long after each further loss.
+	minPause, maxPause = 2 * time.Millisecond, 512 * time.Millisecond
 )
 
 // An account judges a bet by what it has saved, less what it has cost. One goroutine
 // at a time may book.
 type account struct {
 	balance time.Duration // beyond the grant
-	pause   int32         // the last one's length
-	left    atomic.Int32  // of this one
+	pause   time.Duration // the last one's length
+	until   atomic.Int64  // mono.Now at the end of this one, or 0
 }
 
-func (a *account) paused() bool { return a.left.Load() > 0 }
+// paused may be true until the next call of due.
+func (a *account) paused() bool { return a.until.Load() != 0 }
 
 // due reports whether to bet now.
-func (a *account) due() bool { return !a.paused() || a.left.Add(-1) < 0 }
+func (a *account) due(now time.Duration) bool {
+	until := a.until.Load()
+	return until == 0 || until <= int64(now) && a.until.CompareAndSwap(until, 0)
+}
 
 // book adds gain, which is negative for a loss.
-func (a *account) book(gain, stake time.Duration) {
+func (a *account) book(gain, stake, now time.Duration) {
 	switch a.balance += gain; {
 	case a.balance >= maxCredit*stake:
 		a.balance, a.pause = maxCredit*stake, 0
 	case a.balance < -grant*stake:
 		a.balance, a.pause = 0, min(max(4*a.pause, minPause), maxPause)
-		a.left.Store(a.pause)
+		// Polling pays when both ends poll, so they have to try again together.
+		a.until.Store(int64(mono.NextTick(now, a.pause)))
 	}
 }

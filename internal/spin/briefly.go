@@ -16,18 +16,20 @@ var brief struct {
 // it came true. It is for a wait that happens once, such as a step of a dial. The peer
 // has just been woken, perhaps onto this CPU, so it yields that from the start.
 func Briefly(cond func() bool) (met bool) {
-	if usableCPUs() < 2 || !brief.due() || !brief.TryLock() {
+	began := mono.Now()
+	if usableCPUs() < 2 || !brief.due(began) || !brief.TryLock() {
 		return false
 	}
 	defer brief.Unlock()
-	began := mono.Now()
-	for met = cond(); !met && mono.Now()-began < defaultBudget; met = cond() {
+	now := began
+	for met = cond(); !met && now-began < defaultBudget; met = cond() {
 		yieldCPU()
+		now = mono.Now()
 	}
-	gain := began - mono.Now()
+	gain := began - now
 	if met {
 		gain += defaultBudget / 2
 	}
-	brief.book(gain, defaultBudget)
+	brief.book(gain, defaultBudget, now)
 	return met
 }

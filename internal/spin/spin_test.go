@@ -95,12 +95,12 @@ func TestANegativeBudgetNeverPolls(t *testing.T) {
 	require.EqualValues(t, 1, c.n.Load())
 }
 
-// bets returns how many of n are made, if each has that gain.
-func bets(a *account, n int, gain time.Duration) (made int) {
+// bets returns how many of n are made, 10 µs apart from *now on, if each has that gain.
+func bets(a *account, now *time.Duration, n int, gain time.Duration) (made int) {
 	for range n {
-		if a.due() {
+		if *now += 10 * time.Microsecond; a.due(*now) {
 			made++
-			a.book(gain, defaultBudget)
+			a.book(gain, defaultBudget, *now)
 		}
 	}
 	return made
@@ -108,17 +108,33 @@ func bets(a *account, n int, gain time.Duration) (made int) {
 
 func TestABetThatKeepsLosingIsRare(t *testing.T) {
 	var a account
-	require.Less(t, bets(&a, 100_000, -defaultBudget), 500)
-	require.Greater(t, bets(&a, 2*maxPause, defaultBudget/2), maxPause-1, "it is tried again")
-	require.Equal(t, 1000, bets(&a, 1000, 0))
+	now := time.Second
+	require.Less(t, bets(&a, &now, 100_000, -defaultBudget), 250)
+	now += maxPause
+	require.Equal(t, 1000, bets(&a, &now, 1000, 0), "it is tried again")
 }
 
 func TestCreditRidesOutAStallButNotAChange(t *testing.T) {
 	var a account
-	bets(&a, 100_000, defaultBudget/2)
-	a.book(-10*time.Millisecond, defaultBudget)
+	now := time.Second
+	bets(&a, &now, 100_000, defaultBudget/2)
+	a.book(-10*time.Millisecond, defaultBudget, now)
 	require.False(t, a.paused())
-	require.Less(t, bets(&a, maxCredit+minPause, -defaultBudget), maxCredit)
+	for lost := 0; !a.paused(); lost++ {
+		require.Less(t, lost, maxCredit)
+		bets(&a, &now, 1, -defaultBudget)
+	}
+}
+
+func TestEndsThatLoseApartTryAgainTogether(t *testing.T) {
+	var a, b account
+	start := mono.NextTick(time.Second, minPause)
+	a.book(-time.Second, defaultBudget, start+minPause/4)
+	b.book(-time.Second, defaultBudget, start+minPause/2)
+	for _, end := range []*account{&a, &b} {
+		require.False(t, end.due(start+minPause-1))
+		require.True(t, end.due(start+minPause))
+	}
 }
 
 func TestWaitsThatExpirePausePolling(t *testing.T) {
@@ -128,6 +144,7 @@ func TestWaitsThatExpirePausePolling(t *testing.T) {
 		require.LessOrEqual(t, waits, grant)
 		require.False(t, w.poll(mono.Now()))
 	}
+	g.polling.until.Add(int64(time.Hour))
 	g.spareCPU.Store(true)
 	w, c := waiter(&g, 1)
 	require.False(t, w.Wait(false))
@@ -135,7 +152,7 @@ func TestWaitsThatExpirePausePolling(t *testing.T) {
 }
 
 func TestASleepingPeerEarnsNoCredit(t *testing.T) {
-	for woke, want := range map[bool]time.Duration{true: 0, false: defaultBudget / 2} {
+	for woke, want := range map[bool]time.Duration{true: 0, false: defaultBudget / 4 * 3} {
 		var g PollGroup
 		w, _ := waiter(&g, 1)
 		w.woke = woke
@@ -177,9 +194,11 @@ func TestYieldWaitsLetTheRunQueueEmpty(t *testing.T) {
 }
 
 func TestBriefPollsThatKeepFailingPause(t *testing.T) {
-	t.Cleanup(func() { brief.left.Store(0) })
-	for range grant + 1 {
+	t.Cleanup(func() { brief.until.Store(0) })
+	for polls := 0; usableCPUs() > 1 && !brief.paused(); polls++ {
+		require.LessOrEqual(t, polls, grant)
 		require.False(t, Briefly(func() bool { return false }))
 	}
+	brief.until.Add(int64(time.Hour))
 	require.False(t, Briefly(func() bool { return true }), "it is not even asked")
 }

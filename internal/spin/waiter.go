@@ -75,7 +75,7 @@ func (w *Waiter) Wait(woke bool) bool {
 	}
 	now := mono.Now()
 	w.woke = woke
-	return g.busy(now, w.budget) && g.polling.due() && w.poll(now)
+	return g.busy(now, w.budget) && g.polling.due(now) && w.poll(now)
 }
 
 func (w *Waiter) poll(now time.Duration) bool {
@@ -93,13 +93,17 @@ func (w *Waiter) poll(now time.Duration) bool {
 	return v == done
 }
 
+// prize is about what a sleep and a wake-up at each end add to a round trip through
+// a stack such as gRPC's, whose goroutines then have to be woken too.
+func (w *Waiter) prize() time.Duration { return w.budget / 4 * 3 }
+
 // worth is what polling has saved, if it ends w's wait now. With a peer that sleeps
 // it can only pay for itself, so the credit always comes from two ends that run at once.
 func (w *Waiter) worth(now time.Duration) time.Duration {
 	if w.woke {
-		return min(w.budget/2, now-w.since)
+		return min(w.prize(), now-w.since)
 	}
-	return w.budget / 2
+	return w.prize()
 }
 
 // pollForGroup polls for w and for the parked waiters until w's own wait ends. It
@@ -110,7 +114,7 @@ func (w *Waiter) pollForGroup(now time.Duration) outcome {
 	// Often the goroutine that will cause the answer has yet to run, as in
 	// net/http's client. Polling first only delays it.
 	yieldAt := now
-	eager := now-g.yielded < maxHold && w.eager.due()
+	eager := now-g.yielded < maxHold && w.eager.due(now)
 	if eager {
 		yieldAt += pollSpan
 	}
@@ -119,10 +123,10 @@ func (w *Waiter) pollForGroup(now time.Duration) outcome {
 		for range pollsPerLook {
 			if w.cond.Done(now) {
 				if eager {
-					w.eager.book(pollSpan, pollSpan)
+					w.eager.book(pollSpan, pollSpan, now)
 				}
 				if g.cpu.answered(gaveWay, now-w.since, now); !gaveWay {
-					g.polling.book(w.worth(now), w.budget)
+					g.polling.book(w.worth(now), w.budget, now)
 				}
 				return done
 			}
@@ -136,7 +140,7 @@ func (w *Waiter) pollForGroup(now time.Duration) outcome {
 		gaveWay = false
 		if woke := !alone && g.sweep(now); woke || now >= yieldAt {
 			if eager {
-				w.eager.book(-pollSpan, pollSpan)
+				w.eager.book(-pollSpan, pollSpan, now)
 				eager = false
 			}
 			if !woke && (!alone || g.cpu.loneYields(now-w.since, now)) {
@@ -149,12 +153,12 @@ func (w *Waiter) pollForGroup(now time.Duration) outcome {
 			if usableCPUs() < 2 { // GOMAXPROCS has changed
 				g.spareCPU.Store(false)
 			}
-			g.polling.book(time.Duration(g.resetYields())*w.budget/2, w.budget)
+			g.polling.book(time.Duration(g.resetYields())*w.prize(), w.budget, now)
 			g.yielded = mono.Now()
 			yieldAt = g.yielded + pollSpan
 		}
 		later := mono.Now()
-		g.polling.book(now-later, w.budget)
+		g.polling.book(now-later, w.budget, now)
 		now = later
 	}
 }

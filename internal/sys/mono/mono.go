@@ -30,6 +30,12 @@ func calibrate() int64 {
 // Now returns the time since the epoch.
 func Now() time.Duration { return time.Duration(nanotime() - epochNanos) }
 
+// NextTick returns the first reading after now at which the host's own clock is a
+// multiple of period. Every process on the host comes to the same moments.
+func NextTick(now, period time.Duration) time.Duration {
+	return now + period - (now+time.Duration(epochNanos))%period
+}
+
 // At returns the reading that the clock has, or had, at t. It saturates.
 func At(t time.Time) time.Duration {
 	if isMonotonic(t) {

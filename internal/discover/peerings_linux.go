@@ -160,12 +160,11 @@ func (k *knock) endContact() {
 }
 
 func awaitContact(ctx context.Context, other <-chan struct{}, deadline time.Time) error {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
 	select {
 	case <-other:
 		return nil
 	case <-ctx.Done():
-		return errNoContact
+	case <-time.After(time.Until(deadline)):
 	}
+	return errNoContact
 }

@@ -189,8 +189,14 @@ func (h *clientHandshake) join(ctx context.Context, d Driver, version uint8, par
 		err = h.sync(ctx, params)
 		return err
 	}
-	sooner, cancel := context.WithTimeout(ctx, time.Until(h.deadline)/3*2)
-	defer cancel()
+	// A local Join never waits. A stopped timer would keep the caller's context
+	// alive for as long as an earlier one, such as a peering's, is ahead of it.
+	sooner := ctx
+	if !d.Traits().Local {
+		var cancel context.CancelFunc
+		sooner, cancel = context.WithTimeout(ctx, time.Until(h.deadline)/3*2)
+		defer cancel()
+	}
 	p, refusal = d.Join(sooner, s, Terms{Params: params, FD: fd})
 	return p, refusal, err
 }

@@ -16,9 +16,10 @@
 //
 // One rule keeps polling from costing more than it saves. A group has an account. Each
 // wait that polling ends earns what a sleep would have cost, and the poller pays for
-// all the time that passes. An account that is overdrawn pauses polling, for longer
-// each time. That covers a slow peer, a peer that needs this CPU, and CPU-bound
-// threads or goroutines that a yield lets in, without telling them apart.
+// the time that passes, less the short turns that it gives to others. An account that
+// is overdrawn pauses polling, for longer each time. That covers a slow peer, a peer
+// that needs this CPU, and CPU-bound threads or goroutines that a yield lets in,
+// without telling them apart.
 //
 // No bet is made where it cannot win: after a long gap between waits, or with one CPU.
 // There are fewer groups than CPUs, so some P is always free to run the

@@ -118,7 +118,7 @@ func (g *PollGroup) sweep(now time.Duration) bool {
 	for _, w := range g.parked {
 		switch {
 		case w.cond.Done(now):
-			g.polling.book(w.worth(now), w.budget, now)
+			g.polling.book(w.worth(false, now), w.budget, now)
 			w.outcome <- done
 		case g.overspent(w, now):
 			w.outcome <- expired

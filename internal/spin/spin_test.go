@@ -1,6 +1,7 @@
 package spin
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -158,6 +159,39 @@ func TestASleepingPeerEarnsNoCredit(t *testing.T) {
 		w.woke = woke
 		require.True(t, w.poll(mono.Now()))
 		require.Equal(t, want, g.polling.balance)
+	}
+}
+
+type finished struct{ atomic.Bool }
+
+func (f *finished) Done(time.Duration) bool { return f.Load() }
+
+// A gRPC reader waits while the goroutines that it has fed work on the answer.
+func TestShortTurnsOfOtherGoroutinesDoNotUseUpAWait(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const budget, turn = 40 * time.Millisecond, time.Millisecond
+	outlasts := func() bool {
+		var (
+			w      Waiter
+			work   finished
+			worker sync.WaitGroup
+		)
+		w.Init(new(PollGroup), &work)
+		w.SetBudget(budget)
+		worker.Go(func() {
+			for range 2 * budget / turn {
+				for end := mono.Now() + turn; mono.Now() < end; {
+					continue
+				}
+				runtime.Gosched()
+			}
+			work.Store(true)
+		})
+		defer worker.Wait()
+		return w.poll(mono.Now())
+	}
+	for tries := 1; !outlasts(); tries++ { // the host may stall a turn past the budget
+		require.Less(t, tries, 50)
 	}
 }
 

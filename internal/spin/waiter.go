@@ -16,6 +16,9 @@ const (
 	// pollSpan is how long a poller polls between yields to other goroutines.
 	pollSpan = 5 * time.Microsecond
 
+	// minLoan is more than a yield takes by itself, even one that wakes a thread.
+	minLoan = 15 * time.Microsecond
+
 	// maxHold is how long waits that keep ending at once may go without such a
 	// yield. Each wakes a thread.
 	maxHold = time.Millisecond
@@ -39,7 +42,7 @@ type Waiter struct {
 	eager  account       // for polling before the first yield
 
 	woke    bool          // see Wait
-	since   time.Duration // mono.Now when this wait began
+	since   time.Duration // mono.Now when this wait began, plus the time it has lent
 	outcome chan outcome  // from the poller, while this one is parked; nil until then
 }
 
@@ -97,17 +100,17 @@ func (w *Waiter) poll(now time.Duration) bool {
 // a stack such as gRPC's, whose goroutines then have to be woken too.
 func (w *Waiter) prize() time.Duration { return w.budget / 4 * 3 }
 
-// worth is what polling has saved, if it ends w's wait now. With a peer that sleeps
-// it can only pay for itself, so the credit always comes from two ends that run at once.
-func (w *Waiter) worth(now time.Duration) time.Duration {
-	if w.woke {
+// worth is what polling has saved, if it ends w's wait now. With a peer that sleeps, or
+// that needed this CPU, it can only pay for itself. So the credit always comes from two
+// ends that run at once.
+func (w *Waiter) worth(gaveWay bool, now time.Duration) time.Duration {
+	if w.woke || gaveWay {
 		return min(w.prize(), now-w.since)
 	}
 	return w.prize()
 }
 
-// pollForGroup polls for w and for the parked waiters until w's own wait ends. It
-// books the time that other goroutines take too, since a sleeper would be woken ahead of them.
+// pollForGroup polls for w and for the parked waiters until w's own wait ends.
 func (w *Waiter) pollForGroup(now time.Duration) outcome {
 	g := w.group
 	g.cpu.share(now)
@@ -125,9 +128,8 @@ func (w *Waiter) pollForGroup(now time.Duration) outcome {
 				if eager {
 					w.eager.book(pollSpan, pollSpan, now)
 				}
-				if g.cpu.answered(gaveWay, now-w.since, now); !gaveWay {
-					g.polling.book(w.worth(now), w.budget, now)
-				}
+				g.cpu.answered(gaveWay, now-w.since, now)
+				g.polling.book(w.worth(gaveWay, now), w.budget, now)
 				return done
 			}
 			if !alone || now >= yieldAt {
@@ -143,11 +145,9 @@ func (w *Waiter) pollForGroup(now time.Duration) outcome {
 				w.eager.book(-pollSpan, pollSpan, now)
 				eager = false
 			}
+			left := mono.Now()
 			if !woke && (!alone || g.cpu.loneYields(now-w.since, now)) {
-				away := g.cpu.yield(now)
-				if gaveWay = alone && away > pollSpan; gaveWay && away < w.budget {
-					now += away // the peer has done what a sleeper would have waited for too
-				}
+				gaveWay = g.cpu.yield(left) > pollSpan && alone
 			}
 			runtime.Gosched()
 			if usableCPUs() < 2 { // GOMAXPROCS has changed
@@ -156,6 +156,12 @@ func (w *Waiter) pollForGroup(now time.Duration) outcome {
 			g.polling.book(time.Duration(g.resetYields())*w.prize(), w.budget, now)
 			g.yielded = mono.Now()
 			yieldAt = g.yielded + pollSpan
+			// Others that took a short turn did work that a sleeper would have waited
+			// for too. After a long one, a sleeper would have been woken ahead of them.
+			if lent := g.yielded - left; lent > minLoan && lent < w.budget {
+				now += lent
+				w.since += lent
+			}
 		}
 		later := mono.Now()
 		g.polling.book(now-later, w.budget, now)

@@ -19,6 +19,10 @@ const (
 	// A bet that has lost its grant pauses for up to minPause, and four times as
 	// long after each further loss.
 	minPause, maxPause = 2 * time.Millisecond, 512 * time.Millisecond
+
+	// One bet can lose a whole time slice, far more than the grant. So a pause is
+	// also this many times as long as the overdraft.
+	pausePerOverdraft = 32
 )
 
 // An account judges a bet by what it has saved, less what it has cost. One goroutine
@@ -44,7 +48,11 @@ func (a *account) book(gain, stake, now time.Duration) {
 	case a.balance >= maxCredit*stake:
 		a.balance, a.pause = maxCredit*stake, 0
 	case a.balance < -grant*stake:
-		a.balance, a.pause = 0, min(max(4*a.pause, minPause), maxPause)
+		overdraft, pause := -a.balance-grant*stake, max(4*a.pause, minPause)
+		for pause < maxPause && pause/pausePerOverdraft < overdraft {
+			pause *= 4
+		}
+		a.balance, a.pause = 0, min(pause, maxPause)
 		// Polling pays when both ends poll, so they have to try again together.
 		a.until.Store(int64(mono.NextTick(now, a.pause)))
 	}

@@ -130,11 +130,23 @@ func TestCreditRidesOutAStallButNotAChange(t *testing.T) {
 func TestEndsThatLoseApartTryAgainTogether(t *testing.T) {
 	var a, b account
 	start := mono.NextTick(time.Second, minPause)
-	a.book(-time.Second, defaultBudget, start+minPause/4)
-	b.book(-time.Second, defaultBudget, start+minPause/2)
+	a.book(-grant*defaultBudget-1, defaultBudget, start+minPause/4)
+	b.book(-grant*defaultBudget-minPause/100, defaultBudget, start+minPause/2)
 	for _, end := range []*account{&a, &b} {
 		require.False(t, end.due(start+minPause-1))
 		require.True(t, end.due(start+minPause))
+	}
+}
+
+func TestALostTimeSlicePausesLongAtOnce(t *testing.T) {
+	for loss, want := range map[time.Duration]time.Duration{
+		3 * time.Millisecond:  32 * time.Millisecond,
+		10 * time.Millisecond: maxPause,
+		1000 * time.Hour:      maxPause,
+	} {
+		var a account
+		a.book(-loss, defaultBudget, time.Second)
+		require.Equal(t, want, a.pause, loss)
 	}
 }
 
@@ -157,7 +169,8 @@ func TestASleepingPeerEarnsNoCredit(t *testing.T) {
 		var g PollGroup
 		w, _ := waiter(&g, 1)
 		w.woke = woke
-		require.True(t, w.poll(mono.Now()))
+		g.cpu.yielded = mono.Now()
+		require.True(t, w.poll(g.cpu.yielded))
 		require.Equal(t, want, g.polling.balance)
 	}
 }

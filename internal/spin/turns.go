@@ -35,10 +35,12 @@ func (t *turns) yield(now time.Duration) time.Duration {
 	return mono.Now() - now
 }
 
-func (t *turns) share(now time.Duration) {
-	if now-t.yielded >= maxHoldCPU {
-		t.yield(now)
+// share yields if that is overdue, and returns how long it took.
+func (t *turns) share(now time.Duration) time.Duration {
+	if now-t.yielded < maxHoldCPU {
+		return 0
 	}
+	return t.yield(now)
 }
 
 func (t *turns) loneYields(waited, now time.Duration) bool {

@@ -113,7 +113,10 @@ func (w *Waiter) worth(gaveWay bool, now time.Duration) time.Duration {
 // pollForGroup polls for w and for the parked waiters until w's own wait ends.
 func (w *Waiter) pollForGroup(now time.Duration) outcome {
 	g := w.group
-	g.cpu.share(now)
+	if lost := g.cpu.share(now); lost != 0 {
+		now += lost
+		g.polling.book(-lost, w.budget, now)
+	}
 	// Often the goroutine that will cause the answer has yet to run, as in
 	// net/http's client. Polling first only delays it.
 	yieldAt := now

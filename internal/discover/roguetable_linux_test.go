@@ -43,6 +43,15 @@ func (r *rogue) announce(slot int, source, target netip.AddrPort, state uint64) 
 	r.setBit(announcedAt, slot)
 }
 
+// dialUnseen makes a plain connection that the listener takes only at the next Accept.
+// A fetch that began beside a handshake can outlast its Accept, so one connection goes
+// first to end it.
+func (s *server) dialUnseen() net.Conn {
+	s.t.Helper()
+	testenv.Talk(s.t, testenv.Dial(s.t, net.Dial, s.Addr().String()), testenv.Accept(s.t, s))
+	return testenv.Dial(s.t, net.Dial, s.Addr().String())
+}
+
 func TestAnnouncementsOfAnothersConnection(t *testing.T) {
 	for name, c := range map[string]struct {
 		slot     int
@@ -76,7 +85,7 @@ func TestAnnouncementsOfAnothersConnection(t *testing.T) {
 				defer m.tcp.Close()
 				hello := s.awaitClaim(m)
 				r := s.commitAsDialer(m, hello.Frame())
-				client := testenv.Dial(t, net.Dial, s.Addr().String())
+				client := s.dialUnseen()
 				if c.speaks {
 					testenv.Say(t, client, "first")
 				}
@@ -97,7 +106,7 @@ func TestADeadDialersAnnouncementIsNotClaimed(t *testing.T) {
 	besideNeighbours(t, func(s *server) {
 		m, hello := s.claimed()
 		r := s.commitAsDialer(m, hello.Frame())
-		client := testenv.Dial(t, net.Dial, s.Addr().String()) // it has got the dead one's port
+		client := s.dialUnseen() // it has got the dead one's port
 		r.announce(1, wire.AddrPort(client.LocalAddr()), wire.AddrPort(s.Addr()), dialerHolds|announced)
 		require.NoError(t, m.side.Close())
 		accepted := testenv.Accept(t, s)

@@ -33,6 +33,13 @@ var contacts = struct {
 	running map[peering.Key]chan struct{}
 }{running: map[peering.Key]chan struct{}{}}
 
+// ended stands for a contact that is over.
+var ended = func() <-chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
 // barren holds the keys whose last contact made no peering. Nobody waits for the next.
 var barren = expiring.Map[peering.Key, bool]{Lifetime: silenceMemory}
 
@@ -61,6 +68,11 @@ func (k *knock) findPeerings() {
 }
 
 func hasDoor(p *peering.Peering) bool { return p.Door != "" }
+
+func isUsable(p *peering.Peering) bool {
+	usable, _ := p.Usable()
+	return usable
+}
 
 // checkTarget notices an address that has moved to another host since first contact.
 func (k *knock) checkTarget() error {
@@ -139,6 +151,9 @@ func (k *knock) otherContact(begin bool) <-chan struct{} {
 	defer contacts.Unlock()
 	if other := contacts.running[key]; other != nil || !begin {
 		return other
+	}
+	if slices.ContainsFunc(dialed.Members(key), isUsable) { // made since k looked
+		return ended
 	}
 	if none, _ := barren.Get(key); !none {
 		k.contact = make(chan struct{})

@@ -8,9 +8,6 @@ import (
 	"syscall"
 
 	"github.com/l5net/l5/internal/handshake"
-	"github.com/l5net/l5/internal/link"
-	"github.com/l5net/l5/internal/peering"
-	"github.com/l5net/l5/internal/sys/sock"
 )
 
 const MaxUnread = maxUnread
@@ -56,12 +53,10 @@ func ForgetHost(host netip.Addr) { hosts.Put(host, hostRecord{}) }
 // Refresh does for a door what a plain connection from another host would.
 func Refresh(d Door) error { return d.(*door).refreshRemote() }
 
-// BeginsContact is the step of a dial on shared memory alone that has looked for a
-// peering in vain. It reports whether the dial goes on to make one.
-func BeginsContact(socket syscall.RawConn, target netip.AddrPort) bool {
-	key := peering.Key{Namespace: sock.Namespace(socket), User: uint32(os.Geteuid()), Target: target}
-	key.Transports[0] = link.SHM
-	k := knock{home: peering.Origin{Set: &dialed, Key: key}}
+// BeginsContact is the step of a dial that has looked for a peering in vain. It
+// reports whether the dial goes on to make one.
+func BeginsContact(c *Config, socket syscall.RawConn, target netip.AddrPort) bool {
+	k := knock{home: c.home(socket, target)}
 	defer k.endContact()
-	return k.otherContact(true) == nil
+	return k.otherContact(true) == nil && len(k.known) == 0
 }

@@ -86,6 +86,9 @@ func (k *knock) findListeners(ctx context.Context) error {
 				return err
 			}
 			if other = k.otherContact(!k.declared || k.config.Dir != ""); other == nil {
+				if slices.ContainsFunc(k.known, hasDoor) { // it announces instead
+					k.closeDoors()
+				}
 				return nil
 			}
 			k.closeDoors()

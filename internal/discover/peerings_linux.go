@@ -33,13 +33,6 @@ var contacts = struct {
 	running map[peering.Key]chan struct{}
 }{running: map[peering.Key]chan struct{}{}}
 
-// ended stands for a contact that is over.
-var ended = func() <-chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
-
 // barren holds the keys whose last contact made no peering. Nobody waits for the next.
 var barren = expiring.Map[peering.Key, bool]{Lifetime: silenceMemory}
 
@@ -68,11 +61,6 @@ func (k *knock) findPeerings() {
 }
 
 func hasDoor(p *peering.Peering) bool { return p.Door != "" }
-
-func isUsable(p *peering.Peering) bool {
-	usable, _ := p.Usable()
-	return usable
-}
 
 // checkTarget notices an address that has moved to another host since first contact.
 func (k *knock) checkTarget() error {
@@ -141,7 +129,8 @@ func awaitSlot(ctx context.Context, slot *peering.Slot, deadline time.Time) answ
 var errAnswered = reason.ErrHandshake.With("the listener did not claim its slot")
 
 // otherContact returns the first contact that k has to wait for, or nil. With
-// begin set, k's own then becomes the one that others wait for.
+// begin set, k's own then becomes the one that others wait for, unless one that
+// has just ended leaves it a peering in k.known.
 func (k *knock) otherContact(begin bool) <-chan struct{} {
 	key := k.home.Key
 	if k.home.Set == nil || len(k.known) > 0 {
@@ -152,8 +141,8 @@ func (k *knock) otherContact(begin bool) <-chan struct{} {
 	if other := contacts.running[key]; other != nil || !begin {
 		return other
 	}
-	if slices.ContainsFunc(dialed.Members(key), isUsable) { // made since k looked
-		return ended
+	if k.findPeerings(); len(k.known) > 0 {
+		return nil
 	}
 	if none, _ := barren.Get(key); !none {
 		k.contact = make(chan struct{})

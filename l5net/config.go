@@ -40,6 +40,13 @@ import "github.com/l5net/l5/negotiate"
 // waits follow each other within twice this time, and can take a CPU for every four
 // Ps. More buys latency for slower traffic, and a negative value turns it off.
 //
+//	BufferBudget int64  // L5NET_BUFFER_BUDGET
+//
+// How many bytes of memory the whole process's upgraded connections may use for
+// unread data. As it fills, writers wait sooner, and then new connections stay on
+// TCP. It holds from the Dial or Listen that is given it, until another sets it
+// again. A negative value withdraws it.
+//
 //	Logger    *slog.Logger   // L5NET_DEBUG
 //	OnOutcome func(Outcome)
 //

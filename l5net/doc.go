@@ -17,11 +17,12 @@
 // Each environment variable gives the default of a field of [Config]. A value
 // that makes no sense fails Dial and Listen.
 //
-//	L5NET_TRANSPORTS    allowed transports, best first (shm,unix,rdma,tcp)
-//	L5NET_PEERS         address prefixes declared to use l5net (none)
-//	L5NET_DIR           a directory that containers on one host share (none)
-//	L5NET_RDMA_DEVICES  RDMA devices and ports to use, or with ^ to avoid (all)
-//	L5NET_RDMA_TOS      the type of service of RDMA packets (the system's)
-//	L5NET_SPIN          how long a call may poll before it sleeps, or off (100us)
-//	L5NET_DEBUG         log each connection's outcome to standard error (off)
+//	L5NET_TRANSPORTS     allowed transports, best first (shm,unix,rdma,tcp)
+//	L5NET_PEERS          address prefixes declared to use l5net (none)
+//	L5NET_DIR            a directory that containers on one host share (none)
+//	L5NET_RDMA_DEVICES   RDMA devices and ports to use, or with ^ to avoid (all)
+//	L5NET_RDMA_TOS       the type of service of RDMA packets (the system's)
+//	L5NET_SPIN           how long a call may poll before it sleeps, or off (100us)
+//	L5NET_BUFFER_BUDGET  memory for the process's unread data, as 64MiB (an eighth of memory)
+//	L5NET_DEBUG          log each connection's outcome to standard error (off)
 package l5net

@@ -8,19 +8,21 @@ import (
 	"slices"
 	"time"
 
+	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
 )
 
 // Config holds l5net's own settings. Package l5net documents them in full.
 type Config struct {
-	Transports  []link.Transport // those allowed, best first; without TCP, strict
-	Peers       []netip.Prefix   // where every dialer and listener uses l5net
-	Dir         string           // a directory that containers on one host share
-	RDMADevices []string         // devices and their ports to use, or with "^" to avoid
-	RDMATOS     int              // the type of service of RDMA packets
-	Spin        time.Duration    // how long a call may poll before it sleeps; negative for never
-	Logger      *slog.Logger     // gets each connection's outcome, at debug level
-	OnOutcome   func(Outcome)    // is called with each connection's outcome
+	Transports   []link.Transport // those allowed, best first; without TCP, strict
+	Peers        []netip.Prefix   // where every dialer and listener uses l5net
+	Dir          string           // a directory that containers on one host share
+	RDMADevices  []string         // devices and their ports to use, or with "^" to avoid
+	RDMATOS      int              // the type of service of RDMA packets
+	Spin         time.Duration    // how long a call may poll before it sleeps; negative for never
+	BufferBudget int64            // the most bytes that the whole process buffers; negative withdraws an earlier value
+	Logger       *slog.Logger     // gets each connection's outcome, at debug level
+	OnOutcome    func(Outcome)    // is called with each connection's outcome
 }
 
 const (
@@ -29,6 +31,19 @@ const (
 )
 
 var defaultTransports = []link.Transport{link.SHM, link.Unix, link.RDMA, link.TCP}
+
+// setBudget applies the one setting that belongs to the process, not to a connection.
+func (c Config) setBudget() error {
+	if c.BufferBudget != 0 {
+		budget.ByProgram.Set(max(c.BufferBudget, 0))
+		return nil
+	}
+	bytes, err := envBytes("L5NET_BUFFER_BUDGET")
+	if err == nil {
+		budget.ByEnvironment.Set(bytes)
+	}
+	return err
+}
 
 // withDefaults checks c and fills in its zero fields.
 func (c Config) withDefaults() (Config, error) {

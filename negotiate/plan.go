@@ -23,6 +23,9 @@ func Plan(c Config) (setup.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.setBudget(); err != nil {
+		return nil, err
+	}
 	p := &plan{logger: c.Logger, onOutcome: c.OnOutcome, choices: &choices{strict: true}}
 	for _, prefix := range c.Peers {
 		// Addresses are compared with IPv4 in its own form.

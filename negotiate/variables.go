@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -86,6 +87,26 @@ func envSpin(name string) (time.Duration, error) {
 		return -1, nil
 	}
 	return 0, badVariable(name, "it is not a duration", "a duration such as 500us or 2ms, on, or off")
+}
+
+// envBytes takes the units of GOMEMLIMIT, Kubernetes and Docker, all as powers of 1,024.
+// It returns 0 for the default.
+func envBytes(name string) (int64, error) {
+	text := strings.Join(items(name), "")
+	if on, _ := switchOf(name); on || text == "" {
+		return 0, nil
+	}
+	number, unit := strings.TrimSuffix(text, "b"), 1.0
+	for i, prefix := range []string{"k", "m", "g", "t"} {
+		if rest, found := strings.CutSuffix(strings.TrimSuffix(number, "i"), prefix); found {
+			number, unit = rest, float64(int64(1)<<(10*(i+1)))
+			break
+		}
+	}
+	if n, err := strconv.ParseFloat(number, 64); err == nil && n*unit >= 1<<20 && n*unit <= 1<<60 {
+		return int64(n * unit), nil
+	}
+	return 0, badVariable(name, "it is not a size of 1 MiB or more", "a size such as 64MiB or 2GiB")
 }
 
 func envSwitch(name string) (bool, error) {

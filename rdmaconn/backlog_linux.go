@@ -36,7 +36,7 @@ func (b *backlog) write(p []byte) {
 
 func (b *backlog) grow() {
 	c, _ := chunks.Get().(*chunk)
-	budget.RingBytes.Add(chunkSize)
+	budget.Buffers.Add(chunkSize)
 	if b.tail == nil {
 		b.head = c
 	} else {
@@ -64,7 +64,7 @@ func (b *backlog) shrink() {
 		b.tail = nil
 	}
 	c.next, c.from, c.to = nil, 0, 0
-	budget.RingBytes.Add(-chunkSize)
+	budget.Buffers.Add(-chunkSize)
 	chunks.Put(c)
 }
 

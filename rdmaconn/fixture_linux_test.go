@@ -61,10 +61,10 @@ func inEachSharedQueue(t *testing.T, test func(t *testing.T, o strictdev.Options
 
 // install is strictdev.Install, and also checks that the budgets are given back.
 func install(t *testing.T, o strictdev.Options) *strictdev.Fabric {
-	locked, backlogs := budget.Locked.Used(), budget.RingBytes.Used()
+	locked, backlogs := budget.Locked.Used(), budget.Buffers.Used()
 	t.Cleanup(func() {
 		assert.Equal(t, locked, budget.Locked.Used(), "locked memory")
-		assert.Equal(t, backlogs, budget.RingBytes.Used(), "backlogs")
+		assert.Equal(t, backlogs, budget.Buffers.Used(), "backlogs")
 	})
 	return strictdev.Install(t, o)
 }

@@ -56,7 +56,7 @@ func (b buffer) work(id uint64, length uint32) rdma.Work {
 
 // buildQueue chooses the kind of queue, makes it, and posts every receive.
 func (s *stream) buildQueue() error {
-	if err := budget.RingBytes.Take(0); err != nil { // it counts backlogs too
+	if err := budget.Buffers.Take(0); err != nil { // it counts backlogs too
 		return err
 	}
 	s.device = s.id.Device()

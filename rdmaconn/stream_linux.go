@@ -162,3 +162,5 @@ func (s *stream) await(ctx context.Context, cond func() bool) error {
 	}
 	return nil
 }
+
+func (*stream) SetBuffer(link.Dir, int) {}

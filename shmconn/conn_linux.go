@@ -224,3 +224,5 @@ func (c *conn) Close(abort bool) {
 	c.stopTrimming()
 	c.slot.Release(c.tx)
 }
+
+func (*conn) SetBuffer(link.Dir, int) {}

@@ -27,7 +27,7 @@ func held(t *testing.T) holdings {
 	maps, err := os.ReadFile("/proc/self/maps")
 	require.NoError(t, err)
 	return holdings{
-		budget.Mappings.Used(), budget.Descriptors.Used(), budget.RingBytes.Used(),
+		budget.Mappings.Used(), budget.Descriptors.Used(), budget.Buffers.Used(),
 		min(int64(strings.Count(string(maps), "memfd:l5net")), 1), // the kernel joins neighbours
 	}
 }
@@ -74,7 +74,7 @@ func TestASpentBudgetRefusesBothEnds(t *testing.T) {
 	const all = 1 << 60
 	terms := handshake.Terms{Params: params(ringSize), FD: closing(t, segment(t, ringSize))}
 	for name, b := range map[string]*budget.Budget{
-		"mappings": budget.Mappings, "descriptors": budget.Descriptors, "ring bytes": budget.RingBytes,
+		"mappings": budget.Mappings, "descriptors": budget.Descriptors, "buffer bytes": budget.Buffers,
 	} {
 		dialer, listener := sessions(t)
 		b.Add(all)

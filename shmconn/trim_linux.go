@@ -134,7 +134,7 @@ var stalled = struct {
 	links map[*conn]struct{}
 }{links: map[*conn]struct{}{}}
 
-func init() { budget.RingBytes.Recount = recountStalled }
+func init() { budget.Buffers.Recount = recountStalled }
 
 func (c *conn) setStalled(is bool) {
 	if c.trim.stalled == is {

@@ -39,11 +39,11 @@ func TestBurstsPagesGoBack(t *testing.T) {
 	for range 2 {
 		transfer(t, a, b, burst)
 		require.GreaterOrEqual(t, pages(t, a), burst/pageSize)
-		require.EqualValues(t, burst, budget.RingBytes.Used())
+		require.EqualValues(t, burst, budget.Buffers.Used())
 
 		a.link.endPeriod()
 		require.Equal(t, 1, pages(t, a))
-		require.Zero(t, budget.RingBytes.Used())
+		require.Zero(t, budget.Buffers.Used())
 		require.False(t, trimming(a))
 	}
 }
@@ -97,7 +97,7 @@ func TestMemoryFollowsAStalledBacklog(t *testing.T) {
 	receive(t, b, p[:burst/2])
 	a.link.endPeriod()
 	require.Equal(t, burst/2/pageSize, pages(t, a))
-	require.EqualValues(t, burst/2, budget.RingBytes.Used())
+	require.EqualValues(t, burst/2, budget.Buffers.Used())
 	require.False(t, trimming(a), "a stalled connection runs no timer")
 
 	receive(t, b, p[burst/2:])
@@ -110,16 +110,16 @@ func TestAStalledBacklogThatWasReadRefusesNobody(t *testing.T) {
 	p := payload(burst)
 	send(t, a, p)
 	a.link.endPeriod()
-	others := budget.RingBytes.Left() + burst*3/4 // leaves room for a quarter of it
-	budget.RingBytes.Add(others)
-	defer budget.RingBytes.Add(-others)
+	others := budget.Buffers.Left() + burst*3/4 // leaves room for a quarter of it
+	budget.Buffers.Add(others)
+	defer budget.Buffers.Add(-others)
 
 	receive(t, b, p[:burst/2])
-	require.ErrorIs(t, budget.RingBytes.Take(0), reason.ErrLimit)
-	require.Equal(t, others+burst/2, budget.RingBytes.Used())
+	require.ErrorIs(t, budget.Buffers.Take(0), reason.ErrLimit)
+	require.Equal(t, others+burst/2, budget.Buffers.Used())
 	receive(t, b, p[burst/2:])
-	require.NoError(t, budget.RingBytes.Take(0))
-	require.Equal(t, others, budget.RingBytes.Used())
+	require.NoError(t, budget.Buffers.Take(0))
+	require.Equal(t, others, budget.Buffers.Used())
 	require.Empty(t, stalled.links)
 }
 
@@ -183,7 +183,7 @@ func TestTimerThatFiresAfterCloseTouchesNothing(t *testing.T) {
 	peering.Sweep()
 	a.link.endPeriod() // the segment is unmapped
 	require.False(t, trimming(a))
-	require.Zero(t, budget.RingBytes.Used())
+	require.Zero(t, budget.Buffers.Used())
 }
 
 func TestAReadersTimerThatFiresAfterCloseTouchesNothing(t *testing.T) {
@@ -222,7 +222,7 @@ func TestASlotsNextConnectionTrimsWhatTheLastHasLeft(t *testing.T) {
 	a, b = next(t, dialer, listener)
 	a.link.endPeriod()
 	require.LessOrEqual(t, pages(t, a), 1)
-	require.Zero(t, budget.RingBytes.Used())
+	require.Zero(t, budget.Buffers.Used())
 	transfer(t, a, b, burst)
 }
 
@@ -236,6 +236,6 @@ func TestShortConnectionsDoNotHoldABurstsPages(t *testing.T) {
 		}
 		require.NoError(t, a.Close())
 		require.NoError(t, b.Close())
-		require.InDelta(t, c.kept, budget.RingBytes.Used(), keep)
+		require.InDelta(t, c.kept, budget.Buffers.Used(), keep)
 	}
 }

@@ -174,3 +174,5 @@ func (c *conn) Close(abort bool) {
 	c.socket.Close()
 	budget.Descriptors.Add(-1)
 }
+
+func (*conn) SetBuffer(link.Dir, int) {}

@@ -23,9 +23,6 @@ var (
 	// Mappings counts shared segments.
 	Mappings = New("mappings (a quarter of vm.max_map_count, or 64 on a 32-bit system)", sync.OnceValue(mappingLimit))
 
-	// RingBytes counts the memory behind the rings that this process writes.
-	RingBytes = New("ring bytes (an eighth of memory, or of the cgroup's limit)", sync.OnceValue(ringByteLimit))
-
 	// Locked counts memory that is registered with RDMA devices. Its text names
 	// the limit early, because an rdma_cm reject carries only the first 51 bytes.
 	Locked = New("bytes under RLIMIT_MEMLOCK (seven eighths of it, and an eighth of memory at most)", lockedLimit)
@@ -43,7 +40,7 @@ func rlimit(resource int, otherwise uint64) uint64 {
 func descriptorLimit() int64 { return int64(min(rlimit(unix.RLIMIT_NOFILE, 1024), math.MaxInt32) / 3) }
 
 func lockedLimit() int64 {
-	return int64(min(rlimit(unix.RLIMIT_MEMLOCK, 8<<20)/8*7, uint64(RingBytes.Limit())))
+	return int64(min(rlimit(unix.RLIMIT_MEMLOCK, 8<<20)/8*7, uint64(eighthOfMemory())))
 }
 
 func mappingLimit() int64 {
@@ -58,14 +55,14 @@ func mappingLimit() int64 {
 	return count / 4
 }
 
-// ringByteLimit heeds the cgroup because a ring's pages are charged to the writer's.
-func ringByteLimit() int64 {
+// eighthOfMemory heeds the cgroup, to which the pages are charged.
+var eighthOfMemory = sync.OnceValue(func() int64 {
 	machine := int64(8 << 30)
 	if info := new(unix.Sysinfo_t); unix.Sysinfo(info) == nil {
 		machine = int64(info.Totalram) * int64(info.Unit)
 	}
 	return min(machine, cgroup.Memory()) / 8
-}
+})
 
 // ExplainLocked names the limit behind a failed registration. The application
 // may have locked memory that the budget knows nothing of.
@@ -76,8 +73,8 @@ func ExplainLocked(err error) error {
 	return err
 }
 
-// Memory returns the bytes of buffers in use, and of registered memory. A ring's
-// first page is in no budget.
+// Memory returns the bytes of buffers in use, and of registered memory.
 func Memory() (buffers, locked int64) {
-	return RingBytes.Used() + Mappings.Used()*int64(os.Getpagesize()), Locked.Used()
+	recount(false)
+	return Buffers.Used(), Locked.Used()
 }

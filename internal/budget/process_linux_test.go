@@ -23,5 +23,5 @@ func TestDescriptorsFollowTheProcessLimit(t *testing.T) {
 
 func TestSystemLimitsLeaveRoomForConnections(t *testing.T) {
 	require.GreaterOrEqual(t, mappingLimit(), int64(64))
-	require.Greater(t, ringByteLimit(), int64(4<<20))
+	require.Greater(t, eighthOfMemory(), int64(4<<20))
 }

@@ -62,7 +62,7 @@ func TestUnreadKnocksMakeWay(t *testing.T) {
 
 func TestSpentBudgets(t *testing.T) {
 	for name, b := range map[string]*budget.Budget{
-		"descriptors": budget.Descriptors, "mappings": budget.Mappings, "ring bytes": budget.RingBytes,
+		"descriptors": budget.Descriptors, "mappings": budget.Mappings, "buffer bytes": budget.Buffers,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newServer(t)

@@ -3,6 +3,7 @@
 package link
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"sync/atomic"
@@ -56,6 +57,11 @@ type Link interface {
 	// checks Ready afterwards, since d may have become ready before.
 	Arm(d Dir)
 
+	// SetBuffer sets this end's buffer in direction d to a size from 1 to MaxDepth.
+	// Both ends' sizes make that direction's Depth. It may run beside any call but
+	// Close, and does not wait for one.
+	SetBuffer(d Dir, size int)
+
 	// Abandon says that a write gave up after TryWrite had taken some of it.
 	Abandon()
 
@@ -64,8 +70,27 @@ type Link interface {
 
 	// Close frees the link, and may wait a bounded time for the peer's device
 	// but never for its application. The peer can still read what was written. It
-	// then sees a reset if abort is set or incoming bytes were left unread.
+	// then sees a reset if abort is set or incoming bytes were left unread, and as on
+	// TCP may get no more than a receive buffer's worth before it.
 	Close(abort bool)
+}
+
+const (
+	// MaxDepth exceeds the 3.7 MiB that TCP buffers on loopback. Programs that write
+	// before they read depend on that.
+	MaxDepth = 4032 << 10
+
+	// unsetBuffer is the size of the other end's buffer, once one end has set its own.
+	unsetBuffer = 64 << 10
+)
+
+// Depth returns how many bytes may be unread before a write waits, for the sizes
+// that the two ends have set. 0 is a size that is not set.
+func Depth(writeBuffer, readBuffer int) int {
+	if writeBuffer == 0 && readBuffer == 0 {
+		return MaxDepth
+	}
+	return min(max(cmp.Or(writeBuffer, unsetBuffer)+cmp.Or(readBuffer, unsetBuffer), MinRoom), MaxDepth)
 }
 
 // A Profile is what package stream must know of a link beyond its methods.

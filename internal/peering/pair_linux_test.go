@@ -49,7 +49,7 @@ func newPair(t *testing.T) *pair {
 			require.True(t, e.isClosed())
 			require.Empty(t, e.Set.members)
 		}
-		require.Zero(t, budget.Descriptors.Used()+budget.Mappings.Used()+budget.RingBytes.Used())
+		require.Zero(t, budget.Descriptors.Used()+budget.Mappings.Used()+budget.Buffers.Used())
 		require.Empty(t, lingerers.all)
 	})
 	return p

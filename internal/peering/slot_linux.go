@@ -25,14 +25,14 @@ type Slot struct {
 	use     uint64        // the state's count of uses, when it was opened
 	since   time.Duration // mono.Now when it was announced, or released
 	left    ring.Writer   // as the last connection has left it
-	counted int           // the outgoing ring's part of budget.RingBytes
+	counted int           // the outgoing ring's part of budget.Buffers
 }
 
 // prepare returns a slot that is not open, with all that can fail acquired.
 // It needs p.mu, as markOpen and release do.
 func (p *Peering) prepare(index int) (s *Slot, err error) {
 	// Ring bytes are counted as they are touched. A new connection needs some to be left.
-	if err := budget.RingBytes.Take(0); err != nil {
+	if err := budget.Buffers.Take(0); err != nil {
 		return nil, err
 	}
 	if s = p.bell.slot(index); s == nil {
@@ -77,9 +77,9 @@ func (s *Slot) Ring() { s.bell.ring(s.index) }
 // Free gives pages of its rings back to the system.
 func (*Slot) Free(pages []byte) { memfd.Free(pages) }
 
-// Count sets the outgoing ring's part of budget.RingBytes.
+// Count sets the outgoing ring's part of budget.Buffers.
 func (s *Slot) Count(bytes int) {
-	budget.RingBytes.Add(int64(bytes - s.counted))
+	budget.Buffers.Add(int64(bytes - s.counted))
 	s.counted = bytes
 }
 

@@ -28,9 +28,11 @@ func (s *state) close() bool {
 	// Halted calls leave at once, and later ones stop before the link.
 	s.rd.mu.Lock()
 	s.wr.mu.Lock()
+	s.bufferMu.Lock()
 	abort := s.abort.Load() || len(s.held) > 0 || s.fault.Load() != nil
 	s.rd.publish()
 	s.wr.publish()
+	s.bufferMu.Unlock()
 	s.wr.mu.Unlock()
 	s.rd.mu.Unlock()
 	s.setOpen(false)

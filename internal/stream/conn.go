@@ -48,7 +48,8 @@ type state struct {
 	exposed  atomic.Pointer[exposure] // nil until Control has handed out tcp's socket
 	onBypass func(cause error)        // may be nil
 
-	sleepMu sync.Mutex // orders the start of a sleep with interrupt
+	sleepMu  sync.Mutex // orders the start of a sleep with interrupt
+	bufferMu sync.Mutex // keeps the link's SetBuffer and Close apart
 }
 
 // A halfConn is one direction of a connection.

@@ -127,8 +127,9 @@ func (l *fakeLink) Attach(func(link.Dir)) link.Profile {
 	return link.Profile{Bells: [2]link.Bell{l, l}, IgnoresTCP: true}
 }
 
-func (*fakeLink) Abandon()      {}
-func (l *fakeLink) CloseWrite() {}
+func (*fakeLink) SetBuffer(link.Dir, int) {}
+func (*fakeLink) Abandon()                {}
+func (l *fakeLink) CloseWrite()           {}
 
 func (l *fakeLink) Close(abort bool) {
 	l.aborted = abort

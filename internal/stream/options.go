@@ -3,6 +3,8 @@ package stream
 import (
 	"net"
 	"time"
+
+	"github.com/l5net/l5/internal/link"
 )
 
 // The socket options go to the bootstrap socket, where they read back as set,
@@ -47,12 +49,25 @@ func (c *Conn) SetKeepAliveConfig(config net.KeepAliveConfig) error {
 	return c.set(func(t *net.TCPConn) error { return t.SetKeepAliveConfig(config) })
 }
 
-// SetReadBuffer is as on a *net.TCPConn, but does not resize the link.
+// SetReadBuffer bounds what the peer can write ahead of Read.
 func (c *Conn) SetReadBuffer(bytes int) error {
+	c.s.setBuffer(link.Read, bytes)
 	return c.set(func(t *net.TCPConn) error { return t.SetReadBuffer(bytes) })
 }
 
-// SetWriteBuffer is as on a *net.TCPConn, but does not resize the link.
+// SetWriteBuffer bounds what Write takes ahead of the peer's reads.
 func (c *Conn) SetWriteBuffer(bytes int) error {
+	c.s.setBuffer(link.Write, bytes)
 	return c.set(func(t *net.TCPConn) error { return t.SetWriteBuffer(bytes) })
+}
+
+func (s *state) setBuffer(d link.Dir, bytes int) {
+	if bytes < 0 { // the kernel takes it for unsigned
+		bytes = link.MaxDepth
+	}
+	s.bufferMu.Lock()
+	defer s.bufferMu.Unlock()
+	if s.open() == nil {
+		s.link.SetBuffer(d, min(max(bytes, 1), link.MaxDepth))
+	}
 }

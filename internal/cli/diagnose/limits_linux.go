@@ -21,7 +21,7 @@ const (
 )
 
 func checkLimits() []Check {
-	memory := budget.RingBytes.Limit()
+	memory := budget.Buffers.Limit()
 	return []Check{
 		capacity("shm.descriptors", budget.Descriptors.Limit()/2, "each to another peer, in a third of RLIMIT_NOFILE",
 			"raise it: ulimit -n 65536, LimitNOFILE=65536 in systemd, or docker run --ulimit nofile=65536"),

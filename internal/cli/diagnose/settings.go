@@ -40,6 +40,7 @@ var variables = []variable{
 	{"L5NET_RDMA_DEVICES", "every device is allowed", func(c *negotiate.Config) { c.RDMADevices = nil }},
 	{"L5NET_RDMA_TOS", "the system's", func(c *negotiate.Config) { c.RDMATOS = 0 }},
 	{"L5NET_SPIN", "100us", func(c *negotiate.Config) { c.Spin = 0 }},
+	{"L5NET_BUFFER_BUDGET", "an eighth of memory", func(c *negotiate.Config) { c.BufferBudget = 0 }},
 	{"L5NET_DEBUG", "off", func(c *negotiate.Config) { c.Logger = nil }},
 }
 
@@ -47,13 +48,14 @@ var variables = []variable{
 // one bad variable fails no other check.
 func explicitConfig() negotiate.Config {
 	return negotiate.Config{
-		Transports:  []link.Transport{link.SHM, link.TCP},
-		Peers:       []netip.Prefix{netip.PrefixFrom(netip.IPv6Unspecified(), 128)}, // nobody's address
-		Dir:         os.DevNull,
-		RDMADevices: anyDevice(),
-		RDMATOS:     -1,
-		Spin:        -1,
-		Logger:      slog.New(slog.DiscardHandler),
+		Transports:   []link.Transport{link.SHM, link.TCP},
+		Peers:        []netip.Prefix{netip.PrefixFrom(netip.IPv6Unspecified(), 128)}, // nobody's address
+		Dir:          os.DevNull,
+		RDMADevices:  anyDevice(),
+		RDMATOS:      -1,
+		Spin:         -1,
+		BufferBudget: -1,
+		Logger:       slog.New(slog.DiscardHandler),
 	}
 }
 

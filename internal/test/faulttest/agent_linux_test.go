@@ -51,7 +51,7 @@ func TestMain(m *testing.M) {
 	}
 	a := &Agent{descriptors: descriptors()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
-	budget.RingBytes.Left() // its limit takes fifty calls to read, once
+	budget.Buffers.Left() // its limit takes fifty calls to read, once
 	if role == watched {
 		if err := installFilter(handoverFD); err != nil {
 			panic(err)
@@ -214,7 +214,7 @@ func (a *Agent) Audit(None, *None) error {
 }
 
 func (a *Agent) leak() error {
-	if d, m, r := budget.Descriptors.Used(), budget.Mappings.Used(), budget.RingBytes.Used(); d != 0 || m != 0 || r != 0 {
+	if d, m, r := budget.Descriptors.Used(), budget.Mappings.Used(), budget.Buffers.Used(); d != 0 || m != 0 || r != 0 {
 		return fmt.Errorf("the budgets count %d descriptors, %d mappings and %d ring bytes", d, m, r)
 	}
 	if n := descriptors(); n != a.descriptors {

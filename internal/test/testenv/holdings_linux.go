@@ -39,7 +39,7 @@ func (h *Holdings) count() error {
 		Goroutines:  runtime.NumGoroutine(),
 		Segments:    strings.Count(string(maps), "memfd:l5net"),
 		Mappings:    strings.Count(string(maps), "\n"),
-		Budgets:     budget.Descriptors.Used() + budget.Mappings.Used() + budget.RingBytes.Used() + budget.Locked.Used(),
+		Budgets:     budget.Descriptors.Used() + budget.Mappings.Used() + budget.Buffers.Used() + budget.Locked.Used(),
 	}
 	_, rest, _ := strings.Cut(string(status), "VmPTE:")
 	_, scanErr := fmt.Sscan(rest, &h.PageTablesKiB)

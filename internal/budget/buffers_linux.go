@@ -1,0 +1,160 @@
+package budget
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/l5net/l5/internal/sys/mono"
+)
+
+const (
+	// Floor is what one direction of a connection may hold however full Buffers is.
+	Floor = 16 << 10
+
+	// reviewAfter is how long refusals gather before one look serves them all.
+	reviewAfter = 100 * time.Millisecond
+)
+
+// Buffers counts the memory that holds unread bytes, or is kept for the next. It
+// refuses new connections itself, and holds the others back through Allowance.
+var Buffers = New("buffer bytes (L5NET_BUFFER_BUDGET, or an eighth of memory)", func() int64 {
+	return cmp.Or(ByProgram.bytes.Load(), ByEnvironment.bytes.Load(), eighthOfMemory())
+})
+
+func init() { Buffers.Recount = shedUnlessRecent }
+
+// Allowance returns how many more bytes a connection may take. It holds so many
+// already, and its peer's connections do together. spare bytes are counted, but are
+// the caller's to use again.
+//
+// A peer may hold as much as it leaves free, which is half of the budget at most.
+// The last quarter is for floors.
+func Allowance(held, peerHolds, spare int64) int {
+	limit := Buffers.Limit()
+	free := limit - Buffers.Used() + spare
+	return int(min(max(min((free-peerHolds)/2, free-limit/4), Floor-held, 0), math.MaxInt32))
+}
+
+// A Keeper counts bytes in Buffers that a peer can read without its hearing of it.
+type Keeper interface {
+	// Recount corrects its count. With shed set, it also frees what it only keeps
+	// for later. The caller may hold any connection's locks.
+	Recount(shed bool)
+}
+
+// A Waiter is a connection that Allowance has held back.
+type Waiter interface {
+	// Relieve has it try again. It can run beside Close, or after it.
+	Relieve()
+}
+
+var pressure = struct {
+	sync.Mutex
+	keepers map[Keeper]struct{}
+	waiters map[Waiter]struct{}
+
+	leastLeft int64 // at any refusal that is still waited on
+	review    *mono.Timer
+	reviewDue bool
+	nextShed  time.Duration
+}{keepers: map[Keeper]struct{}{}, waiters: map[Waiter]struct{}{}}
+
+// Watch has k recount when Buffers runs short or is reported, until Forget.
+func Watch(k Keeper) {
+	pressure.Lock()
+	defer pressure.Unlock()
+	pressure.keepers[k] = struct{}{}
+}
+
+// Forget undoes Watch. A recount that has begun may still reach k.
+func Forget(k Keeper) {
+	pressure.Lock()
+	defer pressure.Unlock()
+	delete(pressure.keepers, k)
+}
+
+func recount(shed bool) {
+	pressure.Lock()
+	keepers := slices.Collect(maps.Keys(pressure.keepers))
+	pressure.Unlock()
+	for _, k := range keepers {
+		k.Recount(shed)
+	}
+}
+
+// shedUnlessRecent spends a tenth of the time at most on a stream of refused connections.
+func shedUnlessRecent() {
+	began := mono.Now()
+	pressure.Lock()
+	due := began >= pressure.nextShed
+	pressure.Unlock()
+	if due {
+		recount(true)
+		pressure.Lock()
+		defer pressure.Unlock()
+		pressure.nextShed = began + 10*(mono.Now()-began)
+	}
+}
+
+// Await has w relieved once, when a sixteenth of the budget has come free. A
+// connection needs that only while its own reader makes no room.
+func Await(w Waiter) {
+	pressure.Lock()
+	defer pressure.Unlock()
+	if left := Buffers.Left(); len(pressure.waiters) == 0 || left < pressure.leastLeft {
+		pressure.leastLeft = left
+	}
+	pressure.waiters[w] = struct{}{}
+	reviewSoon()
+}
+
+// Cancel undoes Await.
+func Cancel(w Waiter) {
+	pressure.Lock()
+	defer pressure.Unlock()
+	delete(pressure.waiters, w)
+}
+
+// Release gives n bytes back to Buffers.
+func Release(n int64) {
+	Buffers.Add(-n)
+	pressure.Lock()
+	defer pressure.Unlock()
+	if eased() {
+		reviewSoon()
+	}
+}
+
+// eased and reviewSoon need pressure's lock.
+func eased() bool {
+	return len(pressure.waiters) > 0 && Buffers.Left()-pressure.leastLeft > Buffers.Limit()/16
+}
+
+func reviewSoon() {
+	switch {
+	case pressure.reviewDue:
+	case pressure.review == nil:
+		pressure.review = mono.AfterFunc(reviewAfter, review)
+	default:
+		pressure.review.Reset(reviewAfter)
+	}
+	pressure.reviewDue = true
+}
+
+// review runs on a timer, where it holds no connection's lock.
+func review() {
+	recount(true)
+	var waiters map[Waiter]struct{}
+	pressure.Lock()
+	if pressure.reviewDue = false; eased() {
+		waiters, pressure.waiters = pressure.waiters, map[Waiter]struct{}{}
+	}
+	pressure.Unlock()
+	for w := range waiters {
+		w.Relieve()
+	}
+}

@@ -30,6 +30,7 @@ var layers = [][]string{
 	{"internal/discover"},
 	{"internal/handshake"},
 	{"internal/peering", "internal/stream"},
+	{"internal/pool"},
 	{"internal/budget", "internal/link", "internal/rdma/verbs", "internal/spin"},
 	{"internal/expiring", "internal/rdma/...", "internal/reason", "internal/ring", "internal/sys/...", "internal/wire"},
 }

@@ -1,17 +1,17 @@
 package shmconn
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/peering"
+	"github.com/l5net/l5/internal/pool"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
@@ -24,48 +24,34 @@ var (
 	errFlood = fmt.Errorf("%w: it keeps ringing with no data or room to show", link.ErrCorrupt)
 )
 
-// conn implements link.Link and ring.Host.
+// conn implements link.Link.
 type conn struct {
 	slot *peering.Slot
 	peer *peering.Peering // slot's, one load nearer
-	woke atomic.Bool      // see link.Profile
-	rx   ring.Reader      // the Read call's; others only load its atomic state
+	rx   *pool.Reader     // the Read call's; others only load its atomic state
+	tx   *pool.Writer     // the Write call may ask it about the reader without its lock
+
+	writeBuffer atomic.Int32
 
 	_ [64]byte // a reader and a writer often run on different CPUs
 
-	// mu keeps the trimmer's timer apart from writes and Close. The Write call
-	// may look at tx without it.
-	mu       sync.Mutex
-	tx       ring.Writer
+	// These are the Write call's.
 	progress uint64        // rx.Progress at the last write
 	probed   time.Duration // mono.Now at the last probe
-	trim     trimmer
-
-	mostFree int // that Room has seen since the last write
+	head     uint64        // tx.Progress at the last try
+	depth    int           // likewise
 }
 
 // newConn takes over an open slot.
 func newConn(slot *peering.Slot) *conn {
 	c := &conn{slot: slot, peer: slot.Peering, probed: mono.Now()}
-	c.tx, c.rx = slot.Rings(c)
-	c.trim.out, c.trim.in = slot.Memory()
-	c.rx.OnFarRead(memfd.TableStart(c.trim.in), func() { c.schedule() })
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.noteSpread() // the slot's last connection may have left pages
+	c.tx, c.rx = slot.Rings()
 	return c
 }
 
 func (c *conn) Attach(func(link.Dir)) link.Profile {
-	return link.Profile{Bells: [2]link.Bell{c.slot.Bell(link.Read), c.slot.Bell(link.Write)}, Woke: &c.woke, IgnoresTCP: true}
+	return link.Profile{Bells: [2]link.Bell{c.slot.Bell(link.Read), c.slot.Bell(link.Write)}, Woke: &c.slot.Woke, IgnoresTCP: true}
 }
-
-func (c *conn) Ring() {
-	c.woke.Store(true)
-	c.slot.Ring()
-}
-
-func (c *conn) Free(pages []byte) { c.slot.Free(pages) }
 
 // peerState returns how the peer has ended, and whether its socket is closed.
 // A peer stores its end before it closes the socket, so the loads go the other
@@ -102,6 +88,8 @@ func (c *conn) readResult(n int, err error, end ring.End, dead bool) (int, error
 	case n > 0:
 		c.peer.Moved()
 		return n, nil
+	case errors.Is(err, ring.ErrCut):
+		return 0, link.ErrReset
 	case err != nil:
 		return 0, errIndex
 	case dead && c.peer.Flooded():
@@ -118,47 +106,70 @@ func (c *conn) readResult(n int, err error, end ring.End, dead bool) (int, error
 func isReset(e ring.End) bool { return e&(ring.Aborted|ring.Finished) == ring.Aborted }
 
 func (c *conn) TryWrite(p []byte) (n int, err error) {
-	c.mu.Lock()
-	if err = c.refusal(); err == nil {
-		n, err = c.wrote(c.tx.Write(p))
+	c.tx.Lock()
+	if err = c.begin(); err == nil {
+		n, err = c.wrote(c.tx.Write(p, c.depth))
 	}
-	c.mu.Unlock()
+	c.tx.Unlock()
 	return n, err
 }
 
 func (c *conn) TryFill(fill func([]byte) int) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err := c.refusal(); err != nil {
+	c.tx.Lock()
+	defer c.tx.Unlock()
+	if err := c.begin(); err != nil {
 		return 0, err
 	}
-	return c.wrote(c.tx.Fill(fill))
+	return c.wrote(c.tx.Fill(fill, c.depth))
 }
 
 func (c *conn) Room() int {
-	// A reader rings for less room than a raw write needs, and that is no flood.
-	free := c.tx.Free()
-	if free > c.mostFree {
-		c.mostFree = free
-		c.peer.Moved()
+	c.tx.Lock()
+	defer c.tx.Unlock()
+	c.tx.Reclaim()
+	_, _ = c.wrote(0, nil)
+	c.depth = c.allowedDepth()
+	room := min(c.depth-c.tx.Backlog(), c.tx.Room(link.MinRoom))
+	if c.tx.Block(); room < link.MinRoom && !c.Ready(link.Write) {
+		return 0
 	}
-	// The least ring that a listener may offer is smaller than Overshoot.
-	room := free - link.Overshoot
-	if gone, _ := c.peerGone(); gone || room >= link.MinRoom || c.tx.Backlog() == 0 {
-		return max(room, link.MinRoom)
-	}
-	return 0
+	c.tx.Unblock()
+	return max(room, link.MinRoom)
 }
 
-func (c *conn) Push(p []byte) (int, error) { return c.TryWrite(p) }
+func (c *conn) Push(p []byte) (int, error) {
+	c.tx.Lock()
+	defer c.tx.Unlock()
+	if err := c.begin(); err != nil {
+		return 0, err
+	}
+	// Room may have been given for more than is allowed by now.
+	return c.wrote(c.tx.Push(p, link.MaxDepth+link.MinRoom+link.Overshoot))
+}
+
+func (c *conn) allowedDepth() int { return link.Depth(int(c.writeBuffer.Load()), c.tx.ReadBuffer()) }
+
+func (c *conn) SetBuffer(d link.Dir, size int) {
+	if d == link.Read {
+		c.rx.SetBuffer(size)
+	} else {
+		c.writeBuffer.Store(int32(size))
+		c.slot.Relieve()
+	}
+}
+
+// begin prepares a write, or returns why it fails.
+func (c *conn) begin() error {
+	c.tx.Resume()
+	c.depth = c.allowedDepth()
+	return c.refusal()
+}
 
 func (c *conn) wrote(n int, err error) (int, error) {
-	if n > 0 {
-		c.mostFree = 0
+	// A reader can ring for less room than the writer needs, and that is no flood.
+	if head := c.tx.Progress(); n > 0 || head != c.head {
+		c.head = head
 		c.peer.Moved()
-	}
-	if c.tx.Spread() > c.trim.above {
-		c.noteSpread()
 	}
 	if err != nil {
 		return n, errIndex
@@ -180,7 +191,7 @@ func (c *conn) refusal() error {
 		return nil
 	case c.peer.Flooded():
 		return errFlood
-	case isReset(end), end == 0 && c.tx.Free() == 0:
+	case isReset(end), end == 0 && c.tx.Blocked():
 		return link.ErrReset
 	case end&ring.Aborted != 0, c.tx.Backlog() > 0:
 		return syscall.EPIPE
@@ -193,7 +204,7 @@ func (c *conn) Ready(d link.Dir) bool {
 		return c.rx.Poll() || c.rx.End() != 0 || c.peer.Dead()
 	}
 	gone, _ := c.peerGone()
-	return gone || c.tx.Free() > 0
+	return gone || !c.tx.Blocked() || c.allowedDepth() != c.depth
 }
 
 func (c *conn) Arm(d link.Dir) {
@@ -207,22 +218,6 @@ func (c *conn) Arm(d link.Dir) {
 // Abandon has nothing to do: what the ring took is already the peer's.
 func (*conn) Abandon() {}
 
-func (c *conn) CloseWrite() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.tx.SetEnd(ring.Finished)
-}
+func (c *conn) CloseWrite() { c.tx.SetEnd(ring.Finished) }
 
-func (c *conn) Close(abort bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if abort || c.rx.Waiting() {
-		c.tx.SetEnd(ring.Closed | ring.Aborted)
-	} else {
-		c.tx.SetEnd(ring.Closed | ring.Finished)
-	}
-	c.stopTrimming()
-	c.slot.Release(c.tx)
-}
-
-func (*conn) SetBuffer(link.Dir, int) {}
+func (c *conn) Close(abort bool) { c.slot.Close(abort || c.rx.Waiting()) }

@@ -16,7 +16,7 @@ import (
 )
 
 func TestImpossibleIndexEndsThatConnectionAlone(t *testing.T) {
-	const controls, headOffset = 3<<10 + 256, 128 // slot 0's, in the table
+	const controls, headOffset = 4<<10 + 256, 128 // slot 0's, in the table
 	for name, offset := range map[string]int{
 		"tail": controls + ring.ControlSize,
 		"head": controls + headOffset,

@@ -3,7 +3,6 @@ package shmconn
 import (
 	"io"
 	"os"
-	"syscall"
 	"testing"
 	"time"
 
@@ -89,24 +88,29 @@ func TestDescriptorsThatReachTheBellAreDropped(t *testing.T) {
 	require.NoError(t, await(t, read))
 }
 
-func TestASlowReaderOfARawWriteIsNoFlood(t *testing.T) {
-	a, b := pair(t)
-	send(t, a, make([]byte, capacity))
-	raw, err := a.Conn.(syscall.Conn).SyscallConn()
-	require.NoError(t, err)
-	wrote := start(func(p []byte) (int, error) {
-		return 0, raw.Write(func(fd uintptr) bool {
-			n, _ := unix.Write(int(fd), p)
-			return n > 0
-		})
-	}, 1)
-	receive(t, b, make([]byte, 32<<10))
-	for range 500 {
-		require.Eventually(t, func() bool { return a.link.armed[link.Write].Swap(false) }, time.Minute, 50*time.Microsecond)
-		receive(t, b, make([]byte, 64))
+// Each read wakes a writer that is still far above its new depth.
+func TestASlowReaderOfALongBacklogIsNoFlood(t *testing.T) {
+	const conns, piece = 4, 32 << 10
+	dialer, listener := pair(t)
+	var writers, readers []end
+	var wrote []<-chan error
+	for range conns {
+		a, b := next(t, dialer, listener)
+		send(t, a, make([]byte, capacity))
+		a.link.SetBuffer(link.Write, 1)
+		a.link.mustPark = true
+		writers, readers, wrote = append(writers, a), append(readers, b), append(wrote, start(a.Write, 1))
 	}
-	receive(t, b, make([]byte, 1<<20))
-	require.NoError(t, await(t, wrote))
+	for range capacity/piece - 4 {
+		for i, a := range writers {
+			await(t, a.link.sleeping[link.Write])
+			receive(t, readers[i], make([]byte, piece))
+		}
+	}
+	for i, b := range readers {
+		receive(t, b, make([]byte, 4*piece+1))
+		require.NoError(t, await(t, wrote[i]))
+	}
 }
 
 func TestAPeerThatWasCutOffStillReadsWhatWasWritten(t *testing.T) {

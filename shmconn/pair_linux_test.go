@@ -14,14 +14,12 @@ import (
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/peering"
-	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/stream"
-	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
-const capacity = peering.RingSize - ring.Slack
+const capacity = link.MaxDepth
 
 func sessions(t *testing.T) (dialer, listener handshake.Session) {
 	a, b, err := sock.Pair()
@@ -74,10 +72,6 @@ func next(t *testing.T, dialer, listener end) (a, b end) {
 func newEnd(t *testing.T, committed link.Link, bell int) end {
 	c, ok := committed.(*conn)
 	require.True(t, ok)
-	if c.trim.timer != nil {
-		c.trim.timer.Stop()
-	}
-	c.trim.timer = mono.AfterFunc(time.Hour, func() {}) // the tests say when a period ends
 	l := &watched{conn: c, sleeping: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
 	tcp, _ := net.Pipe()
 	e := end{Conn: stream.New(l, link.SHM, tcp, "tcp"), link: l, bell: bell}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/bits"
 	"os"
 	"strconv"
 	"strings"
@@ -20,8 +19,9 @@ var (
 	// Descriptors counts those that a TCP connection would not have needed.
 	Descriptors = New("extra descriptors (a third of RLIMIT_NOFILE)", descriptorLimit)
 
-	// Mappings counts shared segments.
-	Mappings = New("mappings (a quarter of vm.max_map_count, or 64 on a 32-bit system)", sync.OnceValue(mappingLimit))
+	// Mappings counts those of shared memory, and AddressSpace their bytes.
+	Mappings     = New("mappings (a quarter of vm.max_map_count)", sync.OnceValue(mappingLimit))
+	AddressSpace = New("bytes of address space (an eighth of what RLIMIT_AS or a 32-bit system leaves)", nil)
 
 	// Locked counts memory that is registered with RDMA devices. Its text names
 	// the limit early, because an rdma_cm reject carries only the first 51 bytes.
@@ -44,15 +44,44 @@ func lockedLimit() int64 {
 }
 
 func mappingLimit() int64 {
-	if bits.UintSize == 32 {
-		return 64 // address space runs out long before the count
-	}
 	text, _ := os.ReadFile("/proc/sys/vm/max_map_count")
 	count, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 	if err != nil {
 		count = 65530 // the kernel's default
 	}
 	return count / 4
+}
+
+func init() { AddressSpace.limit = addressSpaceLimit }
+
+// addressSpaceLimit goes by what the application leaves: Go itself reserves over 1 GiB.
+func addressSpaceLimit() int64 {
+	limit := min(rlimit(unix.RLIMIT_AS, math.MaxUint64), uint64(^uintptr(0)))
+	if limit >= 1<<62 {
+		return 1 << 62
+	}
+	text, _ := os.ReadFile("/proc/self/statm")
+	var pages int64
+	_, _ = fmt.Sscan(string(text), &pages)
+	return (int64(limit) - pages*int64(os.Getpagesize()) + AddressSpace.Used()) / 8
+}
+
+// TakeMapping claims a mapping of size bytes, or returns the reason why not.
+func TakeMapping(size int) error {
+	if err := AddressSpace.Take(int64(size)); err != nil {
+		return err
+	}
+	err := Mappings.Take(1)
+	if err != nil {
+		AddressSpace.Add(-int64(size))
+	}
+	return err
+}
+
+// AddMappings counts n mappings of size bytes that cannot be refused, or gives back -n.
+func AddMappings(n int64, size int) {
+	Mappings.Add(n)
+	AddressSpace.Add(n * int64(size))
 }
 
 // eighthOfMemory heeds the cgroup, to which the pages are charged.

@@ -19,8 +19,8 @@ import (
 // A mock listener offers the same segment as a real one.
 const (
 	rogueSlots   = 4096
-	rogueRing    = 4 << 20
-	rogueTable   = 4<<20 + 64<<10
+	rogueRing    = 5 << 20
+	rogueTable   = 8<<20 + 64<<10
 	rogueSegment = rogueTable + rogueSlots*2*rogueRing
 )
 
@@ -29,42 +29,61 @@ const (
 	announcedAt = 128
 	inboxesAt   = 768
 	inboxSize   = 768
-	recordsAt   = 3 << 10
-	recordSize  = 1 << 10
+	recordsAt   = 4 << 10
+	recordSize  = 2 << 10
 	controlsAt  = 256
 )
 
 // A rogue is a mock that has gone through an honest handshake, and holds the
-// shared memory of a real connection. It implements ring.Host.
+// shared memory of a real connection. It implements ring.Supply and ring.Source.
 type rogue struct {
 	*mock
-	victim net.Conn
-	file   int
-	mem    []byte // the table, and the first slot's rings
-	inbox  int    // the victim's
-	tx     ring.Writer
-	rx     ring.Reader
+	victim  net.Conn
+	file    int
+	mem     []byte // the table
+	out, in []byte // the start of each pool
+	taken   int    // of out, which is used once
+	inbox   int    // the victim's
+	tx      ring.Writer
+	rx      ring.Reader
 }
 
 // newRogue takes over file. The mock writes the first ring or the second.
 func newRogue(m *mock, victim net.Conn, file, writes int) *rogue {
 	testenv.OnSHM(m.t, victim)
-	mem, err := memfd.Map(file, 0, rogueTable+2*rogueRing)
-	require.NoError(m.t, err)
-	m.t.Cleanup(func() {
-		memfd.Unmap(mem)
-		sock.CloseFD(file)
-	})
-	r := &rogue{mock: m, victim: victim, file: file, mem: mem, inbox: inboxesAt + (1-writes)*inboxSize}
-	at := func(i int) (*ring.Control, []byte, ring.Host) {
-		return ring.ControlAt(mem[recordsAt+controlsAt+i*ring.ControlSize:]), mem[rogueTable+i*rogueRing:][:rogueRing], r
+	m.t.Cleanup(func() { sock.CloseFD(file) })
+	mapAt := func(offset int64, size int) []byte {
+		mem, err := memfd.Map(file, offset, size)
+		require.NoError(m.t, err)
+		m.t.Cleanup(func() { memfd.Unmap(mem) })
+		return mem
 	}
-	r.tx, r.rx = ring.NewWriter(at(writes)), ring.NewReader(at(1-writes))
+	r := &rogue{mock: m, victim: victim, file: file, mem: mapAt(0, rogueTable), inbox: inboxesAt + (1-writes)*inboxSize}
+	pool := func(i int) []byte { return mapAt(rogueTable+int64(i)*rogueSlots*rogueRing, rogueRing) }
+	control := func(i int) *ring.Control { return ring.ControlAt(r.mem[recordsAt+controlsAt+i*ring.ControlSize:]) }
+	r.out, r.in = pool(writes), pool(1-writes)
+	r.tx, r.rx = ring.NewWriter(control(writes), r), ring.NewReader(control(1-writes), r)
 	return r
 }
 
-func (r *rogue) Ring()     { r.tryRing() }
-func (*rogue) Free([]byte) {}
+func (r *rogue) Ring()                            { r.tryRing() }
+func (*rogue) Put(c ring.Chunk, _ int) ring.Chunk { return c }
+func (*rogue) Done(ring.Chunk, int, int)          {}
+
+func (r *rogue) Take(int) (ring.Chunk, []byte) {
+	if r.taken == len(r.out) {
+		return ring.Home, nil
+	}
+	r.taken += ring.MaxChunk
+	return ring.ChunkAt(int64(r.taken-ring.MaxChunk), ring.MaxChunk), r.out[r.taken-ring.MaxChunk : r.taken]
+}
+
+func (r *rogue) Open(c ring.Chunk, at, size int) []byte {
+	if c.Offset() > int64(len(r.in)-c.Size()) {
+		return nil
+	}
+	return r.in[c.Offset():][at : at+size]
+}
 
 // tryRing reports whether the victim's socket had room for a ring.
 func (r *rogue) tryRing() (rung bool) {
@@ -90,7 +109,7 @@ func (r *rogue) onBell(f func(fd int)) {
 // converse asserts that bytes still pass both ways.
 func (r *rogue) converse() {
 	r.t.Helper()
-	_, err := r.tx.Write([]byte("a question"))
+	_, err := r.tx.Write([]byte("a question"), rogueRing)
 	require.NoError(r.t, err)
 	testenv.Hear(r.t, r.victim, "a question")
 	testenv.Say(r.t, r.victim, "an answer")

@@ -22,11 +22,15 @@ import (
 )
 
 func TestNoiseInTheControlBlocksWhileTrafficRuns(t *testing.T) {
-	const tail, base, head, end, dataWanted, roomWanted, stale = 0, 8, 128, 256, 260, 264, 268
+	const (
+		tail, base, first, head, homeLink            = 0, 8, 16, 128, ring.ControlSize - 8
+		end, dataWanted, roomWanted, cut, readBuffer = 256, 260, 264, 272, 280
+	)
 	for name, offsets := range map[string][]int{
-		"tail": {tail, tail + 4}, "base": {base, base + 4}, "head": {head, head + 4}, "end": {end},
-		"flags": {dataWanted, roomWanted, stale},
-		"all":   {tail, base, head, end, dataWanted, roomWanted, stale},
+		"tail": {tail, tail + 4}, "base": {base, base + 4}, "head": {head, head + 4}, "end": {end}, "cut": {cut},
+		"chunks": {first, first + 4, homeLink},
+		"flags":  {dataWanted, roomWanted, readBuffer},
+		"all":    {tail, base, first, head, end, dataWanted, roomWanted, cut, readBuffer},
 	} {
 		t.Run(name, func(t *testing.T) {
 			asEachRogue(t, func(t *testing.T, r *rogue, s *server) {
@@ -37,7 +41,7 @@ func TestNoiseInTheControlBlocksWhileTrafficRuns(t *testing.T) {
 				rng, buf := rand.New(rand.NewPCG(1, uint64(len(name)))), make([]byte, 64<<10)
 				for step := range 300 {
 					// The noise misleads the mock's own ends too.
-					_, _ = r.tx.Write(buf[:rng.IntN(len(buf))])
+					_, _ = r.tx.Write(buf[:rng.IntN(len(buf))], rogueRing)
 					_, _ = r.rx.Read(buf[:rng.IntN(len(buf))])
 					word := r.mem[recordsAt+controlsAt+rng.IntN(2)*ring.ControlSize+offsets[rng.IntN(len(offsets))]:]
 					// Small errors come first: they pass for the truth longest.

@@ -188,5 +188,5 @@ func TestABoundSocketResumesWithAHello(t *testing.T) {
 	client, accepted := testenv.Dial(t, d.Dial, s.Addr().String()), testenv.Accept(t, s)
 	testenv.OnSHM(t, client, accepted)
 	testenv.Talk(t, client, accepted)
-	require.LessOrEqual(t, budget.Mappings.Used(), before+2, "a slot at each end, and no table")
+	require.LessOrEqual(t, budget.Mappings.Used(), before, "no table")
 }

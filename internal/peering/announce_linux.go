@@ -77,6 +77,9 @@ func (p *Peering) openFree() (*Slot, error) {
 			if index >= int(p.segment.Slots) {
 				return nil, errFull
 			}
+			if err := p.back(index); err != nil {
+				return nil, reason.ErrSystem.IfUnexplained(err)
+			}
 			word := &recordOf(p.table, index).state
 			state := word.Load()
 			next := (state/oneUse+1)*oneUse | dialerHolds
@@ -88,7 +91,7 @@ func (p *Peering) openFree() (*Slot, error) {
 				word.And(^dialerHolds)
 				return nil, err
 			}
-			p.markOpen(s, next)
+			p.markOpen(s)
 			return s, nil
 		}
 	}

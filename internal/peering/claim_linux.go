@@ -27,10 +27,10 @@ func (a Announcement) NeedsHello() bool { return a.state&needsHello != 0 || a.Do
 // eachAnnouncement includes those that were withdrawn.
 func (p *Peering) eachAnnouncement(f func(Announcement, *record)) {
 	p.header.announced.each(look, func(index int) {
-		if index < int(p.segment.Slots) {
+		if index < int(p.segment.Slots) && p.allow(index) == nil {
 			r := recordOf(p.table, index)
 			if state := r.state.Load(); state&(claimed|declined) == 0 {
-				f(Announcement{p, index, state &^ listenerHolds}, r) // a sweep holds it for a moment
+				f(Announcement{p, index, state}, r)
 			}
 		}
 	})
@@ -60,10 +60,10 @@ func (a Announcement) Claim(isAhead bool) (*Slot, error) {
 		answer |= ahead
 	}
 	if !a.answer(answer) {
-		a.settleDown() // the rings may just have been mapped
+		a.settleDown() // a retired peering may have been kept for this
 		return nil, ErrWithdrawn
 	}
-	a.markOpen(s, a.state)
+	a.markOpen(s)
 	return s, nil
 }
 

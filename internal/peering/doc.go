@@ -2,8 +2,11 @@
 // contact: one file of shared memory with a slot for each connection, and one Unix
 // socket that wakes either end and tells it of the other's death.
 //
-//	| header | record 0 | record 1 | … | rings of slot 0 | rings of slot 1 | …
-//	 ╰──────── table, always mapped ──╯ ╰── each mapped when it is first used
+//	| header | record 0 | record 1 | … | the dialer's pool | the listener's pool |
+//	 ╰──────────── table ─────────────╯
+//
+// A record has a slot's state, and the control blocks of its two rings. Those take
+// their chunks from the pool of the end that writes: see package pool.
 //
 // A handshake makes the peering, and its connection gets slot 0. A later dial
 // announces its TCP addresses in a free slot, and the listener claims that slot
@@ -14,11 +17,11 @@
 //	                         │ Decline, or Settle first       Release, at each end
 //	                         ╰──────────────────▶ TCP, and free
 //
-// An end keeps a released slot's mapping and pages for the next connection, and
-// sweeps them away after linger. A peering with nothing left to sweep closes.
+// A peering closes when it has had no connection for linger, and the peer has read
+// or let go of all that its connections have left in the pool.
 //
 // The peer can write anything into the table at any time. So every loop over it is
 // bounded, and each end keeps its own account of the slots that it has open.
 //
-// Locks are taken in the order Peering.mu, Set.mu, bell.mu.
+// Locks are taken in the order Peering.mu, Set.mu, package pool's, bell.mu.
 package peering

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/ring"
+	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -45,11 +45,14 @@ func newPair(t *testing.T) *pair {
 					s.Abort()
 				}
 			}
-			Sweep()
+		}
+		Sweep()
+		Sweep() // each end may have waited for the other
+		for _, e := range []*Peering{p.dialer, p.listener} {
 			require.True(t, e.isClosed())
 			require.Empty(t, e.Set.members)
 		}
-		require.Zero(t, budget.Descriptors.Used()+budget.Mappings.Used()+budget.Buffers.Used())
+		require.Zero(t, budget.Descriptors.Used()+budget.Mappings.Used()+budget.AddressSpace.Used()+budget.Buffers.Used())
 		require.Empty(t, lingerers.all)
 	})
 	return p
@@ -90,15 +93,16 @@ func (p *pair) connect() (dialed, accepted *Slot) {
 
 // say writes text as a new connection's first bytes, and releases the slot.
 func say(t *testing.T, s *Slot, text string) {
-	tx, _ := s.Rings(s)
-	_, err := tx.Write([]byte(text))
+	tx, _ := s.Rings()
+	tx.Lock()
+	_, err := tx.Write([]byte(text), link.MaxDepth)
+	tx.Unlock()
 	require.NoError(t, err)
-	tx.SetEnd(ring.Closed | ring.Finished)
-	s.Release(tx)
+	s.Close(false)
 }
 
 func heard(t *testing.T, s *Slot) string {
-	_, rx := s.Rings(s)
+	_, rx := s.Rings()
 	buf := make([]byte, 1<<20)
 	n, err := rx.Read(buf)
 	require.NoError(t, err)

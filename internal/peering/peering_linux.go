@@ -3,7 +3,6 @@ package peering
 import (
 	"errors"
 	"fmt"
-	"math/bits"
 	"sync"
 	"time"
 
@@ -11,8 +10,8 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/pool"
 	"github.com/l5net/l5/internal/reason"
-	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -20,12 +19,9 @@ import (
 )
 
 const (
-	// RingSize less ring.Slack exceeds the 3.7 MiB that TCP buffers on
-	// loopback. Programs that write before they read depend on that depth.
-	RingSize = 4 << 20
-
-	// A dialer joins rings of these sizes, so that RingSize can change.
-	minRingSize = 2 * ring.Slack
+	// RingSize is how much each slot adds to each pool: link.MaxDepth, and what its
+	// chunks can waste. A dialer joins other sizes too, so that it can change.
+	RingSize    = 5 << 20
 	maxRingSize = 64 << 20
 
 	// descriptors is how many a peering holds: its socket and its file.
@@ -50,10 +46,9 @@ type Peering struct {
 
 	end     end
 	segment wire.Segment
-	file    int
-	table   []byte
 	header  *header
 	bell    bell
+	memory
 
 	mu     sync.Mutex
 	inUse  [MaxSlots / 64]uint64 // the slots that this end has open
@@ -74,10 +69,10 @@ func Offer(socket *sock.Unix, o Origin) (*Slot, error) {
 	segment := wire.Segment{RingSize: RingSize, Slots: MaxSlots}
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) // it counts holes too
-	for segment.Slots > 1 && uint64(ringsAt(segment, int(segment.Slots))) > limit.Cur {
+	for segment.Slots > 1 && uint64(fileSize(segment)) > limit.Cur {
 		segment.Slots /= 2
 	}
-	file, err := memfd.Create(ringsAt(segment, int(segment.Slots)))
+	file, err := memfd.Create(fileSize(segment))
 	if err != nil {
 		return nil, err
 	}
@@ -95,14 +90,14 @@ func Offer(socket *sock.Unix, o Origin) (*Slot, error) {
 // Join is Offer for the dialer. It takes file over, unless it fails.
 func Join(socket *sock.Unix, o Origin, segment wire.Segment, file int) (*Slot, error) {
 	switch size := segment.RingSize; {
-	case size < minRingSize || size > maxRingSize || bits.OnesCount32(size) != 1:
+	case size == 0 || size > maxRingSize || size%pool.RegionSize != 0:
 		return nil, reason.ErrHandshake.With(fmt.Sprintf("a ring of %d bytes was offered", size))
 	case segment.Slots == 0 || segment.Slots > MaxSlots:
 		return nil, reason.ErrHandshake.With(fmt.Sprintf("%d slots were offered", segment.Slots))
 	case file == sock.NoFD:
 		return nil, reason.ErrSystem.With("the shared memory's descriptor did not arrive, as when too many files are open")
 	}
-	if err := memfd.Check(file, ringsAt(segment, int(segment.Slots))); errors.Is(err, memfd.ErrUnsafe) {
+	if err := memfd.Check(file, fileSize(segment)); errors.Is(err, memfd.ErrUnsafe) {
 		return nil, reason.ErrHandshake.Because(err)
 	} else if err != nil {
 		return nil, err
@@ -111,21 +106,21 @@ func Join(socket *sock.Unix, o Origin, segment wire.Segment, file int) (*Slot, e
 }
 
 func start(e end, socket *sock.Unix, o Origin, segment wire.Segment, file int) (first *Slot, err error) {
-	p := &Peering{Origin: o, end: e, segment: segment, file: file}
+	p := &Peering{Origin: o, end: e, segment: segment}
 	if p.UID, p.PID, err = socket.Peer(); err != nil {
 		return nil, err
 	}
 	if err := budget.Descriptors.Take(descriptors); err != nil {
 		return nil, err
 	}
-	if p.table, err = p.mapAt(0, tableSize(segment)); err == nil {
-		p.header = headerOf(p.table)
+	if err = p.mapFile(file); err == nil {
 		p.bell.init(socket, &p.header.inboxes[e], &p.header.inboxes[e.other()])
 		if first, err = p.prepare(0); err == nil {
-			p.markOpen(first, 0)
+			p.markOpen(first)
+			budget.Watch(p)
 			return first, nil
 		}
-		unmap(p.table)
+		p.unmapFile()
 	}
 	budget.Descriptors.Add(-descriptors)
 	return nil, err
@@ -150,28 +145,13 @@ func (s *Slot) Disown() {
 	s.Abort()
 }
 
-func (p *Peering) mapAt(offset int64, size int) ([]byte, error) {
-	if err := budget.Mappings.Take(1); err != nil {
-		return nil, err
-	}
-	mem, err := memfd.Map(p.file, offset, size)
-	if err != nil {
-		budget.Mappings.Add(-1)
-	}
-	return mem, err
-}
-
-func unmap(mem []byte) {
-	memfd.Unmap(mem)
-	budget.Mappings.Add(-1)
-}
-
-// close needs p.mu, and that no slot is mapped.
+// close needs p.mu, and that no slot is open.
 func (p *Peering) close() {
 	p.closed = true
 	p.Set.remove(p)
 	p.bell.close()
-	unmap(p.table)
+	budget.Forget(p)
+	p.unmapFile()
 	_ = unix.Close(p.file)
 	budget.Descriptors.Add(-descriptors)
 }

@@ -1,112 +1,146 @@
 package peering
 
 import (
+	"sync/atomic"
 	"time"
 
-	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/pool"
 	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
+// askEvery bounds how often a reader with a backlog asks the kernel whether its peer lives.
+const askEvery = time.Millisecond
+
 // A Slot is one end's place for one connection after another. Whoever has opened
-// it may use it until Release. It implements ring.Host.
+// it may use it until Close. It implements pool.Outlet and pool.Inlet.
 type Slot struct {
 	*Peering
-	index    int
-	record   *record
-	sleepers [2]sleeper // by link.Dir
+	index  int
+	record *record
 
-	NeededAt time.Duration // for its connections: when one last used most of the ring's pages
+	rx      pool.Reader
+	askedAt time.Duration // the reader's: see WriterAway
+
+	// These lie between a reader's fields and a writer's, which often run on different CPUs.
+	sleepers [2]sleeper  // by link.Dir
+	Woke     atomic.Bool // see link.Profile
+
+	tx  pool.Writer
+	use uint64 // the state's count of uses, in tx's connection; guarded by tx
 
 	// While it is not open, Peering.mu guards these.
-	rings   []byte        // nil unless they are mapped
-	use     uint64        // the state's count of uses, when it was opened
-	since   time.Duration // mono.Now when it was announced, or released
-	left    ring.Writer   // as the last connection has left it
-	counted int           // the outgoing ring's part of budget.Buffers
+	since time.Duration // mono.Now when it was announced, or released
+	kept  bool          // it was released, and not swept since
 }
 
-// prepare returns a slot that is not open, with all that can fail acquired.
+// prepare returns a slot that is not open, unless a budget is spent.
 // It needs p.mu, as markOpen and release do.
-func (p *Peering) prepare(index int) (s *Slot, err error) {
-	// Ring bytes are counted as they are touched. A new connection needs some to be left.
-	if err := budget.Buffers.Take(0); err != nil {
+func (p *Peering) prepare(index int) (*Slot, error) {
+	if err := checkBudgets(); err != nil {
 		return nil, err
 	}
-	if s = p.bell.slot(index); s == nil {
+	s := p.bell.slot(index)
+	if s == nil {
 		s = &Slot{Peering: p, index: index, record: recordOf(p.table, index)}
+		s.tx.Init(&p.Out, s)
+		s.rx.Init(&p.In, s)
+		p.In.Widen(int64(p.segment.RingSize))
 		p.bell.add(s)
 	}
-	if s.rings == nil {
-		s.rings, err = p.mapAt(ringsAt(p.segment, index), 2*int(p.segment.RingSize))
-	}
-	return s, err
+	return s, nil
 }
 
 func (p *Peering) isOpen(index int) bool { return p.inUse[index/64]>>(index%64)&1 != 0 }
 
-func (p *Peering) markOpen(s *Slot, state uint64) {
+func (p *Peering) markOpen(s *Slot) {
 	p.inUse[s.index/64] |= 1 << (s.index % 64)
 	p.open++
-	s.use = state / oneUse
+	s.kept = false
 	p.bell.moved()
 }
 
-// Memory returns the data of the ring that this end writes, and of the other.
-func (s *Slot) Memory() (out, in []byte) {
-	size := len(s.rings) / 2
-	return s.rings[int(s.end)*size:][:size:size], s.rings[int(s.end.other())*size:][:size:size]
-}
-
-// Rings returns this end of each ring, for a new connection. h passes its calls on to s.
-func (s *Slot) Rings(h ring.Host) (ring.Writer, ring.Reader) {
-	out, in := s.Memory()
-	tx := ring.NewWriter(&s.record.controls[s.end], out, h)
-	tx.Inherit(s.left.Spread())
-	return tx, ring.NewReader(&s.record.controls[s.end.other()], in, h)
+// Rings returns this end of each ring, for a new connection.
+func (s *Slot) Rings() (*pool.Writer, *pool.Reader) {
+	s.tx.Lock()
+	defer s.tx.Unlock()
+	s.use = s.record.state.Load() / oneUse
+	s.tx.Start(&s.record.controls[s.end])
+	s.rx.Start(&s.record.controls[s.end.other()])
+	s.Woke.Store(false)
+	return &s.tx, &s.rx
 }
 
 // Bell returns where a call in direction d sleeps.
 func (s *Slot) Bell(d link.Dir) link.Bell { return &s.sleepers[d] }
 
 // Ring wakes the peer's calls on this slot.
-func (s *Slot) Ring() { s.bell.ring(s.index) }
-
-// Free gives pages of its rings back to the system.
-func (*Slot) Free(pages []byte) { memfd.Free(pages) }
-
-// Count sets the outgoing ring's part of budget.Buffers.
-func (s *Slot) Count(bytes int) {
-	budget.Buffers.Add(int64(bytes - s.counted))
-	s.counted = bytes
+func (s *Slot) Ring() {
+	s.Woke.Store(true)
+	s.bell.ring(s.index)
 }
 
-// Counted returns that part.
-func (s *Slot) Counted() int { return s.counted }
+// Relieve has this end's write try again.
+func (s *Slot) Relieve() { s.sleepers[link.Write].interrupt() }
 
-// Release gives the slot up, after tx has set its end.
-func (s *Slot) Release(tx ring.Writer) {
+// ReaderGone implements pool.Outlet.
+func (s *Slot) ReaderGone() bool {
+	state := s.record.state.Load()
+	return state/oneUse != s.use || state&s.end.other().holds() == 0 || s.exited()
+}
+
+// SetParked implements pool.Outlet. A slot that was released may be in its next use by now.
+func (s *Slot) SetParked(parked bool) bool {
+	word := &s.record.state
+	if !parked {
+		word.And(^s.end.parks())
+		return true
+	}
+	state := word.Load()
+	return state/oneUse == s.use && word.CompareAndSwap(state, state|s.end.parks())
+}
+
+// WriterAway implements pool.Inlet.
+func (s *Slot) WriterAway(ask bool) bool {
+	if ask {
+		if now := mono.Now(); now-s.askedAt > askEvery {
+			s.askedAt = now
+			s.bell.probe()
+		}
+	}
+	return s.record.state.Load()&s.end.other().parks() != 0 || s.Dead()
+}
+
+// Close ends the connection that Rings has begun, and gives the slot up.
+func (s *Slot) Close(abort bool) {
+	end := ring.Closed | ring.Finished
+	if abort {
+		end = ring.Closed | ring.Aborted
+	}
+	s.tx.Lock()
+	s.tx.SetEnd(end)
+	s.tx.Close(abort)
+	s.tx.Unlock()
+	s.rx.Close()
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.left = tx
 	s.release()
 }
 
 // Abort gives up a slot that has carried nothing. A peer that is using it already
 // sees a reset.
 func (s *Slot) Abort() {
-	tx, _ := s.Rings(s)
-	tx.SetEnd(ring.Closed | ring.Aborted)
-	s.Release(tx)
+	s.Rings()
+	s.Close(true)
 }
 
 func (s *Slot) release() {
 	s.record.state.And(^s.end.holds())
 	s.inUse[s.index/64] &^= 1 << (s.index % 64)
 	s.open--
-	s.since = mono.Now()
+	s.since, s.kept = mono.Now(), true
 	s.bell.moved()
 	s.settleDown()
 }

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/pool"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -68,7 +70,7 @@ func TestASlotIsUsedAgainOnlyWhenBothEndsHaveLetGo(t *testing.T) {
 	again, _ := p.connect()
 	require.Same(t, dialed, again)
 	require.Empty(t, heard(t, again))
-	_, rx := again.Rings(again)
+	_, rx := again.Rings()
 	require.Zero(t, rx.End())
 }
 
@@ -88,10 +90,10 @@ func TestASweepSparesUnreadBytesAndThenFreesAll(t *testing.T) {
 			before := backed(t, p.dialer)
 			say(t, s[writer], text)
 			Sweep()
-			require.Nil(t, s[writer].rings)
 			require.Equal(t, text, heard(t, s[writer.other()]))
 			say(t, s[writer.other()], text)
-			Sweep()
+			p.dialer.Recount(true)
+			p.listener.Recount(true)
 			require.Equal(t, before, backed(t, p.dialer))
 		})
 	}
@@ -152,7 +154,7 @@ func TestARetiredPeeringServesWhatWasAnnounced(t *testing.T) {
 func TestTheFileSizeLimitBoundsTheSlots(t *testing.T) {
 	var limit unix.Rlimit
 	require.NoError(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
-	require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 20 << 20, Max: limit.Max}))
+	require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 24 << 20, Max: limit.Max}))
 	p := newPair(t)
 	require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &limit))
 	p.connect()
@@ -177,26 +179,37 @@ func TestADisownedPeeringLeavesItsSocket(t *testing.T) {
 
 // Other releases read these bytes, so the file never changes.
 func TestGoldenSegment(t *testing.T) {
-	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
-		t.Skip("the file has little-endian numbers")
+	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 || os.Getpagesize() != ring.Unit {
+		t.Skip("the file has little-endian numbers, and chunks of 4 KiB pages")
 	}
 	require.EqualValues(t, recordSize, unsafe.Sizeof(record{}))
 	p := newPair(t)
 	p.listener.Set.SetAlone(true)
 	dialed, accepted := p.connect()
-	tx, _ := dialed.Rings(dialed)
-	back, rx := accepted.Rings(accepted)
-	for _, step := range []struct{ write, read string }{{string(make([]byte, 4096)), string(make([]byte, 4096))}, {"question", "que"}} {
-		_, err := tx.Write([]byte(step.write))
-		require.NoError(t, err)
-		_, err = rx.Read([]byte(step.read))
+	tx, _ := dialed.Rings()
+	back, rx := accepted.Rings()
+	write := func(w *pool.Writer, text string) {
+		w.Lock()
+		defer w.Unlock()
+		_, err := w.Write([]byte(text), link.MaxDepth)
 		require.NoError(t, err)
 	}
-	tx.Trim()
+	for _, step := range []struct{ write, read int }{{400, 400}, {504, 3}} {
+		write(tx, string(make([]byte, step.write)))
+		_, err := rx.Read(make([]byte, step.read))
+		require.NoError(t, err)
+	}
+	write(tx, "question")
+	dialed.SetParked(true)
+	rx.SetBuffer(1 << 16)
 	rx.WantData()
 	tx.SetEnd(ring.Finished)
-	_, err := back.Write([]byte("reply"))
-	require.NoError(t, err)
+	write(back, "reply")
+	write(back, string(make([]byte, 200_000)))
+	back.Lock()
+	back.Cut(0)
+	back.Block()
+	back.Unlock()
 	back.SetEnd(ring.Closed | ring.Aborted)
 	back.WantRoom()
 	rx.WantData()
@@ -204,7 +217,7 @@ func TestGoldenSegment(t *testing.T) {
 
 	_, refused := p.announce(2)
 	refused.Decline(reason.ErrLimit.With("full"))
-	_, err = p.dialer.Announce(from(3), true)
+	_, err := p.dialer.Announce(from(3), true)
 	require.NoError(t, err)
 	p.listener.Set.Retire()
 
@@ -217,7 +230,12 @@ func TestGoldenSegment(t *testing.T) {
 		}
 	}
 	note(p.dialer.table[:64<<10], 0)
-	note(dialed.rings, ringsAt(p.dialer.segment, 1))
+	for _, offset := range []int64{p.dialer.Out.Start, p.listener.Out.Start} {
+		mem := make([]byte, pool.RegionSize)
+		_, err := unix.Pread(p.dialer.file, mem, offset)
+		require.NoError(t, err)
+		note(mem, offset)
+	}
 	text, err := os.ReadFile("testdata/v2/segment.txt")
 	require.NoError(t, err)
 	for line := range strings.Lines(string(text)) {

@@ -7,14 +7,12 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
-	"github.com/l5net/l5/internal/ring"
-	"github.com/l5net/l5/internal/sys/memfd"
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
 const (
-	// linger is how long a released slot is kept for the next dial, and sweepEvery
-	// how much longer at most.
+	// linger is how long a peering is kept for the next dial, and sweepEvery how
+	// much longer at most.
 	linger     = time.Second
 	sweepEvery = linger / 4
 
@@ -32,7 +30,9 @@ var lingerers = struct {
 	all map[*Peering]struct{}
 }{all: map[*Peering]struct{}{}}
 
-func init() { budget.Descriptors.Recount, budget.Mappings.Recount = Sweep, Sweep }
+func init() {
+	budget.Descriptors.Recount, budget.Mappings.Recount, budget.AddressSpace.Recount = Sweep, Sweep, Sweep
+}
 
 // Sweep gives up at once what is being kept for later dials.
 func Sweep() {
@@ -99,7 +99,7 @@ func (p *Peering) sweepIn(wait time.Duration) {
 	}
 }
 
-// sweep unmaps the slots that were released at least age ago, and closes the
+// sweep forgets the slots that were released at least age ago, and closes the
 // peering if that leaves it nothing.
 func (p *Peering) sweep(age time.Duration) {
 	if p.closed {
@@ -107,21 +107,23 @@ func (p *Peering) sweep(age time.Duration) {
 	}
 	now, next := mono.Now(), time.Duration(0)
 	for _, s := range p.bell.slots {
-		if s == nil || p.isOpen(s.index) || s.rings == nil {
+		if s == nil || !s.kept {
 			continue
 		}
-		if now-s.since < age {
+		if s.kept = now-s.since < age; s.kept {
 			next = sweepEvery
-		} else {
-			s.sweep()
+		} else if p.end == dialer {
+			p.header.announced.clear(s.index)
 		}
 	}
-	if p.open == 0 && next == 0 {
-		if p.end == listener && p.awaited(now) {
-			next = sweepEvery
-		} else {
-			p.close()
-		}
+	switch {
+	case p.open > 0 || next != 0:
+	case p.hasUnread(): // like TCP for a closed socket, it has to keep looking
+		next = linger
+	case p.end == listener && p.awaited(now):
+		next = sweepEvery
+	default:
+		p.close()
 	}
 	p.sweepIn(next)
 }
@@ -141,24 +143,3 @@ func (p *Peering) markRetired() {
 }
 
 func (p *Peering) isRetired() bool { return p.retiredAt != 0 || p.header.retired.Load() != 0 }
-
-// sweep frees the pages that nobody will read, and the mapping.
-func (s *Slot) sweep() {
-	out, _ := s.Memory()
-	// Holding the slot again keeps the dialer from starting a new use meanwhile.
-	switch state := s.record.state.Or(s.end.holds()); {
-	case state/oneUse != s.use: // one has begun, which this end has not claimed
-		memfd.Free(out)
-	case state&s.end.other().holds() == 0 || s.Dead() && !s.Flooded(): // a peer that was cut off may still read
-		memfd.Free(s.rings)
-	case s.left.Spread() > 0 && state&claimed != 0:
-		s.left.Trim()
-	}
-	s.record.state.And(^s.end.holds())
-	if s.end == dialer {
-		s.header.announced.clear(s.index)
-	}
-	s.Count(0)
-	unmap(s.rings)
-	s.rings, s.left = nil, ring.Writer{}
-}

@@ -17,11 +17,12 @@ const (
 	// MaxSlots is how many connections a peering can carry.
 	MaxSlots = 64 * 64
 
-	headerSize = 3 << 10 // so that slot 0's record is on the same page
-	recordSize = 1 << 10
+	headerSize = 4 << 10
+	recordSize = 2 << 10
 
-	// tableAlign keeps the rings on page boundaries on every architecture.
-	tableAlign = 64 << 10
+	// tableStep is whole pages on every architecture. The table's size is a multiple
+	// of it, and so is the part that may be touched.
+	tableStep = 64 << 10
 )
 
 // An end is also the index of the ring that it writes.
@@ -61,11 +62,14 @@ const (
 	needsHello // only a hello that names the peering may lead to a claim
 	waiting    // the dialer sleeps, and wants a ring with the answer
 	ahead      // no Accept was waiting for the connection
+	dialerParks
+	listenerParks
 
 	oneUse = 1 << 16
 )
 
 func (e end) holds() uint64 { return dialerHolds << e }
+func (e end) parks() uint64 { return dialerParks << e }
 
 type record struct {
 	state     atomic.Uint64
@@ -140,11 +144,12 @@ func (b *bitmap) each(read func(*atomic.Uint64) uint64, f func(i int)) {
 func look(word *atomic.Uint64) uint64 { return word.Load() }
 func take(word *atomic.Uint64) uint64 { return word.Swap(0) }
 
-func tableSize(g wire.Segment) int {
-	return (headerSize + int(g.Slots)*recordSize + tableAlign - 1) &^ (tableAlign - 1)
-}
+func recordEnd(index int) int { return headerSize + (index+1)*recordSize }
 
-// ringsAt returns where a slot's rings start in the file. For g.Slots, that is its size.
-func ringsAt(g wire.Segment, index int) int64 {
-	return int64(tableSize(g)) + int64(index)*2*int64(g.RingSize)
-}
+func roundUp(size, step int) int { return (size + step - 1) / step * step }
+
+func tableSize(g wire.Segment) int { return roundUp(recordEnd(int(g.Slots)-1), tableStep) }
+
+func poolSize(g wire.Segment) int64 { return int64(g.Slots) * int64(g.RingSize) }
+
+func fileSize(g wire.Segment) int64 { return int64(tableSize(g)) + 2*poolSize(g) }

@@ -2,18 +2,14 @@ package ring
 
 import (
 	"errors"
-	"os"
 	"sync/atomic"
 )
 
 const (
 	// ControlSize is the size of a Control in shared memory.
-	ControlSize = 3 * line
+	ControlSize = 3*line + homeSize
 
-	// Slack is the part of a ring that is never filled. It is at least one
-	// page on every architecture, so that a reader can give a page back to the
-	// system while the writer is still kept out of it.
-	Slack = 64 << 10
+	homeSize = 512
 
 	// line keeps fields with different writers apart. It is two cache lines,
 	// because x86 processors fetch lines in pairs.
@@ -23,17 +19,17 @@ const (
 	// other copies at the same time.
 	piece = 32 << 10
 
-	// directPiece is a piece for Fill and Drain, whose callers make a system call.
-	directPiece = 128 << 10
-
-	// rewindEvery is how far the writer goes between looks for an empty ring.
-	rewindEvery = 4 << 10
+	// maxUnread is far more than any writer lets gather.
+	maxUnread = 64 << 20
 )
 
-var pageSize = uint64(os.Getpagesize())
+var (
+	// ErrIndex reports an index or a chunk that an honest peer cannot have stored.
+	ErrIndex = errors.New("impossible ring index")
 
-// ErrIndex reports an index that an honest peer cannot have stored.
-var ErrIndex = errors.New("impossible ring index")
+	// ErrCut says that the writer has taken back the rest of the bytes.
+	ErrCut = errors.New("the ring was cut short")
+)
 
 // End says how the writer has ended. Bits are only ever added.
 type End uint32
@@ -47,9 +43,10 @@ const (
 
 // Control is the shared state of one ring. Its layout is part of the protocol.
 type Control struct {
-	tail atomic.Uint64 // stored by the writer
-	base atomic.Uint64 // stored by the writer
-	_    [line - 16]byte
+	tail  atomic.Uint64 // stored by the writer, like the next two
+	base  atomic.Uint64
+	first atomic.Uint64
+	_     [line - 24]byte
 
 	head atomic.Uint64 // stored by the reader
 	_    [line - 8]byte
@@ -57,22 +54,16 @@ type Control struct {
 	// These change rarely, so both ends keep the line cached.
 	end        atomic.Uint32 // stored by the writer
 	dataWanted atomic.Uint32 // set by the reader, cleared by the writer
-	roomWanted atomic.Uint32 // set by the writer, cleared by the reader
-	stale      atomic.Uint32 // stored by the writer: free pages as you read them
-	_          [line - 16]byte
+	roomWanted atomic.Uint64 // a head: set by the writer, cleared by the reader that gets there
+	cut        atomic.Uint64 // stored by the writer: where the stream breaks off, or 0
+	readBuffer atomic.Uint32 // stored by the reader
+	_          [line - 28]byte
+
+	home [homeSize]byte
 }
 
-// A Host does for a ring what takes a system call.
-type Host interface {
-	// Ring wakes the peer.
-	Ring()
-	// Free gives b, which is whole pages, back to the system.
-	Free(b []byte)
-}
-
-// wake rings if the peer asked through wanted.
-func wake(wanted *atomic.Uint32, h Host) {
-	if wanted.Load() != 0 && wanted.Swap(0) != 0 {
-		h.Ring()
-	}
+// Drained reports whether the reader has had all that it will get. The peer can make it lie.
+func (c *Control) Drained() bool {
+	head, cut := c.head.Load(), c.cut.Load()
+	return head == c.tail.Load() || cut != 0 && head == cut
 }

@@ -20,9 +20,9 @@ func TestControlLayout(t *testing.T) {
 	}
 	fmt.Fprintf(got, "size %d\n", control.Size())
 	fmt.Fprintf(got, "end bits: finished %d, closed %d, aborted %d\n", Finished, Closed, Aborted)
-	fmt.Fprintf(got, "slack %d\n", Slack)
+	fmt.Fprintf(got, "a chunk of 8192 bytes at 65536 is %#x\n", ChunkAt(65536, 8192))
 
-	want, err := os.ReadFile("testdata/v1/control.txt")
+	want, err := os.ReadFile("testdata/v2/control.txt")
 	require.NoError(t, err)
 	require.Equal(t, strings.ReplaceAll(string(want), "\r", ""), got.String())
 	require.EqualValues(t, ControlSize, control.Size())

@@ -2,6 +2,7 @@ package ring
 
 import (
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -9,17 +10,53 @@ import (
 )
 
 const (
-	testSize = 4 * Slack
-	capacity = testSize - Slack
+	testSize = 512 << 10
+	capacity = testSize - 64<<10 // the depth of the tests' writes
 )
 
-// testHost zeroes what it frees, as the kernel does, so a byte that was freed
-// before it was read shows in the stream.
+// testMemory hands out the lowest free units. It zeroes what comes back, so a
+// byte that was given up before it was read shows in the stream.
+type testMemory struct {
+	t     testing.TB
+	bytes []byte
+	used  [2 * testSize / Unit]bool
+
+	most        int // bytes in a chunk; 0 refuses all
+	held, takes int
+}
+
+func (m *testMemory) Take(size int) (Chunk, []byte) {
+	units := min((size+Unit-1)/Unit, m.most/Unit)
+	for at := 0; units > 0 && at+units <= len(m.used); at++ {
+		if run := m.used[at : at+units]; !slices.Contains(run, true) {
+			for i := range run {
+				run[i] = true
+			}
+			m.held, m.takes = m.held+units*Unit, m.takes+1
+			return ChunkAt(int64(at*Unit), units*Unit), m.bytes[at*Unit:][:units*Unit]
+		}
+	}
+	return Home, nil
+}
+
+func (m *testMemory) Put(c Chunk, keep int) Chunk {
+	keep = min((keep+Unit-1)/Unit*Unit, c.Size())
+	for at := int(c.Offset()) + keep; at < int(c.Offset())+c.Size(); at += Unit {
+		if !m.used[at/Unit] {
+			m.t.Errorf("the unit at %d came back twice", at)
+		}
+		m.used[at/Unit], m.held = false, m.held-Unit
+		clear(m.bytes[at:][:Unit])
+	}
+	return ChunkAt(c.Offset(), keep)
+}
+
+// A testHost is the Supply or the Source.
 type testHost struct {
-	t      testing.TB
+	*testMemory
 	onRing func()
 	rings  atomic.Int64
-	freed  atomic.Int64
+	open   bool
 }
 
 func (h *testHost) Ring() {
@@ -29,33 +66,37 @@ func (h *testHost) Ring() {
 	}
 }
 
-func (h *testHost) Free(b []byte) {
-	if at := testSize - cap(b); len(b) == 0 || uint64(at|len(b))%pageSize != 0 {
-		h.t.Errorf("freed %d bytes at %d, which are not whole pages", len(b), at)
+func (h *testHost) Open(c Chunk, at, size int) []byte {
+	if h.open || size <= 0 || at+size > c.Size() {
+		h.t.Errorf("opened %d bytes at %d of %#x, with another open: %t", size, at, c, h.open)
 	}
-	h.freed.Add(int64(len(b)))
-	clear(b)
+	if h.open = c.Offset() <= int64(len(h.bytes)-c.Size()); !h.open {
+		return nil
+	}
+	return h.bytes[c.Offset():][at : at+size]
 }
+
+func (h *testHost) Done(Chunk, int, int) { h.open = false }
 
 type fixture struct {
 	control      []byte // the memory behind c
 	c            *Control
 	r            Reader
 	w            Writer
+	memory       testMemory
 	rHost, wHost testHost
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{control: make([]byte, ControlSize)}
-	f.c, f.rHost.t, f.wHost.t = ControlAt(f.control), t, t
-	data := make([]byte, testSize)
-	f.r, f.w = NewReader(f.c, data, &f.rHost), NewWriter(f.c, data, &f.wHost)
+	f := &fixture{control: make([]byte, ControlSize), memory: testMemory{t: t, bytes: make([]byte, 2*testSize), most: MaxChunk}}
+	f.c, f.rHost.testMemory, f.wHost.testMemory = ControlAt(f.control), &f.memory, &f.memory
+	f.r, f.w = NewReader(f.c, &f.rHost), NewWriter(f.c, &f.wHost)
 	return f
 }
 
 func (f *fixture) write(t testing.TB, size int) {
 	t.Helper()
-	n, err := f.w.Write(make([]byte, size))
+	n, err := f.w.Write(make([]byte, size), capacity)
 	require.NoError(t, err)
 	require.Equal(t, size, n)
 }
@@ -78,7 +119,7 @@ func noise(rng *rand.Rand, size int) []byte {
 
 // someSize favours the sizes at which the ring changes its course.
 func someSize(rng *rand.Rand) int {
-	edges := [...]int{1, rewindEvery, int(pageSize), piece, Slack, capacity}
+	edges := [...]int{1, Home.capacity(), Unit - linkSize, piece, MaxChunk - linkSize, capacity}
 	edge := edges[rng.IntN(len(edges))]
 	if rng.IntN(2) == 0 {
 		return edge - 1 + rng.IntN(3)

@@ -31,12 +31,13 @@ func FuzzOperations(f *testing.F) {
 			var err error
 			switch script[0] % 7 {
 			case 0:
-				n, err = x.w.Write(p)
-				require.Equal(t, min(size, capacity-had), n)
+				n, err = x.w.Write(p, capacity)
+				require.True(t, n == min(size, capacity-had) || x.memory.most < MaxChunk)
+				require.True(t, n == size || x.w.Blocked())
 				model.Write(p[:n])
 			case 1:
-				n, err = x.w.Fill(func(space []byte) int { return copy(space, p) })
-				require.Equal(t, size > 0 && had < capacity, n > 0)
+				n, err = x.w.Fill(func(space []byte) int { return copy(space, p) }, capacity)
+				require.True(t, n > 0 || size == 0 || x.w.Blocked())
 				model.Write(p[:n])
 			case 2:
 				n, err = x.r.Read(buf[:size])
@@ -46,9 +47,10 @@ func FuzzOperations(f *testing.F) {
 				require.Equal(t, size > 0 && had > 0, n > 0)
 				require.True(t, bytes.Equal(model.Next(n), buf[:n]))
 			case 4:
-				x.w.Trim()
+				x.w.Reclaim()
+				require.True(t, had > 0 || x.memory.held == 0)
 			case 5:
-				x.w.Mark()
+				x.memory.most = min(size, MaxChunk)
 			case 6:
 				x.r.WantData()
 				asleep = true
@@ -57,7 +59,7 @@ func FuzzOperations(f *testing.F) {
 			require.False(t, asleep && model.Len() > had, "a wake-up was lost")
 			require.Equal(t, model.Len() > 0, x.r.Poll())
 			require.Equal(t, model.Len() > 0, x.w.Backlog() > 0)
-			require.Equal(t, model.Len() < capacity, x.w.Free() > 0)
+			require.False(t, model.Len() == 0 && x.w.Blocked(), "a writer would wait for ever")
 		}
 	})
 }

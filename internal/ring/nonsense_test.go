@@ -2,6 +2,8 @@ package ring
 
 import (
 	"bytes"
+	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -12,7 +14,7 @@ import (
 func TestImpossibleTail(t *testing.T) {
 	for name, tail := range map[string]uint64{
 		"behind the head":  99,
-		"one past full":    100 + capacity + 1,
+		"too far ahead":    100 + maxUnread + 1,
 		"half the numbers": 1 << 63,
 		"the last number":  math.MaxUint64,
 	} {
@@ -41,14 +43,41 @@ func TestImpossibleHead(t *testing.T) {
 			f.write(t, 100)
 			f.read(t, 100)
 			f.write(t, capacity)
+			f.w.Block()
 			f.c.head.Store(head)
-			require.True(t, f.w.Free() > 0, "a sleeper must wake to see the error")
-			f.w.Trim()
-			require.Zero(t, f.wHost.freed.Load())
-			n, err := f.w.Write(make([]byte, 1))
+			require.False(t, f.w.Blocked(), "a sleeper must wake to see the error")
+			f.w.Reclaim()
+			f.w.Cut(0)
+			require.GreaterOrEqual(t, f.memory.held, capacity)
+			n, err := f.w.Write(make([]byte, 1), capacity)
 			require.ErrorIs(t, err, ErrIndex)
 			require.Zero(t, n)
 		})
+	}
+}
+
+func TestImpossibleChunk(t *testing.T) {
+	for name, chunk := range map[string]Chunk{
+		"empty":           Unit,
+		"too large":       ChunkAt(0, MaxChunk+Unit),
+		"past the memory": ChunkAt(1<<40, Unit),
+		"negative":        1<<63 | 1,
+	} {
+		for _, linked := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, linked), func(t *testing.T) {
+				f, intact := newFixture(t), 0
+				f.write(t, 1)
+				if f.write(t, 1000); linked {
+					intact = Home.capacity()
+					binary.NativeEndian.PutUint64(f.c.home[intact:], uint64(chunk))
+				} else {
+					f.c.first.Store(uint64(chunk))
+				}
+				n, err := f.r.Read(make([]byte, 2000))
+				require.ErrorIs(t, err, ErrIndex)
+				require.Equal(t, intact, n)
+			})
+		}
 	}
 }
 
@@ -77,17 +106,16 @@ func FuzzControl(f *testing.F) {
 				require.LessOrEqual(t, n, len(p))
 				require.Equal(t, waiting, n > 0 || err != nil, "a caller would spin or oversleep")
 			case 1:
-				room := x.w.Free() > 0
-				n, err := x.w.Write(p)
-				require.LessOrEqual(t, n, min(len(p), capacity))
-				require.False(t, room && n == 0 && err == nil, "a caller would spin")
+				n, err := x.w.Write(p, capacity)
+				require.LessOrEqual(t, n, len(p))
+				require.True(t, n == len(p) || err != nil || x.w.Blocked(), "a caller would spin")
 			case 2:
-				x.w.Trim()
+				x.w.Reclaim()
 			default:
-				words := [...]int{0, 8, line, 2 * line, 2*line + 8}
+				words := [...]int{0, 8, 16, line, 2 * line, 2*line + 8, 2*line + 16, ControlSize - linkSize}
 				copy(x.control[words[int(script[1])%len(words)]:][:8], garbage[int(script[2])*8%len(garbage):])
 			}
-			require.LessOrEqual(t, x.w.Spread(), testSize)
+			require.LessOrEqual(t, x.memory.held, capacity+2*MaxChunk)
 		}
 	})
 }

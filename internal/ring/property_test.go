@@ -15,20 +15,18 @@ func TestRingBehavesAsABuffer(t *testing.T) {
 	for seed := range uint64(8) {
 		rng, f := rand.New(rand.NewPCG(seed, 1)), newFixture(t)
 		var model bytes.Buffer
-		var wraps, rewinds int
+		var links, restarts int
 		var written uint64
 		for step := range 2000 {
-			base := f.w.base
+			base := f.c.base.Load()
 			switch op := rng.IntN(16); {
 			case op < 6:
 				p := source[rng.IntN(testSize):][:someSize(rng)]
-				n, err := f.w.Write(p)
+				n, err := f.w.Write(p, capacity)
 				require.NoError(t, err)
 				require.Equal(t, min(len(p), capacity-model.Len()), n, "seed %d, step %d", seed, step)
 				model.Write(p[:n])
-				if (written-f.w.base)/testSize != (f.w.tail-f.w.base)/testSize {
-					wraps++
-				}
+				links += max(len(f.w.chain)-1, 0)
 				written += uint64(n)
 			case op < 13:
 				p := buf[:someSize(rng)]
@@ -36,28 +34,26 @@ func TestRingBehavesAsABuffer(t *testing.T) {
 				require.NoError(t, err)
 				require.True(t, bytes.Equal(model.Next(len(p)), p[:n]), "seed %d, step %d", seed, step)
 			case op < 15:
-				f.w.Trim()
-				require.Equal(t, model.Len(), f.w.Spread())
+				f.w.Reclaim()
+				require.LessOrEqual(t, f.memory.held, min(model.Len(), 1)*(model.Len()+2*MaxChunk+Unit))
 			default:
-				f.w.Mark()
+				f.memory.most = (1 + rng.IntN(MaxChunk/Unit)) * Unit
 			}
-			if f.w.base != base {
-				rewinds++
+			if f.c.base.Load() != base {
+				restarts++
 			}
 			require.Equal(t, model.Len() > 0, f.r.Waiting())
 			require.Equal(t, model.Len() > 0, f.w.Backlog() > 0)
-			require.Equal(t, model.Len() < capacity, f.w.Free() > 0)
 			require.Equal(t, written, f.w.tail)
 		}
-		assert.Positive(t, wraps, "seed %d never wrapped", seed)
-		assert.Positive(t, rewinds, "seed %d never rewound", seed)
-		assert.Positive(t, f.rHost.freed.Load(), "seed %d: the reader never freed", seed)
+		assert.Positive(t, links, "seed %d never made a chain", seed)
+		assert.Positive(t, restarts, "seed %d never restarted", seed)
 		assert.Zero(t, f.rHost.rings.Load()+f.wHost.rings.Load(), "nobody asked for a ring")
 	}
 }
 
 // The memory is the Go heap's here, so the race detector checks that the
-// indices order every copy and every Free.
+// indices order every copy and every Put.
 func TestConcurrentTransfer(t *testing.T) {
 	const rounds = 16
 	source, f := noise(rand.New(rand.NewPCG(0, 0)), 1<<20+1), newFixture(t)
@@ -77,16 +73,17 @@ func TestConcurrentTransfer(t *testing.T) {
 		rng := rand.New(rand.NewPCG(1, 1))
 		for range rounds {
 			for rest := source; len(rest) > 0; {
-				n, err := f.w.Write(rest[:min(len(rest), someSize(rng))])
+				n, err := f.w.Write(rest[:min(len(rest), someSize(rng))], capacity)
 				if !assert.NoError(t, err) {
 					return
 				}
 				rest = rest[n:]
 				if rng.IntN(4) == 0 {
-					f.w.Trim()
+					f.w.Reclaim()
+					f.memory.most = rng.IntN(MaxChunk + 1)
 				}
-				if f.w.Free() == 0 {
-					if f.w.WantRoom(); f.w.Free() == 0 {
+				if f.w.Blocked() {
+					if f.w.WantRoom(); f.w.Blocked() {
 						<-room
 					}
 				}

@@ -1,41 +1,28 @@
 package ring
 
-import "sync/atomic"
+import "encoding/binary"
 
 // A Reader is the consuming end. One goroutine at a time may call Read,
 // Drain, Waiting or Poll; the other methods are safe beside them.
 type Reader struct {
-	c    *Control
-	data []byte
-	host Host
+	c      *Control
+	source Source
 
-	head       uint64
-	tail, base uint64 // the writer's, as last checked
-	touched    byte   // keeps Poll's load from being compiled away
-
-	near  uint64 // see OnFarRead
-	onFar func()
-	far   uint32 // atomic; a plain type, since a new Reader is copied
+	head    uint64
+	tail    uint64 // the writer's, as last checked
+	chunk   Chunk  // where the last read has ended,
+	at      int    // and how far into it
+	touched byte   // keeps Poll's load from being compiled away
 }
 
-// NewReader returns the reader of a ring whose size, len(data), is a power of
-// two above Slack.
-func NewReader(c *Control, data []byte, h Host) Reader {
-	return Reader{c: c, data: data, host: h, near: uint64(len(data))}
-}
-
-// OnFarRead has a read that goes past the first near bytes of the data call f,
-// once between calls of TakeFarRead. It comes before the first read.
-func (r *Reader) OnFarRead(near int, f func()) { r.near, r.onFar = uint64(near), f }
-
-// TakeFarRead reports whether there has been such a read since the last call.
-func (r *Reader) TakeFarRead() bool { return atomic.SwapUint32(&r.far, 0) != 0 }
+// NewReader returns the reader of a ring that has carried nothing.
+func NewReader(c *Control, s Source) Reader { return Reader{c: c, source: s} }
 
 // Read copies waiting bytes into p and returns how many.
 func (r *Reader) Read(p []byte) (done int, err error) {
 	for done < len(p) {
 		var next []byte
-		if next, err = r.next(piece); len(next) == 0 {
+		if next, err = r.next(min(len(p)-done, piece)); next == nil {
 			break
 		}
 		n := copy(p[done:], next)
@@ -48,59 +35,89 @@ func (r *Reader) Read(p []byte) (done int, err error) {
 // Drain shows waiting bytes to drain, if there are any, and returns how many it
 // took. The peer can change them meanwhile.
 func (r *Reader) Drain(drain func(waiting []byte) int) (int, error) {
-	next, err := r.next(directPiece)
-	if len(next) == 0 {
+	next, err := r.next(MaxChunk)
+	if next == nil {
 		return 0, err
 	}
 	n := drain(next)
-	if n > 0 {
-		r.consume(n)
-	}
+	r.consume(n)
 	return n, nil
 }
 
-// next returns up to most of the waiting bytes.
-func (r *Reader) next(most uint64) ([]byte, error) {
-	size := uint64(len(r.data))
+// next returns up to most of the waiting bytes. Unless that is nil, consume must follow.
+func (r *Reader) next(most int) ([]byte, error) {
 	if r.head == r.tail {
 		tail := r.c.tail.Load()
 		if tail == r.head {
 			return nil, nil
 		}
-		if tail-r.head > size-Slack {
+		if tail-r.head > maxUnread || r.c.base.Load() == r.head && !r.enter(Chunk(r.c.first.Load())) {
 			return nil, ErrIndex
 		}
-		r.tail, r.base = tail, r.c.base.Load()
+		r.tail = tail
 	}
-	at := (r.head - r.base) & (size - 1)
-	return r.data[at : at+min(r.tail-r.head, size-at, most)], nil
+	end := r.tail
+	if cut := r.c.cut.Load(); cut != 0 { // see Writer.Cut
+		if end = min(end, cut); end <= r.head {
+			return nil, ErrCut
+		}
+	}
+	if r.at == r.chunk.capacity() && !r.follow() {
+		return nil, ErrIndex
+	}
+	if next := r.open(min(int(end-r.head), r.chunk.capacity()-r.at, most)); next != nil {
+		return next, nil
+	}
+	return nil, ErrIndex
+}
+
+func (r *Reader) enter(c Chunk) bool {
+	if !c.valid() {
+		return false
+	}
+	r.chunk, r.at = c, 0
+	return true
+}
+
+// follow moves on to the next chunk. Its link was stored before the tail that leads there.
+func (r *Reader) follow() bool {
+	link := r.open(linkSize)
+	if link == nil {
+		return false
+	}
+	next := Chunk(binary.NativeEndian.Uint64(link))
+	r.done(linkSize)
+	return r.enter(next)
+}
+
+func (r *Reader) open(size int) []byte {
+	if r.chunk == Home {
+		return r.c.home[r.at : r.at+size]
+	}
+	return r.source.Open(r.chunk, r.at, size)
+}
+
+func (r *Reader) done(n int) {
+	if r.chunk != Home {
+		r.source.Done(r.chunk, r.at, n)
+	}
 }
 
 // consume hands the first n bytes of next back to the writer.
 func (r *Reader) consume(n int) {
-	size := uint64(len(r.data))
-	at := (r.head - r.base) & (size - 1)
-	if at+uint64(n) > r.near && atomic.LoadUint32(&r.far) == 0 {
-		atomic.StoreUint32(&r.far, 1)
-		r.onFar()
-	}
-	if r.c.stale.Load() != 0 {
-		r.freeBehind(at, at+uint64(n))
-	}
+	r.done(n)
+	r.at += n
 	r.head += uint64(n)
 	r.c.head.Store(r.head)
-	// Like TCP, wake a writer only for room that is worth its while.
-	if r.c.roomWanted.Load() != 0 && r.c.tail.Load()-r.head <= size-Slack-piece {
-		wake(&r.c.roomWanted, r.host)
+	if wanted := r.c.roomWanted.Load(); wanted != 0 && r.head >= wanted {
+		r.WakeWriter()
 	}
 }
 
-// freeBehind frees the pages whose last byte lay in data[from:to]. Head has
-// not been published yet, so Slack keeps the writer out of them.
-func (r *Reader) freeBehind(from, to uint64) {
-	from, to = from&^(pageSize-1), to&^(pageSize-1)
-	if from < to {
-		r.host.Free(r.data[from:to])
+// WakeWriter rings if the writer waits for room.
+func (r *Reader) WakeWriter() {
+	if r.c.roomWanted.Load() != 0 && r.c.roomWanted.Swap(0) != 0 {
+		r.source.Ring()
 	}
 }
 
@@ -111,8 +128,8 @@ func (r *Reader) Waiting() bool { return r.head != r.tail || r.head != r.c.tail.
 // next byte is likely to land, so that the byte's cache line crosses over while
 // the writer is still moving tail, and not afterwards.
 func (r *Reader) Poll() bool {
-	if at := (r.head - r.base) & uint64(len(r.data)-1); at < rewindEvery { // a page that is kept
-		r.touched = r.data[at]
+	if r.chunk == Home {
+		r.touched = r.c.home[r.at]
 	}
 	return r.Waiting()
 }
@@ -127,3 +144,9 @@ func (r *Reader) End() End { return End(r.c.end.Load()) }
 
 // WantData asks the writer to ring when it next writes or ends.
 func (r *Reader) WantData() { r.c.dataWanted.Store(1) }
+
+// SetBuffer sets what the writer's ReadBuffer returns, and wakes a writer that waits.
+func (r *Reader) SetBuffer(size int) {
+	r.c.readBuffer.Store(uint32(size))
+	r.WakeWriter()
+}

@@ -30,7 +30,7 @@ func TestWakerBetweenTheSleepersSteps(t *testing.T) {
 		"room": {
 			backlog: capacity,
 			want:    func(f *fixture) { f.w.WantRoom() },
-			ready:   func(f *fixture) bool { return f.w.Free() > 0 },
+			ready:   func(f *fixture) bool { return !f.w.Blocked() },
 			act:     func(t *testing.T, f *fixture) { f.read(t, piece) },
 		},
 	} {
@@ -38,11 +38,12 @@ func TestWakerBetweenTheSleepersSteps(t *testing.T) {
 			for _, order := range []string{"awl", "wal", "wla"} { // act, want, look
 				f := newFixture(t)
 				f.write(t, c.backlog)
+				f.w.Block()
 				seen, rung := false, false
 				f.rHost.onRing = func() {
 					rung = true
 					require.True(t, c.ready(f), "rung before the change")
-					require.Zero(t, f.c.dataWanted.Load()|f.c.roomWanted.Load(), "rung before the flag was cleared")
+					require.Zero(t, uint64(f.c.dataWanted.Load())|f.c.roomWanted.Load(), "rung before the flag was cleared")
 				}
 				f.wHost.onRing = f.rHost.onRing
 				for _, step := range order {
@@ -68,6 +69,7 @@ func TestOneRingForEachRequest(t *testing.T) {
 	f.write(t, capacity)
 	require.EqualValues(t, 1, f.wHost.rings.Load())
 
+	f.w.Block()
 	f.w.WantRoom()
 	f.read(t, piece-1)
 	require.Zero(t, f.rHost.rings.Load(), "too little room to be worth a wake-up")

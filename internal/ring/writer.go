@@ -1,179 +1,244 @@
 package ring
 
-// A Writer is the producing end. One goroutine at a time may use it, except
-// that Free, Backlog and WantRoom are safe beside Trim.
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+)
+
+// A Writer is the producing end. One goroutine at a time may use it, except that
+// Backlog, Blocked, ReadBuffer, WantRoom and SetEnd are safe beside Reclaim and Drop.
 type Writer struct {
-	c    *Control
-	data []byte
-	host Host
+	c      *Control
+	supply Supply
 
-	tail, base uint64
-	head       uint64 // the reader's, as last checked
-	looked     uint64 // tail at the last look for an empty ring
-	reach      uint64 // the furthest offset written since the last Mark or Trim
-	spread     uint64 // how many bytes of data were backed by memory at that time
-	stale      bool   // the private copy of c.stale
+	tail uint64
+	head uint64 // the reader's, as last checked
+
+	mem   []byte // the chunk that is being filled,
+	at    int    // and how far
+	chain []held // what it has from the supply, oldest first; the last is mem, if any
+
+	expected int    // bytes of the next Fill, going by the last
+	stopsAt  uint64 // after Cut, a head at which the reader has stopped
+
+	// After a write that ran out of room: head at that time, and how much further
+	// it should get before the next try. Otherwise step is 0.
+	blockedAt, step uint64
 }
 
-// NewWriter returns the writer of a ring whose size, len(data), is a power of
-// two above Slack.
-func NewWriter(c *Control, data []byte, h Host) Writer {
-	return Writer{c: c, data: data, host: h}
+type held struct {
+	chunk Chunk
+	end   uint64 // where in the stream it is full
 }
 
-// Inherit says that an earlier ring has left the first spread bytes of the data
-// backed by memory. It comes before the first write.
-func (w *Writer) Inherit(spread int) { w.spread = uint64(spread) }
+// NewWriter returns the writer of a ring that has carried nothing.
+func NewWriter(c *Control, s Supply) Writer { return Writer{c: c, supply: s, mem: c.home[:]} }
 
-// Write copies as much of p as fits and returns how much.
-func (w *Writer) Write(p []byte) (done int, err error) {
-	err = w.begin(len(p))
-	for err == nil && done < len(p) {
+// Write copies as much of p as the supply allows and leaves depth bytes unread at
+// most, and returns how much.
+func (w *Writer) Write(p []byte, depth int) (done int, err error) {
+	for done < len(p) {
 		var space []byte
-		if space, err = w.space(piece); len(space) == 0 {
-			break
+		if space, err = w.space(len(p)-done, depth); space == nil {
+			return done, err
 		}
-		n := copy(space, p[done:])
+		n := copy(space[:min(len(space), piece)], p[done:])
 		done += n
 		w.publish(n)
 	}
-	return done, err
+	if done > 0 {
+		w.Unblock()
+	}
+	return done, nil
 }
 
 // Fill lets fill write straight into the ring, if there is room, and returns
 // how much it wrote.
-func (w *Writer) Fill(fill func(space []byte) int) (int, error) {
-	if err := w.begin(directPiece); err != nil {
+func (w *Writer) Fill(fill func(space []byte) int, depth int) (int, error) {
+	space, err := w.space(max(w.expected, Unit/2), depth)
+	if space == nil {
 		return 0, err
 	}
-	space, err := w.space(directPiece)
-	if len(space) == 0 {
-		return 0, err
-	}
+	w.Unblock()
 	n := fill(space)
+	if n == len(space) { // there may have been more
+		w.expected = min(max(w.expected, 8*n), MaxChunk)
+	} else if n > 0 {
+		w.expected = 2 * n
+	}
 	if n > 0 {
 		w.publish(n)
 	}
 	return n, nil
 }
 
-// begin prepares for a write of size bytes.
-func (w *Writer) begin(size int) error {
-	if w.stale {
-		w.stale = false
-		w.c.stale.Store(0)
-	}
-	if w.tail-w.looked+uint64(size) > rewindEvery {
-		return w.rewind()
-	}
-	return nil
-}
-
-// space returns up to most of the free bytes that come next.
-func (w *Writer) space(most uint64) ([]byte, error) {
-	if w.room() == 0 {
-		if err := w.loadHead(); err != nil {
+// space returns the free bytes that come next, or nil. The caller has want bytes to write.
+func (w *Writer) space(want, depth int) ([]byte, error) {
+	// Head is on a cache line of the reader's, so it is left alone while the next piece fits.
+	if min(w.spare(), depth-w.unread()) < min(want, piece) {
+		if err := w.release(); err != nil {
 			return nil, err
 		}
+		// A long backlog gets larger chunks, which keeps the chain short.
+		size := min(max(want, min(w.unread()/8, piece)), depth-w.unread(), MaxChunk-linkSize)
+		switch {
+		case w.head == w.tail:
+			w.restart(size)
+		case size <= 0 || w.spare() == 0 && !w.extend(size):
+			w.Block()
+			return nil, nil
+		}
 	}
-	size := uint64(len(w.data))
-	at := (w.tail - w.base) & (size - 1)
-	return w.data[at : at+min(w.room(), size-at, most)], nil
+	return w.mem[w.at:][:min(w.spare(), depth-w.unread())], nil
 }
+
+func (w *Writer) unread() int { return int(w.tail - w.head) }
+
+// spare returns how many bytes fit without another chunk.
+func (w *Writer) spare() int { return len(w.mem) - linkSize - w.at }
 
 // publish hands the first n bytes of space to the reader.
 func (w *Writer) publish(n int) {
-	w.reach = max(w.reach, (w.tail-w.base)&uint64(len(w.data)-1)+uint64(n))
+	w.at += n
 	w.tail += uint64(n)
 	w.c.tail.Store(w.tail)
-	wake(&w.c.dataWanted, w.host)
+	w.wakeReader()
 }
 
-func (w *Writer) room() uint64 { return uint64(len(w.data)) - Slack - (w.tail - w.head) }
+func (w *Writer) wakeReader() {
+	if w.c.dataWanted.Load() != 0 && w.c.dataWanted.Swap(0) != 0 {
+		w.supply.Ring()
+	}
+}
 
-func (w *Writer) loadHead() error {
+// release loads head, and puts back the chunks that the reader has left. It leaves
+// one only with a byte of the next, since it needs the link until then.
+func (w *Writer) release() error {
 	head := w.c.head.Load()
 	if head-w.head > w.tail-w.head {
 		return ErrIndex
 	}
 	w.head = head
+	left := 0
+	for ; left < len(w.chain) && w.chain[left].end < head; left++ {
+		w.supply.Put(w.chain[left].chunk, 0)
+	}
+	w.chain = slices.Delete(w.chain, 0, left)
 	return nil
 }
 
-// rewind moves the next byte to offset 0 if the ring is empty.
-func (w *Writer) rewind() error {
-	w.looked = w.tail
-	err := w.loadHead()
-	if err == nil && w.head == w.tail && w.base != w.tail {
-		w.base = w.tail
-		w.c.base.Store(w.base)
+// restart begins a new chain in an empty ring, with the chunk at hand if size bytes fit it.
+func (w *Writer) restart(size int) {
+	first, mem := Home, w.c.home[:]
+	if last := len(w.chain) - 1; last >= 0 && len(w.mem)-linkSize >= size {
+		first, mem, w.chain = w.chain[last].chunk, w.mem, w.chain[:last]
 	}
-	return err
+	w.putAll()
+	if first == Home && size > Home.capacity() {
+		if c, taken := w.supply.Take(size + linkSize); taken != nil {
+			first, mem = c, taken
+		}
+	}
+	w.enter(first, mem)
+	if w.c.base.Store(w.tail); Chunk(w.c.first.Load()) != first {
+		w.c.first.Store(uint64(first))
+	}
 }
 
-// Free returns how many bytes Write would take. It is the whole ring if Write
-// would return an error for the reader's index, so that a sleeper wakes to see it.
-func (w *Writer) Free() int {
-	capacity := uint64(len(w.data)) - Slack
-	if unread := w.tail - w.c.head.Load(); unread <= capacity {
-		return int(capacity - unread)
+// extend adds a chunk to a chain that is full, and reports whether it got one.
+func (w *Writer) extend(size int) bool {
+	c, mem := w.supply.Take(size + linkSize)
+	if mem != nil {
+		binary.NativeEndian.PutUint64(w.mem[w.at:], uint64(c))
+		w.enter(c, mem)
 	}
-	return int(capacity)
+	return mem != nil
 }
+
+func (w *Writer) enter(c Chunk, mem []byte) {
+	if w.mem, w.at = mem, 0; c != Home {
+		w.chain = append(w.chain, held{c, w.tail + uint64(c.capacity())})
+	}
+}
+
+// putAll leaves no space, so that the next write starts a new chain.
+func (w *Writer) putAll() {
+	for _, h := range w.chain {
+		w.supply.Put(h.chunk, 0)
+	}
+	w.chain, w.mem, w.at = w.chain[:0], w.c.home[:], Home.capacity()
+}
+
+// Reclaim puts back every chunk that has no unread byte. It stores nothing in the Control.
+func (w *Writer) Reclaim() {
+	if w.release() == nil && w.head >= cmp.Or(w.stopsAt, w.tail) { // the next Write reports an error
+		w.Drop()
+	}
+}
+
+// Drop puts back every chunk, for a reader that will read no more.
+func (w *Writer) Drop() {
+	w.putAll()
+	w.chain = nil
+}
+
+// Cut takes back all but the first keep unread bytes, or MaxChunk if that is more.
+// The reader then gets ErrCut. No write may follow.
+//
+// The reader stores head and then loads cut, before each piece. So the only piece
+// that it can have begun without seeing the cut starts at the head that is loaded next.
+func (w *Writer) Cut(keep int) {
+	if keep = max(keep, MaxChunk); w.release() != nil || w.unread() <= keep {
+		return
+	}
+	cut := w.head + uint64(keep)
+	if w.c.cut.Store(cut); w.release() != nil {
+		return
+	}
+	w.stopsAt = min(max(cut, w.head+1), w.tail)
+	for len(w.chain) > 0 {
+		last := &w.chain[len(w.chain)-1]
+		needed := int64(w.head+uint64(keep)-last.end) + int64(last.chunk.capacity())
+		if needed > 0 {
+			last.chunk = w.supply.Put(last.chunk, int(needed))
+			break
+		}
+		w.supply.Put(last.chunk, 0)
+		w.chain = w.chain[:len(w.chain)-1]
+	}
+}
+
+// Block has the writer wait for the reader to get on from the head that it last saw,
+// unless nothing was unread then. Like TCP, it waits for room that is worth its while.
+func (w *Writer) Block() {
+	if w.head-w.blockedAt >= w.step { // a try that came early does not put the next off
+		w.blockedAt, w.step = w.head, uint64(min(w.unread()/2+1, w.unread(), piece))
+	}
+}
+
+// Unblock undoes Block, as a write that fits does.
+func (w *Writer) Unblock() { w.step = 0 }
+
+// Blocked reports whether the last write ran out of room, and the reader has made too
+// little since. An impossible head ends it, so that a sleeper wakes to see the error.
+func (w *Writer) Blocked() bool { return w.c.head.Load()-w.blockedAt < w.step }
+
+// WantRoom asks the reader to ring when Blocked ends.
+func (w *Writer) WantRoom() { w.c.roomWanted.Store(w.blockedAt + w.step) }
 
 // Backlog returns how many bytes are unread. The peer can change it, so it
 // serves only as a hint.
-func (w *Writer) Backlog() int { return int(min(w.tail-w.c.head.Load(), uint64(len(w.data)))) }
+func (w *Writer) Backlog() int { return int(min(w.tail-w.c.head.Load(), maxUnread)) }
 
-// WantRoom asks the reader to ring once it has made some room.
-func (w *Writer) WantRoom() { w.c.roomWanted.Store(1) }
+// Progress returns the reader's head, as last checked.
+func (w *Writer) Progress() uint64 { return w.head }
 
-// Spread returns how many bytes of the ring may be backed by memory.
-func (w *Writer) Spread() int { return int(max(w.spread, w.reach)) }
-
-// Reach returns how far into the ring the writes since the last Mark or Trim
-// have gone.
-func (w *Writer) Reach() int { return int(w.reach) }
-
-// Mark starts Reach again from zero.
-func (w *Writer) Mark() {
-	w.spread, w.reach = max(w.spread, w.reach), 0
-	// Have the next write look, or a trickle would linger where a burst ended.
-	w.looked = w.tail - rewindEvery
-}
-
-// Trim frees the pages that hold no unread byte, and has the reader free the
-// others as it passes them. An empty ring keeps its first page.
-func (w *Writer) Trim() {
-	if w.rewind() != nil {
-		return // the next Write reports it
-	}
-	size := uint64(len(w.data))
-	w.spread, w.reach = w.tail-w.head, 0
-	if w.spread == 0 {
-		w.free(pageSize, size)
-		return
-	}
-	w.stale = true
-	w.c.stale.Store(1)
-	head, tail := (w.head-w.base)&(size-1), (w.tail-w.base)&(size-1)
-	if head < tail {
-		w.free(0, head)
-		head = size
-	}
-	w.free(tail, head)
-}
-
-// free frees the whole pages inside data[from:to].
-func (w *Writer) free(from, to uint64) {
-	from, to = (from+pageSize-1)&^(pageSize-1), to&^(pageSize-1)
-	if from < to {
-		w.host.Free(w.data[from:to])
-	}
-}
+// ReadBuffer returns what the reader has given to SetBuffer, or 0.
+func (w *Writer) ReadBuffer() int { return int(min(w.c.readBuffer.Load(), maxUnread)) }
 
 // SetEnd adds bits to what the reader's End returns, and wakes the reader.
 func (w *Writer) SetEnd(e End) {
 	w.c.end.Or(uint32(e))
-	wake(&w.c.dataWanted, w.host)
+	w.wakeReader()
 }

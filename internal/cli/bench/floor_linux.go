@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/ring"
 	"github.com/l5net/l5/internal/sys/memfd"
 )
@@ -24,21 +25,45 @@ type floor struct {
 
 const (
 	floorHeader = 64 << 10
-	floorRing   = 4 << 20
+	floorRing   = 5 << 20 // more than link.MaxDepth can use up
 	floorSize   = floorHeader + 2*floorRing
 )
 
 // floors counts the open ones: with several, a spinner has to yield.
 var floors atomic.Int32
 
-type noHost struct{}
+// A floorPool is the memory of one ring, in equal chunks that are always mapped.
+type floorPool struct {
+	mem  []byte
+	free []ring.Chunk
+}
 
-func (noHost) Ring()       {}
-func (noHost) Free([]byte) {}
+func newFloorPool(mem []byte) *floorPool {
+	p := &floorPool{mem: mem}
+	for at := len(mem) - ring.MaxChunk; at >= 0; at -= ring.MaxChunk {
+		p.Put(ring.ChunkAt(int64(at), ring.MaxChunk), 0)
+	}
+	return p
+}
+
+func (*floorPool) Ring()                     {}
+func (*floorPool) Done(ring.Chunk, int, int) {}
+
+func (p *floorPool) Open(c ring.Chunk, at, size int) []byte { return p.mem[c.Offset():][at : at+size] }
+
+func (p *floorPool) Take(int) (c ring.Chunk, mem []byte) {
+	c, p.free = p.free[len(p.free)-1], p.free[:len(p.free)-1]
+	return c, p.Open(c, 0, c.Size())
+}
+
+func (p *floorPool) Put(c ring.Chunk, _ int) ring.Chunk {
+	p.free = append(p.free, c)
+	return ring.Home
+}
 
 func newFloor(c net.Conn, mem []byte, writes int) *floor {
-	part := func(i int) (*ring.Control, []byte, ring.Host) {
-		return ring.ControlAt(mem[i*ring.ControlSize:]), mem[floorHeader+i*floorRing:][:floorRing], noHost{}
+	part := func(i int) (*ring.Control, *floorPool) {
+		return ring.ControlAt(mem[i*ring.ControlSize:]), newFloorPool(mem[floorHeader+i*floorRing:][:floorRing])
 	}
 	floors.Add(1)
 	return &floor{Conn: c, mem: mem, tx: ring.NewWriter(part(writes)), rx: ring.NewReader(part(1 - writes))}
@@ -79,11 +104,11 @@ func (f *floor) Read(p []byte) (int, error) {
 
 func (f *floor) Write(p []byte) (int, error) {
 	for done := 0; ; {
-		n, err := f.tx.Write(p[done:])
+		n, err := f.tx.Write(p[done:], link.MaxDepth)
 		if done += n; done == len(p) || err != nil {
 			return done, err
 		}
-		if !f.await(func() bool { return f.tx.Free() > 0 }) {
+		if !f.await(func() bool { return !f.tx.Blocked() }) {
 			return done, io.ErrClosedPipe
 		}
 	}

@@ -64,21 +64,9 @@ func Check(fd int, size int64) error {
 	return nil
 }
 
-// Map maps a part of a file. The mapping does not need fd afterwards.
-func Map(fd int, offset int64, size int) ([]byte, error) {
-	mem, err := unix.Mmap(fd, offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return nil, os.NewSyscallError("mmap", err)
-	}
-	// A huge page would make a quiet connection cost megabytes. A kernel
-	// without them refuses the advice, which is as good.
-	_ = unix.Madvise(mem, unix.MADV_NOHUGEPAGE)
-	return mem, nil
+// Free gives whole pages of a file back to the system, for every process that maps
+// them. They read as zeros afterwards. Unlike MADV_REMOVE, it needs no mapping and
+// works on a locked one.
+func Free(fd int, offset, size int64) error {
+	return os.NewSyscallError("fallocate", unix.Fallocate(fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, size))
 }
-
-// Free gives whole pages of a mapping back to the system, for every process
-// that maps them. They read as zeros afterwards. Failure only wastes memory.
-func Free(pages []byte) { _ = unix.Madvise(pages, unix.MADV_REMOVE) }
-
-// Unmap ends a mapping from Map.
-func Unmap(mem []byte) { _ = unix.Munmap(mem) }

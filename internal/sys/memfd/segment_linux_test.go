@@ -114,7 +114,7 @@ func TestCheckRefusesUnsafeFiles(t *testing.T) {
 
 func TestMapRefusesAFileSealedAgainstWrites(t *testing.T) {
 	_, err := Map(memfd(t, size, seals|unix.F_SEAL_WRITE), 0, size)
-	require.ErrorIs(t, err, unix.EPERM)
+	require.ErrorIs(t, err, os.ErrPermission)
 }
 
 func TestFreeReturnsPages(t *testing.T) {
@@ -123,8 +123,15 @@ func TestFreeReturnsPages(t *testing.T) {
 	copy(ours, want)
 	require.Equal(t, size, backed(t, fd))
 
-	Free(theirs[page : size-page])
+	require.NoError(t, unix.Mlock(theirs[:2*page])) // which MADV_REMOVE would refuse
+	require.NoError(t, Free(fd, int64(page), int64(size-2*page)))
 	require.Equal(t, 2*page, backed(t, fd))
 	clear(want[page : size-page])
 	require.True(t, bytes.Equal(want, ours), "the freed pages, and only they, read as zeros")
+}
+
+func TestBackFillsHoles(t *testing.T) {
+	ours, _, fd := shared(t)
+	require.NoError(t, Back(ours[:size/2]))
+	require.Equal(t, size/2, backed(t, fd))
 }

@@ -6,7 +6,10 @@ import "sync/atomic"
 type Setting struct{ bytes atomic.Int64 }
 
 // The program's setting comes first, so that a Dial with no Config does not undo it.
-var ByProgram, ByEnvironment Setting
+var (
+	ByProgram     Setting
+	ByEnvironment Setting
+)
 
 // Set sets the size, or withdraws it for 0.
 func (s *Setting) Set(bytes int64) {

@@ -68,7 +68,7 @@ func TestOfferOfAnUnsafeDescriptor(t *testing.T) {
 		"can shrink": {memory(rogueSegment, sealed&^unix.F_SEAL_SHRINK), l5net.ErrHandshake, "not sealed"},
 		"huge":       {memory(1<<40, sealed), l5net.ErrHandshake, "the file has"},
 		"empty":      {memory(0, sealed), l5net.ErrHandshake, "the file has"},
-		"read-only":  {memory(rogueSegment, sealed|unix.F_SEAL_WRITE), l5net.ErrSystem, "mmap"},
+		"read-only":  {memory(rogueSegment, sealed|unix.F_SEAL_WRITE), l5net.ErrSystem, "permission denied"},
 		"device":     {path(os.DevNull), l5net.ErrHandshake, "not sealed"},
 		"directory":  {path(t.TempDir()), l5net.ErrHandshake, "not sealed"},
 		"eventfd":    {func() (int, error) { return unix.Eventfd(0, unix.EFD_CLOEXEC) }, l5net.ErrHandshake, "not sealed"},

@@ -46,6 +46,9 @@ type Child struct {
 	// Kill sends SIGKILL, and waits until the process is gone.
 	Kill func()
 
+	// Abort is Kill with SIGABRT. The stacks that the child prints are no failure.
+	Abort func()
+
 	tb       testing.TB
 	process  *child.Process
 	client   *rpc.Client
@@ -71,13 +74,20 @@ func startChild(tb testing.TB, cmd *exec.Cmd, patience time.Duration) (*Child, e
 		return nil, err
 	}
 	c := &Child{tb: tb, process: p, client: rpc.NewClient(p), patience: patience}
-	c.Kill = sync.OnceFunc(func() {
+	kill := func() {
 		gone := errors.Is(p.Signal(os.Kill), os.ErrProcessDone)
 		if err := p.Close(); err != nil && (gone || cmd.ProcessState.Exited()) {
 			tb.Errorf("child %d had ended already: %v", p.PID(), err)
 		}
 		assert.Empty(tb, stderr.String(), "the child's standard error")
-	})
+	}
+	abort := func() {
+		assert.NoError(tb, p.Signal(syscall.SIGABRT))
+		_ = p.Wait() // the end of its input would make it exit first
+		_ = p.Close()
+	}
+	var end sync.Once
+	c.Kill, c.Abort = func() { end.Do(kill) }, func() { end.Do(abort) }
 	tb.Cleanup(c.Kill)
 	return c, nil
 }

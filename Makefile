@@ -157,6 +157,13 @@ bench-release:
 	$(BESIDE) paced bystander $(MORE); \
 	} | tee bin/release.csv | $(TABLE)
 
+# What unread bytes and idle connections cost in memory, beside TCP. Run it alone, as
+# root. It takes about four minutes.
+.PHONY: bench-memory
+MEMORYBENCH ?= Memory|Idle
+bench-memory:
+	$(GO) test $(TESTFLAGS) -run '^$$' -bench '^Benchmark($(MEMORYBENCH))' -benchtime 1x -timeout 0 ./internal/cli/bench
+
 plot:
 	$(GO) run ./internal/tools/plot <docs/results.csv >docs/results.svg
 
@@ -166,7 +173,8 @@ bench-rdma:
 	GO=$(GO) lab/bench-scale rxe
 	GO=$(GO) lab/bench-scale siw
 
-# Checked traffic among processes that are killed and stopped at random.
+# Checked traffic among processes that are killed and stopped at random, with
+# readers that stall and are evicted.
 .PHONY: soak
 SOAK ?= 10m
 soak:

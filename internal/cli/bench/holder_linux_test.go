@@ -5,18 +5,23 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/l5net/l5/internal/test/testenv"
+	"github.com/l5net/l5/l5net"
 )
 
 type none = testenv.None
 
-// A Holder is a process that has one end of many connections on shared memory.
+// A Holder is a process that has one end of many connections.
 type Holder struct {
-	ln    net.Listener
-	conns []net.Conn
-	buf   []byte
+	transport Transport
+	ln        net.Listener
+	conns     []net.Conn
+	buf       []byte
+	written   atomic.Int64 // by pour
+	stalled   int          // connections, by Stall
 }
 
 // A Batch is Size bytes on each of the connections From up to To.
@@ -31,16 +36,22 @@ type Dials struct {
 
 const burstSize = 3840 << 10 // nearly fills a ring
 
+// unconfigured names l5net with its default settings, which let it fall back.
+const unconfigured = "default"
+
 // Prepare takes what belongs to no connection: a buffer, and the netpoller's
 // descriptors, which the first timer opens.
-func (h *Holder) Prepare(none, *none) error {
+func (h *Holder) Prepare(transport string, _ *none) error {
+	if h.transport = Transports[transport]; transport == unconfigured {
+		h.transport = configured(l5net.Config{})
+	}
 	h.buf = bytes.Repeat([]byte{1}, burstSize)
 	time.AfterFunc(time.Hour, func() {}).Stop()
 	return nil
 }
 
 func (h *Holder) Listen(_ none, address *string) (err error) {
-	if h.ln, err = Transports["shm"].Listen("127.0.0.1"); err == nil {
+	if h.ln, err = h.transport.Listen("127.0.0.1"); err == nil {
 		*address = h.ln.Addr().String()
 	}
 	return err
@@ -52,7 +63,7 @@ func (h *Holder) Accept(d Dials, _ *none) error {
 }
 
 func (h *Holder) Dial(d Dials, _ *none) error {
-	return h.connect(d, func() (net.Conn, error) { return Transports["shm"].Dial(d.Address) }, h.send, h.receive)
+	return h.connect(d, func() (net.Conn, error) { return h.transport.Dial(d.Address) }, h.send, h.receive)
 }
 
 func (h *Holder) connect(d Dials, open func() (net.Conn, error), first, second func(net.Conn, int) error) error {
@@ -100,6 +111,21 @@ func (h *Holder) Park(none, *none) error {
 	for _, c := range h.conns {
 		go c.Read(make([]byte, 64)) //nolint:errcheck // it ends with the process
 	}
+	return nil
+}
+
+// A Census counts connections by the name of their transport.
+type Census map[string]int
+
+func (h *Holder) Count(_ none, census *Census) error {
+	for _, c := range h.conns {
+		(*census)[l5net.Inspect(c).Transport.String()]++
+	}
+	return nil
+}
+
+func (*Holder) BufferBytes(_ none, bytes *int64) error {
+	*bytes = l5net.Snapshot().BufferBytes
 	return nil
 }
 

@@ -59,14 +59,18 @@ func footprintOf(b *testing.B, pids ...int) float64 {
 }
 
 func sumOf(b *testing.B, path string, keys ...string) (sum float64) {
-	text, err := os.ReadFile(path)
-	require.NoError(b, err)
 	for _, key := range keys {
-		_, rest, _ := strings.Cut(string(text), "\n"+key+":")
-		var kib float64
-		_, err := fmt.Sscan(rest, &kib)
-		require.NoError(b, err, key)
-		sum += kib
+		sum += numberAfter(b, path, "\n"+key+":")
 	}
 	return sum
+}
+
+// numberAfter returns the number that follows the first label in a file.
+func numberAfter(b *testing.B, path, label string) (number float64) {
+	text, err := os.ReadFile(path)
+	require.NoError(b, err)
+	_, rest, _ := strings.Cut(string(text), label)
+	_, err = fmt.Sscan(rest, &number)
+	require.NoError(b, err, "%q in %s", label, path)
+	return number
 }

@@ -33,11 +33,14 @@ type holders struct {
 	address string
 }
 
-func startHolders(tb testing.TB) *holders {
-	h := &holders{tb: tb}
-	for i := range h.ends {
-		h.ends[i] = testenv.StartChild(tb)
-		testenv.Ask[none](h.ends[i], "Prepare", none{})
+func startHolders(tb testing.TB, transport string) *holders {
+	return newHolders(tb, transport, testenv.StartChild(tb), testenv.StartChild(tb))
+}
+
+func newHolders(tb testing.TB, transport string, dialer, listener *testenv.Child) *holders {
+	h := &holders{tb: tb, ends: [2]*testenv.Child{dialer, listener}}
+	for _, end := range h.ends {
+		testenv.Ask[none](end, "Prepare", transport)
 	}
 	h.address = testenv.Ask[string](h.ends[1], "Listen", none{})
 	return h
@@ -77,7 +80,7 @@ func (h *holders) cpu() time.Duration {
 
 // hold reports what count connections cost once they are idle.
 func hold(b *testing.B, count int, burst bool) *holders {
-	h := startHolders(b)
+	h := startHolders(b, "shm")
 	memory := func() (all, own, tables float64) {
 		time.Sleep(settle) // at first too: the kernel frees the last run's memory lazily
 		held := h.measure()
@@ -128,7 +131,7 @@ func (h *holders) ports() int {
 
 // churn fails unless count dials and closes leave nothing behind.
 func churn(tb testing.TB, count int) (before, after [2]testenv.Holdings, portsBefore, portsAfter int) {
-	h := startHolders(tb)
+	h := startHolders(tb, "shm")
 	before, portsBefore = h.measure(), h.ports()
 	h.connect(count, false)
 	for giveUp := time.Now().Add(testenv.Patience); ; time.Sleep(10 * time.Millisecond) {

@@ -136,7 +136,7 @@ func (s *faultCase) end() {
 	require.GreaterOrEqual(s, s.in.done, s.accepted())
 	require.LessOrEqual(s, s.in.done, s.accepted()+maxPiece)
 	err := testenv.Await(s.T, s.sent)
-	require.True(s, errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET), "Write gave %v", err)
+	require.True(s, peerIsGone(err), "Write gave %v", err)
 }
 
 func TestFaultsInMidStream(t *testing.T) {

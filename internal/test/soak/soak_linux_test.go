@@ -45,7 +45,7 @@ func newWorkerSet(t *testing.T) *workerSet {
 
 func (w *workerSet) spawn(i int) {
 	w.children[i] = testenv.StartChild(w, w.listeners[i])
-	testenv.Ask[none](w.children[i], "Serve", none{})
+	testenv.Ask[none](w.children[i], "Serve", i%2 == 1) // half of the survivors, and half of the rest
 }
 
 func (w *workerSet) start(i int) { testenv.Ask[none](w.children[i], "Start", Place{i, w.addresses}) }
@@ -88,7 +88,7 @@ func (w *workerSet) rest() {
 		}
 		w.Logf("%d kills, %d stops; worker %d: %+v %+v", w.kills, w.stops, i, tallies[i], now)
 		// A dial to a worker that is stopped or dead stays on TCP.
-		require.Greater(w, tallies[i].OnSHM, tallies[i].Whole/10, "too few sessions upgrade")
+		require.Greater(w, tallies[i].OnSHM, (tallies[i].Whole-tallies[i].OverBudget)/10, "too few sessions upgrade")
 	}
 }
 

@@ -3,8 +3,6 @@ package soak
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
 	"log"
 	"math/rand/v2"
 	"net"
@@ -22,12 +20,14 @@ const (
 	// of them must be whole. Others may be cut short, but never be wrong or hang.
 	workers, survivors = 4, 2
 
-	dialersEach = 3
+	// Evictions mostly wait, so they have dialers of their own.
+	dialersEach, evictionsEach = 3, 4
 )
 
 // A worker has sessions with all the others. It writes any failure to its
 // standard error, and exits.
 type worker struct {
+	tight   bool // it has tightBudget
 	running atomic.Bool
 	dialers sync.WaitGroup
 
@@ -35,8 +35,9 @@ type worker struct {
 	tally Tally
 }
 
-// A Tally counts the sessions that a worker dialed.
-type Tally struct{ Whole, OnSHM, Cut, Bytes int64 }
+// A Tally counts the sessions that a worker dialed. OnSHM, OverBudget and Bytes
+// are of the whole ones, and evictions are not among those.
+type Tally struct{ Whole, OnSHM, OverBudget, Bytes, Evictions, EvictionsOnSHM, Cut int64 }
 
 // A Place says which of the addresses is the worker's own.
 type Place struct {
@@ -44,15 +45,13 @@ type Place struct {
 	Addresses []string
 }
 
-// A header opens a session. The dialer then sends Out bytes and a half-close,
-// while the other end sends Back bytes.
-type header struct {
-	Start, Out, Back int64
-	Sure             bool // neither end will be killed
-}
-
 // Serve accepts on the inherited listener.
-func (w *worker) Serve(none, *none) error {
+func (w *worker) Serve(tight bool, _ *none) error {
+	if w.tight = tight; tight {
+		if err := tightenBudget(); err != nil {
+			return err
+		}
+	}
 	file := os.NewFile(3, "listener")
 	defer file.Close()
 	inherited, err := net.FileListener(file)
@@ -78,31 +77,9 @@ func answer(c net.Conn) {
 	var h header
 	err := binary.Read(c, binary.BigEndian, &h)
 	if err == nil {
-		err = exchange(c, h.Start, h.Back, h.Out)
+		err = h.play(c, h.Answerer, h.Dialer)
 	}
 	checkSession(c, h, err)
-}
-
-func exchange(c net.Conn, start, out, in int64) error {
-	sent := make(chan error, 1)
-	go func() {
-		err := (&pattern{start: start + out}).send(c, out)
-		if err == nil {
-			err = c.(interface{ CloseWrite() error }).CloseWrite()
-		}
-		sent <- err
-	}()
-	p := pattern{start: start + in}
-	err := p.receive(c, in+1)
-	switch {
-	case err == nil:
-		err = fmt.Errorf("%w: more than the %d that were sent", errWrong, in)
-	case errors.Is(err, io.EOF) && p.done == in:
-		err = nil
-	default:
-		err = fmt.Errorf("after reading %d of %d bytes: %w", p.done, in, err)
-	}
-	return errors.Join(err, <-sent)
 }
 
 func checkSession(c net.Conn, h header, err error) {
@@ -114,41 +91,59 @@ func checkSession(c net.Conn, h header, err error) {
 // Start dials until Rest.
 func (w *worker) Start(p Place, _ *none) error {
 	w.running.Store(true)
-	for range dialersEach {
+	if w.tight {
+		w.dialers.Go(w.watchBudget)
+	}
+	for i := range dialersEach + evictionsEach {
+		newHeader := newExchange
+		if i >= dialersEach {
+			newHeader = newEviction
+		}
 		w.dialers.Go(func() {
 			for w.running.Load() {
 				other := (p.Self + 1 + rand.IntN(workers-1)) % workers
-				w.session(p.Addresses[other], p.Self < survivors && other < survivors)
+				h := newHeader()
+				h.Start, h.Sure = rand.Int64N(period), p.Self < survivors && other < survivors
+				w.session(p.Addresses[other], h)
 			}
 		})
 	}
 	return nil
 }
 
-func (w *worker) session(address string, sure bool) {
+func (w *worker) session(address string, h header) {
 	c, err := l5net.DialTimeout("tcp", address, testenv.Patience)
 	if err != nil {
 		log.Fatal(err) // the port stays open while its worker is dead
 	}
 	defer c.Close()
 	_ = c.SetDeadline(time.Now().Add(testenv.Patience))
-	size := func() int64 { return rand.Int64N(16 << 20 >> rand.IntN(20)) }
-	h := header{rand.Int64N(period), size(), size(), sure}
 	if err = binary.Write(c, binary.BigEndian, h); err == nil {
-		err = exchange(c, h.Start, h.Out, h.Back)
+		err = h.play(c, h.Dialer, h.Answerer)
 	}
 	checkSession(c, h, err)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err != nil {
-		w.tally.Cut++
-		return
-	}
-	w.tally.Whole++
-	w.tally.Bytes += h.Out + h.Back
-	if l5net.Inspect(c).Transport == l5net.SHM {
-		w.tally.OnSHM++
+	w.tally.add(h, l5net.Inspect(c), err)
+}
+
+func (t *Tally) add(h header, info l5net.Info, err error) {
+	switch {
+	case err != nil:
+		t.Cut++
+	case h.Dialer.evicts() || h.Answerer.evicts():
+		if t.Evictions++; info.Transport == l5net.SHM {
+			t.EvictionsOnSHM++
+		}
+	default:
+		t.Whole++
+		t.Bytes += h.Dialer.Sends + h.Answerer.Sends
+		if info.Transport == l5net.SHM {
+			t.OnSHM++
+		} else if errors.Is(info.Why(l5net.SHM), l5net.ErrLimit) {
+			t.OverBudget++
+		}
 	}
 }
 

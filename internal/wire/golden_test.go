@@ -33,7 +33,7 @@ var goldens = []struct {
 }
 
 func TestGoldenBytes(t *testing.T) {
-	header := func(k PacketKind, flags uint8) []byte { return packetBytes(Packet{k, flags, 0x01020304}) }
+	header := func(k PacketKind, flags uint8) []byte { return packetBytes(Packet{k, flags, 0, 0x01020304}) }
 	encoded := map[string][]byte{
 		"rdma-rendezvous":    rendezvous.Append(nil),
 		"rdma-greeting":      greeting.Append(nil),

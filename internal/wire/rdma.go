@@ -189,6 +189,9 @@ type Packet struct {
 	Kind  PacketKind
 	Flags uint8
 
+	// WriteBuffer is the sender's. Version 1 sends 0 and ignores it.
+	WriteBuffer BufferSize
+
 	// Granted is how many data messages the sender has ever had receives for,
 	// modulo 2³².
 	Granted uint32
@@ -196,7 +199,8 @@ type Packet struct {
 
 // Put writes m at the start of b.
 func (m Packet) Put(b []byte) {
-	b[0], b[1], b[2], b[3] = byte(m.Kind), m.Flags, 0, 0
+	b[0], b[1] = byte(m.Kind), m.Flags
+	binary.BigEndian.PutUint16(b[2:], uint16(m.WriteBuffer))
 	binary.BigEndian.PutUint32(b[4:], m.Granted)
 }
 
@@ -205,5 +209,6 @@ func ParsePacket(b []byte) (Packet, []byte, error) {
 	if len(b) < PacketHeaderSize {
 		return Packet{}, nil, malformed("a packet is shorter than its header")
 	}
-	return Packet{PacketKind(b[0]), b[1], binary.BigEndian.Uint32(b[4:])}, b[PacketHeaderSize:], nil
+	m := Packet{PacketKind(b[0]), b[1], BufferSize(binary.BigEndian.Uint16(b[2:])), binary.BigEndian.Uint32(b[4:])}
+	return m, b[PacketHeaderSize:], nil
 }

@@ -13,7 +13,7 @@ import (
 var (
 	rendezvous = Rendezvous{Secret: proof, Endpoints: []Endpoint{{v4, false}, {v6, true}}}
 	greeting   = Greeting{Version: 1, Window: 12, ReceiveSize: 16 << 10, Secret: proof}
-	packet     = Packet{Kind: PacketClose, Flags: FlagAbort, Granted: 0x01020304}
+	packet     = Packet{Kind: PacketClose, Flags: FlagAbort, WriteBuffer: 0x0506, Granted: 0x01020304}
 )
 
 func packetBytes(p Packet) []byte {

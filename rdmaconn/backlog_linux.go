@@ -6,12 +6,16 @@ import (
 	"github.com/l5net/l5/internal/budget"
 )
 
-const chunkSize = 16<<10 - 32 // with its fields, a chunk fills a size class
+const (
+	chunkMemory = 16 << 10
+	chunkSize   = chunkMemory - 32 // with its fields, a chunk fills a size class
+)
 
 // A backlog is a queue of bytes whose memory follows its size.
 type backlog struct {
 	head, tail *chunk
 	size       int
+	memory     int64 // its part of budget.Buffers
 }
 
 type chunk struct {
@@ -36,7 +40,8 @@ func (b *backlog) write(p []byte) {
 
 func (b *backlog) grow() {
 	c, _ := chunks.Get().(*chunk)
-	budget.Buffers.Add(chunkSize)
+	b.memory += chunkMemory
+	budget.Buffers.Add(chunkMemory)
 	if b.tail == nil {
 		b.head = c
 	} else {
@@ -63,8 +68,14 @@ func (b *backlog) shrink() {
 	if b.head = c.next; b.head == nil {
 		b.tail = nil
 	}
+	// On a shared queue each small message has a chunk for a moment. Those must
+	// not all meet at Release's lock.
+	if b.memory -= chunkMemory; c.from == c.to && c.to < chunkSize {
+		budget.Buffers.Add(-chunkMemory)
+	} else {
+		budget.Release(chunkMemory)
+	}
 	c.next, c.from, c.to = nil, 0, 0
-	budget.Buffers.Add(-chunkSize)
 	chunks.Put(c)
 }
 

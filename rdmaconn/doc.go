@@ -9,8 +9,9 @@
 //
 // A sender uses one credit for each data message, so a receive always waits for
 // it. When the application is slow to read, full buffers move to a backlog on the
-// heap. That gives TCP's depth of buffering with little locked memory. Package
-// sizing chooses the buffers and the window of credits.
+// heap. That gives TCP's depth of buffering with little locked memory. Credits
+// stop when the backlog reaches the depth that the two ends have set, or what the budget
+// allows it. Package sizing chooses the buffers and the window of credits.
 //
 // Nothing lingers after a process exits, as a TCP socket's data does. So a Write
 // ends only when the peer's device has acknowledged its last byte: see endWrite.
@@ -25,7 +26,7 @@
 //	rendezvous, wiring  both ends of an offer, with rdma_cm and without
 //	attempt             one queue pair, from its id to the commit
 //	connect, listen     how rdma_cm starts an attempt, at each end
-//	stream              the link.Link; also send, receive, backlog and end
+//	stream              the link.Link; also send, receive, backlog, depth and end
 //	queue               what a stream needs of its queue pair, of either kind
 //	private             the first few streams have completions and buffers of their own
 //	member              the rest use a sharedQueue: shared, sharedpoll, lostreceives

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/wire"
@@ -90,7 +91,7 @@ func (s *stream) writeAfterEnd(p []byte) (int, error) {
 		return 0, syscall.EPIPE
 	}
 	e.wroteAfterEnd = len(p) > 0
-	return min(len(p), backlogLimit), nil
+	return min(len(p), link.MaxDepth), nil
 }
 
 // markDown notes that the queue pair is of no more use.
@@ -248,6 +249,7 @@ func (s *stream) destroy() {
 	s.end.tcp = nil
 	s.markDown(net.ErrClosed)
 	s.id, s.rx.count = nil, 0
+	budget.Cancel(s)
 	s.rx.backlog.discard()
 	for _, timer := range [...]*mono.Timer{s.recheckTimer, s.end.timer} {
 		if timer != nil {

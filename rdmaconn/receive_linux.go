@@ -9,9 +9,6 @@ import (
 	"github.com/l5net/l5/internal/wire"
 )
 
-// backlogLimit, with the window, is what a peer can write ahead of Read.
-const backlogLimit = 4 << 20
-
 var errAfterClose = errors.New("the peer sent more after its close")
 
 // sharedReceive is the index of a receive buffer that its shared queue takes back at once.
@@ -28,6 +25,10 @@ type receiver struct {
 	completionsLost bool   // completions may have been lost, so whole proves nothing
 	probed          bool
 	urgent          bool // a receive that no credit accounts for waits to be posted
+
+	buffer     int             // from SetReadBuffer, or 0
+	peerBuffer wire.BufferSize // from the peer's SetWriteBuffer
+	heldBack   bool            // by the budget, which will call Relieve
 
 	backlog backlog // older than what is held
 	owed    uint32  // credits for messages that went straight to it
@@ -66,7 +67,7 @@ func (s *stream) receive(index uint32, message []byte) {
 		return
 	}
 	grants := p.Granted != s.tx.granted
-	s.tx.granted = p.Granted
+	s.tx.granted, r.peerBuffer = p.Granted, p.WriteBuffer
 	s.established = s.established || !s.dialer // a message can overtake the event
 
 	// A message that uses no credit must bring news, or a peer could keep us
@@ -120,13 +121,13 @@ func (s *stream) releaseFirst() {
 // peer could be left without credits.
 func (s *stream) spill() {
 	r := &s.rx
-	if r.backlog.size < backlogLimit {
+	if r.owed > 0 && s.backlogHasRoom() {
 		r.granted, r.owed = r.granted+r.owed, 0
 	}
 	if r.count <= s.shape.Window-s.shape.GrantStep() {
 		return
 	}
-	for r.count > 0 && r.backlog.size < backlogLimit {
+	for r.count > 0 && s.backlogHasRoom() {
 		r.backlog.write(r.held[r.first].unread)
 		s.releaseFirst()
 	}

@@ -25,7 +25,8 @@ const (
 // sender is the outgoing half of a stream. Sends are numbered from 1.
 type sender struct {
 	inline              int
-	receiveSize, window uint32 // the peer's
+	receiveSize, window uint32          // the peer's
+	buffer              wire.BufferSize // from SetWriteBuffer
 
 	granted, used uint32 // credits, modulo 2³²
 	bytes         uint64 // of the stream, so far
@@ -191,7 +192,7 @@ func (s *stream) queueData(p []byte, lastFlags uint8) (n int) {
 		s.resetOnExit()
 	}
 	if waits || n == len(p) {
-		wire.Packet{Kind: wire.PacketData, Flags: lastFlags, Granted: s.rx.granted}.Put(s.mem[last.offset:])
+		s.putHeader(wire.PacketData, lastFlags, last)
 	}
 	return n
 }
@@ -208,10 +209,14 @@ func (s *stream) queuePushed() {
 // controlBuffer returns the buffer for the next send, if it has no payload.
 func (s *stream) controlBuffer() buffer { return s.block.at(s.shape.ControlAt(s.tx.queued)) }
 
+func (s *stream) putHeader(kind wire.PacketKind, flags uint8, b buffer) {
+	wire.Packet{Kind: kind, Flags: flags, WriteBuffer: s.tx.buffer, Granted: s.rx.granted}.Put(s.mem[b.offset:])
+}
+
 // queueSend queues the message in b. Every message carries the credits
 // owed: their receives are posted first, in the same exchange.
 func (s *stream) queueSend(kind wire.PacketKind, flags uint8, b buffer, size uint32) {
-	wire.Packet{Kind: kind, Flags: flags, Granted: s.rx.granted}.Put(s.mem[b.offset:])
+	s.putHeader(kind, flags, b)
 	s.rx.advertised = s.rx.granted
 	s.tx.queued++
 	w := b.work(s.tx.queued, size)

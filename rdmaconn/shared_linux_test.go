@@ -99,7 +99,7 @@ func TestAStalledReaderHoldsOnlyItsOwn(t *testing.T) {
 		all := pairs(t, 4)
 		flood := make([]byte, 5<<20)
 		writer, reader := all[0][0], all[0][1]
-		n, err := writer.Write(flood[:4<<20])
+		n, err := writer.Write(flood[:link.MaxDepth])
 		require.NoError(t, err)
 		require.NoError(t, writer.SetWriteDeadline(time.Now().Add(50*time.Millisecond)))
 		more, err := writer.Write(flood[n:])

@@ -162,5 +162,3 @@ func (s *stream) await(ctx context.Context, cond func() bool) error {
 	}
 	return nil
 }
-
-func (*stream) SetBuffer(link.Dir, int) {}

@@ -184,7 +184,7 @@ func (h *clientHandshake) join(ctx context.Context, d Driver, version uint8, par
 	if refusal = tooOld(d, version); refusal != nil {
 		return nil, refusal, nil
 	}
-	s := h.session()
+	s := h.session(version)
 	s.Sync = func(params []byte) error {
 		err = h.sync(ctx, params)
 		return err

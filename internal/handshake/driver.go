@@ -26,6 +26,7 @@ type Driver interface {
 type Session struct {
 	TCP           net.Conn
 	Local, Remote netip.AddrPort
+	Version       uint8 // of the peer's hello or offer
 
 	// Side is the side channel: a *sock.Unix, a Remote, or nil between declared
 	// peers. For a local transport it is always the first. The link that is

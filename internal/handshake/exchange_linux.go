@@ -74,9 +74,9 @@ func (h *exchange) allowed() (all []link.Transport) {
 	return all
 }
 
-func (h *exchange) session() Session {
+func (h *exchange) session(version uint8) Session {
 	s := Session{TCP: h.tcp, Local: wire.AddrPort(h.tcp.LocalAddr()), Remote: wire.AddrPort(h.tcp.RemoteAddr())}
-	s.Origin = h.origin
+	s.Version, s.Origin = version, h.origin
 	s.Origin.Skipped = h.skipped
 	if side := h.side.Load(); side != nil {
 		s.Side = side.Channel

@@ -100,7 +100,7 @@ var turns [link.Transports]atomic.Uint32
 
 // offerEach returns the commit to one of d's offers, or why the first failed.
 func (h *Server) offerEach(ctx context.Context, d Driver, proof wire.Secret) (a agreement, err error) {
-	t, s := d.Traits().Transport, h.session()
+	t, s := d.Traits().Transport, h.session(h.version)
 	s.Turn = turns[t].Add(1)
 	for {
 		terms, pending, err := d.Offer(s)

@@ -28,23 +28,42 @@ var (
 // An exposure is a bootstrap socket that the application has seen.
 type exposure struct {
 	socket syscall.RawConn
-	sent   uint64        // by the handshake
+	sent   uint64        // by the handshake and the link; guarded by state.bufferMu
 	scans  atomic.Uint64 // sock.Scans, when the application last let go of socket
 }
 
-func (e *exposure) written() bool {
+func (s *state) written(e *exposure) bool {
+	s.bufferMu.Lock()
+	defer s.bufferMu.Unlock()
 	sent, err := sock.Sent(e.socket)
 	return err == nil && sent > e.sent
+}
+
+// excuse runs a call of the link that may send bytes of its own on the bootstrap
+// socket. The caller holds s.bufferMu.
+func (s *state) excuse(call func()) {
+	e := s.exposed.Load()
+	if e == nil || !s.profile.ReadsTCP {
+		call()
+		return
+	}
+	before, err := sock.Sent(e.socket)
+	call()
+	if after, afterErr := sock.Sent(e.socket); err == nil && afterErr == nil && before == e.sent {
+		e.sent = after
+	}
 }
 
 // expose is socket.Control, for the application.
 func (s *state) expose(socket syscall.RawConn, f func(fd uintptr)) error {
 	if s.exposed.Load() == nil {
+		s.bufferMu.Lock()
 		sent, err := sock.Sent(socket)
 		if err != nil {
 			sent = math.MaxUint64 // only the peer can tell
 		}
 		s.exposed.CompareAndSwap(nil, &exposure{socket: socket, sent: sent})
+		s.bufferMu.Unlock()
 	}
 	e := s.exposed.Load()
 	e.scans.Store(math.MaxUint64)
@@ -63,7 +82,7 @@ func (s *state) checkBypass() {
 }
 
 func (s *state) checkExposed(e *exposure) {
-	if s.fault.Load() == nil && e.written() {
+	if s.fault.Load() == nil && s.written(e) {
 		s.fail(errWritten)
 		go s.close() // the peer is waiting for those bytes
 	}
@@ -76,7 +95,7 @@ func (s *state) bypass() error {
 	if e == nil {
 		return nil
 	}
-	if e.written() {
+	if s.written(e) {
 		return errWritten
 	}
 	// The cheap way to find a duplicate is to close the socket and see whether

@@ -49,7 +49,7 @@ type state struct {
 	onBypass func(cause error)        // may be nil
 
 	sleepMu  sync.Mutex // orders the start of a sleep with interrupt
-	bufferMu sync.Mutex // keeps the link's SetBuffer and Close apart
+	bufferMu sync.Mutex // keeps the link's SetBuffer apart from Close, and from a look for a bypass
 }
 
 // A halfConn is one direction of a connection.

@@ -68,6 +68,6 @@ func (s *state) setBuffer(d link.Dir, bytes int) {
 	s.bufferMu.Lock()
 	defer s.bufferMu.Unlock()
 	if s.open() == nil {
-		s.link.SetBuffer(d, min(max(bytes, 1), link.MaxDepth))
+		s.excuse(func() { s.link.SetBuffer(d, min(max(bytes, 1), link.MaxDepth)) })
 	}
 }

@@ -20,6 +20,7 @@ func (*Conn) fillFrom(io.Reader) (n int64, handled bool, err error) { return 0, 
 func (*Conn) drainTo(io.Writer) (n int64, handled bool, err error)  { return 0, false, nil }
 
 func (s *state) checkBypass()              { s.exposed.Load() }
+func (*state) excuse(call func())          { call() }
 func (*state) bypass() error               { return nil }
 func (*state) endOfStream(eof error) error { return eof }
 

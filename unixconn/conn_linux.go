@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -15,14 +16,7 @@ import (
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
-)
-
-// A Unix socket cannot be reset on purpose, and reports a close with unread
-// bytes as a reset even after a half-close. So an end whose close would be
-// misread first sends a byte of these bits on the TCP connection.
-const (
-	finished = 1 << iota // it had called CloseWrite
-	aborted
+	"github.com/l5net/l5/internal/wire"
 )
 
 // The link's own socket is both of its bells: the netpoller keeps a reader and a
@@ -35,8 +29,21 @@ type (
 func (b readBell) Wait(done func(uintptr) bool)  { _ = b.raw.Read(done) }
 func (b writeBell) Wait(done func(uintptr) bool) { _ = b.raw.Write(done) }
 func (b readBell) SetDeadline(at time.Duration)  { _ = b.socket.SetReadDeadline(mono.Deadline(at)) }
-func (b writeBell) SetDeadline(at time.Duration) { _ = b.socket.SetWriteDeadline(mono.Deadline(at)) }
 func (*conn) Check()                             {}
+
+func (b writeBell) SetDeadline(at time.Duration) {
+	_ = b.socket.SetWriteDeadline(mono.Deadline(at))
+	if b.woken.Swap(false) {
+		_ = b.socket.SetWriteDeadline(mono.Deadline(link.LongAgo))
+	}
+}
+
+// wakeWriter ends the writer's sleep, or its next one. A larger SO_SNDBUF would do
+// so only at four times the queue.
+func (c *conn) wakeWriter() {
+	c.woken.Store(true)
+	_ = c.socket.SetWriteDeadline(mono.Deadline(link.LongAgo))
+}
 
 // conn implements link.Link.
 type conn struct {
@@ -44,6 +51,14 @@ type conn struct {
 	raw    syscall.RawConn // socket's
 	fd     int             // likewise
 	tcp    net.Conn
+
+	buffer sendBuffer
+	woken  atomic.Bool // by wakeWriter, since the last sleep began
+
+	// Only SetBuffer and Close use these.
+	takesNotices bool            // the peer does
+	notices      int             // sent so far
+	noticed      wire.BufferSize // in the last
 
 	// Only calls in the Write direction, and Close, use these.
 	shut  bool // by CloseWrite
@@ -73,30 +88,6 @@ func (c *conn) peerEnd(err error) byte {
 	return c.end
 }
 
-// mark returns the bits that the peer has sent on the TCP connection, or 0.
-// Anything else there is data that has bypassed the link, which is a reset.
-func (c *conn) mark() byte {
-	var sent string
-	if _, bare := c.tcp.(*net.TCPConn); bare {
-		sent = sock.Waiting(c.tcp, 2)
-	} else if !c.asked && sock.Ready(c.fd, unix.POLLHUP) {
-		// A wrapper can only be read. The TCP socket closes right after the Unix
-		// one, so this waits only if both ends have merely finished writing.
-		c.asked = true
-		_ = c.tcp.SetReadDeadline(time.Now().Add(20 * time.Millisecond))
-		var b [2]byte
-		n, _ := c.tcp.Read(b[:])
-		sent = string(b[:n])
-	}
-	switch {
-	case sent == "":
-		return 0
-	case len(sent) > 1 || sent[0] == 0 || sent[0] > finished|aborted:
-		return aborted
-	}
-	return sent[0]
-}
-
 func (c *conn) TryRead(p []byte) (int, error) {
 	switch n, err := unix.Read(c.fd, p); {
 	case n > 0:
@@ -112,6 +103,22 @@ func (c *conn) TryRead(p []byte) (int, error) {
 }
 
 func (c *conn) TryWrite(p []byte) (int, error) {
+	return c.writeGrowing(p, func(need int) bool { return c.buffer.fit(need, c.peerBuffer(), toWrite) })
+}
+
+// writeGrowing goes on after a short write for as long as grow makes room.
+func (c *conn) writeGrowing(p []byte, grow func(need int) bool) (n int, err error) {
+	n, err = c.write(p)
+	for err == nil && n < len(p) && grow(len(p)-n) {
+		var more int
+		more, err = c.write(p[n:])
+		n += more
+	}
+	return n, err
+}
+
+// write takes what the send buffer has room for.
+func (c *conn) write(p []byte) (int, error) {
 	n, err := unix.Write(c.fd, p)
 	switch {
 	case err == nil, errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
@@ -128,20 +135,31 @@ func (c *conn) TryWrite(p []byte) (int, error) {
 		return 0, syscall.EPIPE
 	}
 	c.spent = len(p) > 0 // as on TCP, the first write after a clean end succeeds
-	return min(len(p), wantBuffer), nil
+	return min(len(p), link.MaxDepth), nil
 }
+
+// rawRoom is what Room tries to have, since a raw write never comes up short.
+const rawRoom = 256 << 10
 
 // Room leaves half of what is free for the kernel's bookkeeping.
 func (c *conn) Room() int {
-	if !c.Ready(link.Write) {
+	if c.buffer.fit(rawRoom+link.Overshoot, c.peerBuffer(), toPoll); !c.Ready(link.Write) {
 		return 0
 	}
-	size, _ := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_SNDBUF)
-	used, _ := unix.IoctlGetInt(c.fd, unix.SIOCOUTQ)
-	return max((size-used)/2-link.Overshoot, link.MinRoom)
+	return max(c.buffer.free()/2-link.Overshoot, link.MinRoom)
 }
 
-func (c *conn) Push(p []byte) (int, error) { return c.TryWrite(p) }
+func (c *conn) Push(p []byte) (int, error) {
+	forced := false
+	n, err := c.writeGrowing(p, func(need int) bool {
+		forced = true
+		return c.buffer.force(need)
+	})
+	if forced {
+		c.buffer.Recount(true)
+	}
+	return n, err
+}
 
 func (c *conn) Ready(d link.Dir) bool {
 	if d == link.Read {
@@ -151,6 +169,14 @@ func (c *conn) Ready(d link.Dir) bool {
 }
 
 func (*conn) Arm(link.Dir) {}
+
+func (c *conn) SetBuffer(d link.Dir, size int) {
+	if d == link.Write {
+		c.buffer.set(size)
+	} else {
+		c.sendNotice(wire.BufferSizeOf(size))
+	}
+}
 
 // Abandon has nothing to take back: what the socket took is already the peer's.
 func (c *conn) Abandon() { c.spent = false }
@@ -169,10 +195,9 @@ func (c *conn) Close(abort bool) {
 		mark |= aborted
 	}
 	if mark != 0 {
-		_, _ = c.tcp.Write([]byte{mark})
+		c.sendMark(mark)
 	}
+	c.buffer.close()
 	c.socket.Close()
 	budget.Descriptors.Add(-1)
 }
-
-func (*conn) SetBuffer(link.Dir, int) {}

@@ -3,18 +3,13 @@ package unixconn
 import (
 	"context"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/sock"
+	"github.com/l5net/l5/internal/wire"
 )
-
-// wantBuffer is TCP's depth. The kernel grants net.core.wmem_max at most, and
-// then doubles it for its own bookkeeping.
-const wantBuffer = 4 << 20
 
 // Driver is not for programs. It is the transport's line in package negotiate's table.
 func Driver() link.Driver { return handshake.Driver(driver{}) }
@@ -42,16 +37,19 @@ func newPending(s handshake.Session) (handshake.Pending, error) {
 	if !ok {
 		return nil, reason.ErrHandshake.With("a Unix socket was offered where there is none")
 	}
+	if err := budget.Buffers.Take(0); err != nil {
+		return nil, err
+	}
 	if err := budget.Descriptors.Take(1); err != nil {
 		return nil, err
 	}
 	raw, _ := socket.SyscallConn()
-	return pending{&conn{socket: socket, raw: raw, fd: socket.FD(), tcp: s.TCP}}, nil
+	return pending{&conn{socket: socket, raw: raw, fd: socket.FD(), tcp: s.TCP, takesNotices: s.Version >= wire.NoticesSince}}, nil
 }
 
 func (p pending) Commit() link.Link {
 	p.c.socket.RefuseDescriptors()
-	_ = unix.SetsockoptInt(p.c.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, wantBuffer)
+	p.c.buffer.open(p.c.fd, p.c.wakeWriter)
 	return p.c
 }
 

@@ -70,6 +70,8 @@ func TestBesideTheRelease(t *testing.T) {
 			require.ErrorIs(t, info.Reason, l5net.ErrVersion)
 			require.Contains(t, released, want.String()+" ("+l5net.ErrVersion.Error())
 
+			// A notice of this would read as a reset there, and end the program.
+			require.NoError(t, c.(testenv.Tunable).SetReadBuffer(64<<10))
 			text := strings.Repeat("0123456", 10_000)
 			testenv.Say(t, c, text)
 			require.NoError(t, c.(interface{ CloseWrite() error }).CloseWrite())

@@ -47,6 +47,7 @@ func (cfg config) pairChecks() []pairCheck {
 		{"ConcurrentReads", cfg.testConcurrentReads},
 		{"ConcurrentWrites", cfg.testConcurrentWrites},
 		{"Buffering", cfg.testBuffering},
+		{"SmallBuffers", testSmallBuffers},
 		{"HappensBefore", testHappensBefore},
 
 		{"DeadlineBeatsData", testDeadlineBeatsData},

@@ -127,6 +127,26 @@ func (cfg config) testBuffering(t *testing.T, a, b net.Conn) {
 	receive(t, b, data)
 }
 
+// testSmallBuffers leaves a wide margin, since Linux doubles both sizes and a
+// transport may have more on its way.
+func testSmallBuffers(t *testing.T, a, b net.Conn) {
+	const size, most = 64 << 10, 768 << 10
+	must(t, "SetWriteBuffer", extended(t, a).SetWriteBuffer(size))
+	must(t, "SetReadBuffer", extended(t, b).SetReadBuffer(size))
+	data := pattern(2 * most)
+	write := startWrite(a, data).blocked(t)
+	must(t, "SetWriteDeadline", a.SetWriteDeadline(longAgo))
+	n := write.fails(t, "write", os.ErrDeadlineExceeded)
+	if n > most {
+		t.Fatalf("Write took %d bytes ahead of the reader, with both buffers set to %d", n, size)
+	}
+
+	must(t, "SetWriteDeadline", a.SetWriteDeadline(time.Time{}))
+	write = startWrite(a, data[n:])
+	receive(t, b, data)
+	wantCount(t, "Write", write.succeeds(t), len(data)-n)
+}
+
 // testHappensBefore shares a variable between two goroutines that only the
 // connection orders. Methods of t take a lock, which would order them too and
 // hide the race, so neither goroutine calls one.

@@ -8,11 +8,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/l5net/l5/internal/sys/child"
+	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/test/testenv"
 	"github.com/l5net/l5/l5net"
 )
@@ -59,6 +61,18 @@ func start(t *testing.T, path string, args ...string) (line func() string) {
 	}
 }
 
+// sendsNoNotice is for a peer that would take one for the end mark, and miss a reset.
+func sendsNoNotice(t *testing.T, c net.Conn) {
+	raw, err := c.(syscall.Conn).SyscallConn()
+	require.NoError(t, err)
+	before, err := sock.Sent(raw)
+	require.NoError(t, err)
+	require.NoError(t, c.(testenv.Tunable).SetReadBuffer(64<<10))
+	after, err := sock.Sent(raw)
+	require.NoError(t, err)
+	require.Equal(t, before, after)
+}
+
 // Version 1 had a segment for each connection. Such a peer gets the next transport.
 func TestBesideTheRelease(t *testing.T) {
 	bin := buildRelease(t)
@@ -70,8 +84,7 @@ func TestBesideTheRelease(t *testing.T) {
 			require.ErrorIs(t, info.Reason, l5net.ErrVersion)
 			require.Contains(t, released, want.String()+" ("+l5net.ErrVersion.Error())
 
-			// A notice of this would read as a reset there, and end the program.
-			require.NoError(t, c.(testenv.Tunable).SetReadBuffer(64<<10))
+			sendsNoNotice(t, c)
 			text := strings.Repeat("0123456", 10_000)
 			testenv.Say(t, c, text)
 			require.NoError(t, c.(interface{ CloseWrite() error }).CloseWrite())

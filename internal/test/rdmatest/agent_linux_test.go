@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/rdma/sizing"
 	"github.com/l5net/l5/internal/rdma/verbs"
 	"github.com/l5net/l5/internal/reason"
@@ -186,6 +187,22 @@ func (*Agent) PID(_ None, pid *int) error {
 }
 
 func (a *Agent) Close(id int, _ *None) error { return a.conn(id).Close() }
+
+// SetReadBuffer sets that buffer to Size.
+func (a *Agent) SetReadBuffer(tr Transfer, _ *None) error {
+	return a.conn(tr.ID).(testenv.Tunable).SetReadBuffer(tr.Size)
+}
+
+// SetWriteBuffer sets that buffer to Size.
+func (a *Agent) SetWriteBuffer(tr Transfer, _ *None) error {
+	return a.conn(tr.ID).(testenv.Tunable).SetWriteBuffer(tr.Size)
+}
+
+// SetBudget sets the process's budget for buffers.
+func (*Agent) SetBudget(bytes int64, _ *None) error {
+	budget.ByProgram.Set(bytes)
+	return nil
+}
 
 // ProbeOften has keep-alives find a dead path in seconds instead of minutes.
 func (a *Agent) ProbeOften(id int, _ *None) error {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/internal/link"
 )
 
 // sharingServer returns a listening agent whose links all use one shared
@@ -38,7 +40,7 @@ func TestRoCEIsolationFromDryReceives(t *testing.T) {
 }
 
 func TestRoCEIsolationFromStalledReader(t *testing.T) {
-	const backlog = 4 << 20
+	const backlog = link.MaxDepth
 	a, b := guests(t)
 	server, e := b.sharingServer(t)
 	client := a.start(t)
@@ -56,6 +58,47 @@ func TestRoCEIsolationFromStalledReader(t *testing.T) {
 	require.Equal(t, intact(flood, complete), stalled.beginReceive(flood)())
 	require.NoError(t, client.await(write))
 	require.Equal(t, intact(flood, complete), sent)
+}
+
+func TestRoCEIsolationByBoundedBuffers(t *testing.T) {
+	const size, depth, margin = 1 << 20, 128 << 10, 128 << 10 // the margin has a window
+	a, b := guests(t)
+	server, e := b.sharingServer(t)
+	client := a.start(t)
+	others := client.upgradeMany(server, e, 2)
+	// stall starts a Write that must wait at depth, and returns a wait for its end.
+	stall := func(writer end) (finished func()) {
+		var sent Outcome
+		write := client.client.Go("Agent.Send", Transfer{writer.ID, size}, &sent, nil)
+		eventually(t, "the backlog to fill", func() bool { return server.snapshot().BufferBytes >= depth/2 })
+		others.exchange(256 << 10)
+		require.Empty(t, write.Done, "the Write must still wait")
+		require.LessOrEqual(t, server.snapshot().BufferBytes, int64(depth+margin))
+		return func() {
+			require.NoError(t, client.await(write))
+			require.Equal(t, intact(size, complete), sent)
+		}
+	}
+	writer, reader := client.upgrade(server, e)
+	receive := func() { require.Equal(t, intact(size, complete), reader.beginReceive(size)()) }
+
+	call[None](server, "SetBudget", int64(2*depth))
+	finished := stall(writer)
+	call[None](server, "SetBudget", int64(0))
+	finished()
+	receive()
+
+	call[None](server, "SetReadBuffer", Transfer{reader.ID, depth / 2})
+	finished = stall(writer)
+	call[None](server, "SetReadBuffer", Transfer{reader.ID, size})
+	finished()
+	receive()
+
+	writer, reader = client.upgrade(server, e)
+	call[None](client, "SetWriteBuffer", Transfer{writer.ID, depth / 2})
+	finished = stall(writer)
+	receive()
+	finished()
 }
 
 // A queue pair that ends in mid-message can take a shared receive with it, so

@@ -65,7 +65,7 @@ func TestRoomThatIsNotInUseGoesToARefusedWriter(t *testing.T) {
 func TestRaisingTheWriteBufferReachesABlockedWrite(t *testing.T) {
 	f := flow(t)
 	require.NoError(t, f.Writer.SetWriteBuffer(1))
-	wait := f.Start(loneDepth(t) - f.Fill())
+	wait := f.Block(loneDepth(t) - f.Fill())
 	require.NoError(t, f.Writer.SetWriteBuffer(link.MaxDepth))
 	wait()
 	f.Drain()

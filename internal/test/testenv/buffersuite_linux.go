@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -71,6 +72,17 @@ func (f *Flow) Start(size int) (wait func()) {
 		f.t.Helper()
 		require.NoError(f.t, Await(f.t, done))
 	}
+}
+
+// Block is Start for a Write that has no room. It returns once that sleeps.
+func (f *Flow) Block(size int) (wait func()) {
+	f.t.Helper()
+	wait = f.Start(size)
+	stacks := make([]byte, 1<<20)
+	require.Eventually(f.t, func() bool {
+		return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("(*halfConn).sleep("))
+	}, Patience, time.Millisecond, "the Write did not wait")
+	return wait
 }
 
 // Drain asserts that all that was written arrives.
@@ -197,7 +209,7 @@ func (s BufferSuite) floor(t *testing.T) {
 func (s BufferSuite) raisedBudget(t *testing.T) {
 	f := s.flow(t)
 	s.setBudget(t, 1)
-	wait := f.Start(s.Depth - f.Fill())
+	wait := f.Block(s.Depth - f.Fill())
 	s.setBudget(t, 64<<20)
 	wait()
 	f.Drain()
@@ -208,7 +220,7 @@ func (s BufferSuite) abortedNeighbour(t *testing.T) {
 	f, neighbour := s.flow(t), s.flow(t)
 	neighbour.Start(s.Depth)()
 	s.setBudget(t, int(l5net.Snapshot().BufferBytes)/3*4)
-	wait := f.Start(max(s.Depth/2-f.Fill(), 1))
+	wait := f.Block(s.Depth/2 - f.Fill())
 	for _, c := range []Tunable{neighbour.Writer, neighbour.Reader} {
 		require.NoError(t, c.SetLinger(0))
 		require.NoError(t, c.Close())

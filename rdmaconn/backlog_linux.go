@@ -68,13 +68,8 @@ func (b *backlog) shrink() {
 	if b.head = c.next; b.head == nil {
 		b.tail = nil
 	}
-	// On a shared queue each small message has a chunk for a moment. Those must
-	// not all meet at Release's lock.
-	if b.memory -= chunkMemory; c.from == c.to && c.to < chunkSize {
-		budget.Buffers.Add(-chunkMemory)
-	} else {
-		budget.Release(chunkMemory)
-	}
+	b.memory -= chunkMemory
+	budget.Release(chunkMemory)
 	c.next, c.from, c.to = nil, 0, 0
 	chunks.Put(c)
 }

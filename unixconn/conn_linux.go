@@ -191,12 +191,21 @@ func (c *conn) Close(abort bool) {
 	if c.shut {
 		mark |= finished
 	}
-	if abort {
+	lingers := c.buffer.queued() > mayLeave
+	if abort || lingers && c.hasIncoming() {
 		mark |= aborted
 	}
 	if mark != 0 {
 		c.sendMark(mark)
 	}
+	if lingers {
+		c.linger()
+	} else {
+		c.free()
+	}
+}
+
+func (c *conn) free() {
 	c.buffer.close()
 	c.socket.Close()
 	budget.Descriptors.Add(-1)

@@ -43,7 +43,7 @@ func (b *sendBuffer) open(fd int, wake func()) {
 	budget.Watch(b)
 }
 
-// close comes before the socket's. Nothing can be learned of its queue afterwards.
+// close comes before the socket's.
 func (b *sendBuffer) close() {
 	budget.Forget(b)
 	budget.Cancel(b)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -130,4 +131,29 @@ func TestRawWritesObeyTheBudget(t *testing.T) {
 	require.NoError(t, raw.Write(write))
 	_, err = io.ReadFull(reader, make([]byte, total))
 	require.NoError(t, err)
+}
+
+func TestUnreadBytesStayCountedAfterClose(t *testing.T) {
+	for name, c := range map[string]struct {
+		prepare func(f *testenv.Flow)
+		want    error
+	}{
+		"clean":        {func(*testenv.Flow) {}, nil},
+		"SetLinger":    {func(f *testenv.Flow) { require.NoError(t, f.Writer.SetLinger(0)) }, syscall.ECONNRESET},
+		"unread bytes": {func(f *testenv.Flow) { testenv.Say(t, f.Reader, "ignored") }, syscall.ECONNRESET},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, size := flow(t), loneDepth(t)
+			f.Start(size)()
+			c.prepare(f)
+			require.NoError(t, f.Writer.Close())
+			require.GreaterOrEqual(t, l5net.Snapshot().BufferBytes, int64(size))
+
+			n, err := io.Copy(io.Discard, f.Reader)
+			require.ErrorIs(t, err, c.want)
+			require.EqualValues(t, size, n)
+			require.NoError(t, f.Reader.Close())
+			require.Eventually(t, func() bool { return budget.Descriptors.Used()+budget.Buffers.Used() == 0 }, testenv.Patience, time.Millisecond)
+		})
+	}
 }

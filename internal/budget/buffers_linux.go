@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/l5net/l5/internal/sys/mono"
@@ -56,6 +57,7 @@ var pressure = struct {
 	sync.Mutex
 	keepers map[Keeper]struct{}
 	waiters map[Waiter]struct{}
+	awaited atomic.Bool // there may be waiters; it can be loaded without the lock
 
 	leastLeft int64 // at any refusal that is still waited on
 	review    *mono.Timer
@@ -101,7 +103,8 @@ func shedUnlessRecent() {
 }
 
 // Await has w relieved once, when a sixteenth of the budget has come free. A
-// connection needs that only while its own reader makes no room.
+// connection needs that only while its own reader makes no room. The caller asks
+// for its allowance again afterwards, in case that has come free just before.
 func Await(w Waiter) {
 	pressure.Lock()
 	defer pressure.Unlock()
@@ -109,6 +112,7 @@ func Await(w Waiter) {
 		pressure.leastLeft = left
 	}
 	pressure.waiters[w] = struct{}{}
+	pressure.awaited.Store(true)
 	reviewSoon()
 }
 
@@ -117,11 +121,14 @@ func Cancel(w Waiter) {
 	pressure.Lock()
 	defer pressure.Unlock()
 	delete(pressure.waiters, w)
+	pressure.awaited.Store(len(pressure.waiters) > 0)
 }
 
 // Release gives n bytes back to Buffers.
 func Release(n int64) {
-	Buffers.Add(-n)
+	if Buffers.Add(-n); !pressure.awaited.Load() {
+		return
+	}
 	pressure.Lock()
 	defer pressure.Unlock()
 	if eased() {
@@ -152,6 +159,7 @@ func review() {
 	pressure.Lock()
 	if pressure.reviewDue = false; eased() {
 		waiters, pressure.waiters = pressure.waiters, map[Waiter]struct{}{}
+		pressure.awaited.Store(false)
 	}
 	pressure.Unlock()
 	for w := range waiters {

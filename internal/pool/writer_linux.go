@@ -67,18 +67,18 @@ func (w *Writer) unpark() {
 // Room returns how many bytes the budget lets it write now. If that is less than least,
 // it asks to be relieved.
 func (w *Writer) Room(least int) int {
-	w.pool.mu.Lock()
-	room := w.pool.allowance(w)
-	w.pool.mu.Unlock()
-	if room < least {
-		w.await()
+	if room := w.allowance(); room >= least {
+		return room
 	}
-	return room
-}
-
-func (w *Writer) await() {
 	w.awaits = true
 	budget.Await(w.outlet)
+	return w.allowance()
+}
+
+func (w *Writer) allowance() int {
+	w.pool.mu.Lock()
+	defer w.pool.mu.Unlock()
+	return w.pool.allowance(w)
 }
 
 // Push is Write for bytes that the budget cannot refuse any more.
@@ -138,8 +138,8 @@ func (s supply) Ring() { s.w.outlet.Ring() }
 
 func (s supply) Take(size int) (ring.Chunk, []byte) {
 	c, mem := s.w.pool.take(s.w, size)
-	if mem == nil {
-		s.w.await()
+	if mem == nil && s.w.Room(1) > 0 { // the budget has just eased
+		c, mem = s.w.pool.take(s.w, size)
 	}
 	s.w.held += int64(len(mem))
 	return c, mem

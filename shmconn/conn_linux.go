@@ -96,7 +96,10 @@ func (c *conn) readResult(n int, err error, end ring.End, dead bool) (int, error
 		return 0, errFlood
 	case isReset(end):
 		return 0, link.ErrReset
-	case end != 0 || dead:
+	case dead:
+		c.peer.FreeIfDead()
+		return 0, io.EOF
+	case end != 0:
 		return 0, io.EOF
 	}
 	return 0, nil

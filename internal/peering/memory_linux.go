@@ -16,6 +16,7 @@ type memory struct {
 	allowed atomic.Int64 // how much of it may be touched, at least
 	backed  int          // how much of it has memory, as far as this end has needed; guarded by Peering.mu
 	counted int64        // this end's part of that, in budget.Buffers; likewise
+	freed   bool         // by FreeIfDead; likewise
 
 	Out pool.Pool
 	In  pool.View
@@ -36,7 +37,7 @@ func (p *Peering) mapFile(file int) (err error) {
 	}
 	p.file, p.header = file, headerOf(p.table)
 	p.Out.Init(poolOf(p.end))
-	p.In.Init(poolOf(p.end.other()), p.freeIfDead)
+	p.In.Init(poolOf(p.end.other()), p.FreeIfDead)
 	if err = p.back(0); err != nil {
 		p.unmapFile()
 	}
@@ -113,11 +114,11 @@ func (p *Peering) hasUnread() bool {
 // exited reports whether the peer is known to have gone. One that was cut off may still read.
 func (p *Peering) exited() bool { return p.Dead() && !p.Flooded() }
 
-// freeIfDead frees what a peer had kept for its next writes, once its last are read.
-func (p *Peering) freeIfDead() {
+// FreeIfDead frees what a peer had kept for its next writes, once its last are read.
+func (p *Peering) FreeIfDead() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || !p.HungUp() || !p.exited() {
+	if p.closed || p.freed || !p.HungUp() || !p.exited() {
 		return
 	}
 	for _, s := range p.bell.slots {
@@ -125,5 +126,6 @@ func (p *Peering) freeIfDead() {
 			return
 		}
 	}
+	p.freed = true
 	p.In.FreeAll()
 }

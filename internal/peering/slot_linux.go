@@ -10,9 +10,6 @@ import (
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
-// askEvery bounds how often a reader with a backlog asks the kernel whether its peer lives.
-const askEvery = time.Millisecond
-
 // A Slot is one end's place for one connection after another. Whoever has opened
 // it may use it until Close. It implements pool.Outlet and pool.Inlet.
 type Slot struct {
@@ -20,8 +17,7 @@ type Slot struct {
 	index  int
 	record *record
 
-	rx      pool.Reader
-	askedAt time.Duration // the reader's: see WriterAway
+	rx pool.Reader
 
 	// These lie between a reader's fields and a writer's, which often run on different CPUs.
 	sleepers [2]sleeper  // by link.Dir
@@ -102,13 +98,7 @@ func (s *Slot) SetParked(parked bool) bool {
 }
 
 // WriterAway implements pool.Inlet.
-func (s *Slot) WriterAway(ask bool) bool {
-	if ask {
-		if now := mono.Now(); now-s.askedAt > askEvery {
-			s.askedAt = now
-			s.bell.probe()
-		}
-	}
+func (s *Slot) WriterAway() bool {
 	return s.record.state.Load()&s.end.other().parks() != 0 || s.Dead()
 }
 

@@ -11,9 +11,11 @@ type Inlet interface {
 	// Ring wakes the peer.
 	Ring()
 
-	// WriterAway reports whether the writer has parked the ring, or has died. A death
-	// leaves no mark in memory, so with ask set it may ask the kernel.
-	WriterAway(ask bool) bool
+	// HungUp asks the kernel whether the writer has died, which leaves no mark in memory.
+	HungUp() bool
+
+	// WriterAway reports whether the writer has parked the ring, or is known to have died.
+	WriterAway() bool
 }
 
 // A Reader is the reading end of one ring after another.
@@ -34,7 +36,7 @@ func (r *Reader) Start(c *ring.Control) { r.Reader = ring.NewReader(c, source{r}
 // Close follows the last read, and the end of the opposite ring. It frees the unread
 // pages if the writer will not, and wakes a writer that waits for room.
 func (r *Reader) Close() {
-	if r.Waiting() && r.inlet.WriterAway(true) {
+	if r.Waiting() && (r.inlet.WriterAway() || r.inlet.HungUp()) {
 		const most = 1024 // chunks: the peer may go on writing
 		for i, n := 0, 1; i < most && n > 0; i++ {
 			n, _ = r.Drain(func(waiting []byte) int { return len(waiting) })
@@ -59,6 +61,7 @@ func (s source) Open(c ring.Chunk, at, size int) []byte {
 	if w := r.window; w != nil {
 		if !w.recent.Load() {
 			w.recent.Store(true)
+			r.inlet.HungUp() // once a period
 		}
 		return w.mem[start+at:][:size]
 	}
@@ -77,7 +80,7 @@ func (s source) Done(c ring.Chunk, at, n int) {
 	}
 	// Only the pages that end in what was read: a cut may have taken the chunk's others.
 	from, to := at&^(pageSize-1), (at+n)&^(pageSize-1)
-	if from < to && r.inlet.WriterAway(c.Size() >= ring.MaxChunk/2) {
+	if from < to && r.inlet.WriterAway() {
 		_ = r.view.free(c.Offset()+int64(from), int64(to-from))
 	}
 }

@@ -7,7 +7,9 @@ const (
 	// MaxChunk is the largest size. It is worth a system call in Fill or Drain.
 	MaxChunk = 32 * Unit
 
-	linkSize = 8
+	// linkSize is a cache line, so that aligned copies stay aligned in the next chunk.
+	// The link is its first word.
+	linkSize = 64
 )
 
 // A Chunk names a piece of the writer's memory: its offset plus its number of units.

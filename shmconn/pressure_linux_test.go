@@ -26,7 +26,7 @@ func TestStalledReadersStayWithinTheBudget(t *testing.T) {
 	var written [][]byte
 	for _, w := range writers {
 		p := stall(t, w)
-		require.GreaterOrEqual(t, len(p), budget.Floor-64)
+		require.GreaterOrEqual(t, len(p), budget.Floor-256)
 		written = append(written, p)
 	}
 	require.LessOrEqual(t, counted(t, writers[0])-idle, limit/2+conns*roundUp(budget.Floor))
@@ -51,7 +51,7 @@ func TestStalledPeersLeaveAQuarterForFloors(t *testing.T) {
 	setBudget(t, limit)
 	for range peers {
 		a, _ := pair(t)
-		require.GreaterOrEqual(t, len(stall(t, a)), budget.Floor-64)
+		require.GreaterOrEqual(t, len(stall(t, a)), budget.Floor-256)
 	}
 	require.LessOrEqual(t, budget.Buffers.Used(), int64(limit*3/4+peers*2*roundUp(budget.Floor)))
 }

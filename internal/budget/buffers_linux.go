@@ -40,6 +40,10 @@ func Allowance(held, peerHolds, spare int64) int {
 	return int(min(max(min((free-peerHolds)/2, free-limit/4), Floor-held, 0), math.MaxInt32))
 }
 
+// Plentiful reports whether the process buffers so little that a stream may hold on to
+// memory that makes it faster.
+func Plentiful() bool { return Buffers.Used() < min(8<<20, Buffers.Limit()/4) }
+
 // A Keeper counts bytes in Buffers that a peer can read without its hearing of it.
 type Keeper interface {
 	// Recount corrects its count. With shed set, it also frees what it only keeps

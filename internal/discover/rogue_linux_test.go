@@ -67,6 +67,7 @@ func newRogue(m *mock, victim net.Conn, file, writes int) *rogue {
 }
 
 func (r *rogue) Ring()                            { r.tryRing() }
+func (*rogue) Plentiful() bool                    { return false }
 func (*rogue) Put(c ring.Chunk, _ int) ring.Chunk { return c }
 func (*rogue) Done(ring.Chunk, int, int)          {}
 

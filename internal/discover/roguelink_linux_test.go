@@ -23,7 +23,7 @@ import (
 
 func TestNoiseInTheControlBlocksWhileTrafficRuns(t *testing.T) {
 	const (
-		tail, base, first, head, homeLink            = 0, 8, 16, 128, ring.ControlSize - 8
+		tail, base, first, head, homeLink            = 0, 8, 16, 128, ring.ControlSize - 64
 		end, dataWanted, roomWanted, cut, readBuffer = 256, 260, 264, 272, 280
 	)
 	for name, offsets := range map[string][]int{

@@ -42,7 +42,7 @@ func (p *Peering) prepare(index int) (*Slot, error) {
 		s = &Slot{Peering: p, index: index, record: recordOf(p.table, index)}
 		s.tx.Init(&p.Out, s)
 		s.rx.Init(&p.In, s)
-		p.In.Widen(int64(p.segment.RingSize))
+		p.In.Widen(2 * int64(p.segment.RingSize)) // chunks leave gaps
 		p.bell.add(s)
 	}
 	return s, nil

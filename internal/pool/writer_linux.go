@@ -136,6 +136,8 @@ type supply struct{ w *Writer }
 
 func (s supply) Ring() { s.w.outlet.Ring() }
 
+func (supply) Plentiful() bool { return budget.Plentiful() }
+
 func (s supply) Take(size int) (ring.Chunk, []byte) {
 	c, mem := s.w.pool.take(s.w, size)
 	if mem == nil && s.w.Room(1) > 0 { // the budget has just eased

@@ -46,6 +46,9 @@ type Supply interface {
 	// is MaxChunk at most, or fewer if memory is short.
 	Take(size int) (Chunk, []byte)
 
+	// Plentiful reports whether memory may be spent on speed.
+	Plentiful() bool
+
 	// Put takes a chunk back, but for the pages of its first keep bytes. It returns
 	// the chunk that those make, if there are any.
 	Put(c Chunk, keep int) Chunk

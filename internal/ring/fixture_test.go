@@ -39,6 +39,8 @@ func (m *testMemory) Take(size int) (Chunk, []byte) {
 	return Home, nil
 }
 
+func (m *testMemory) Plentiful() bool { return m.most == MaxChunk }
+
 func (m *testMemory) Put(c Chunk, keep int) Chunk {
 	keep = min((keep+Unit-1)/Unit*Unit, c.Size())
 	for at := int(c.Offset()) + keep; at < int(c.Offset())+c.Size(); at += Unit {

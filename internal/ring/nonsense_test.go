@@ -115,7 +115,7 @@ func FuzzControl(f *testing.F) {
 				words := [...]int{0, 8, 16, line, 2 * line, 2*line + 8, 2*line + 16, ControlSize - linkSize}
 				copy(x.control[words[int(script[1])%len(words)]:][:8], garbage[int(script[2])*8%len(garbage):])
 			}
-			require.LessOrEqual(t, x.memory.held, capacity+2*MaxChunk)
+			require.LessOrEqual(t, x.memory.held, capacity*5/4+2*MaxChunk)
 		}
 	})
 }

@@ -40,7 +40,7 @@ func NewWriter(c *Control, s Supply) Writer { return Writer{c: c, supply: s, mem
 func (w *Writer) Write(p []byte, depth int) (done int, err error) {
 	for done < len(p) {
 		var space []byte
-		if space, err = w.space(len(p)-done, depth); space == nil {
+		if space, err = w.space(len(p), done, depth); space == nil {
 			return done, err
 		}
 		n := copy(space[:min(len(space), piece)], p[done:])
@@ -56,7 +56,7 @@ func (w *Writer) Write(p []byte, depth int) (done int, err error) {
 // Fill lets fill write straight into the ring, if there is room, and returns
 // how much it wrote.
 func (w *Writer) Fill(fill func(space []byte) int, depth int) (int, error) {
-	space, err := w.space(max(w.expected, Unit/2), depth)
+	space, err := w.space(max(w.expected, Unit/2), 0, depth)
 	if space == nil {
 		return 0, err
 	}
@@ -73,17 +73,24 @@ func (w *Writer) Fill(fill func(space []byte) int, depth int) (int, error) {
 	return n, nil
 }
 
-// space returns the free bytes that come next, or nil. The caller has want bytes to write.
-func (w *Writer) space(want, depth int) ([]byte, error) {
-	// Head is on a cache line of the reader's, so it is left alone while the next piece fits.
-	if min(w.spare(), depth-w.unread()) < min(want, piece) {
-		if err := w.release(); err != nil {
+// space returns the free bytes that come next, or nil, for a write of total bytes.
+func (w *Writer) space(total, done, depth int) ([]byte, error) {
+	// Head is on a cache line of the reader's, so it is left alone while the bytes fit.
+	want := total - done
+	if w.spare() == 0 || done == 0 && w.spare() < want || depth-w.unread() < min(want, piece) {
+		// A chunk that was just read is in the reader's cache, which makes it slow to
+		// fill. So large writes go on to others, while memory is no concern.
+		lag := 0
+		if total > piece && w.supply.Plentiful() {
+			lag = depth / 4
+		}
+		if err := w.release(lag); err != nil {
 			return nil, err
 		}
 		// A long backlog gets larger chunks, which keeps the chain short.
 		size := min(max(want, min(w.unread()/8, piece)), depth-w.unread(), MaxChunk-linkSize)
 		switch {
-		case w.head == w.tail:
+		case w.head == w.tail && (done == 0 || lag == 0):
 			w.restart(size)
 		case size <= 0 || w.spare() == 0 && !w.extend(size):
 			w.Block()
@@ -112,16 +119,16 @@ func (w *Writer) wakeReader() {
 	}
 }
 
-// release loads head, and puts back the chunks that the reader has left. It leaves
-// one only with a byte of the next, since it needs the link until then.
-func (w *Writer) release() error {
+// release loads head, and puts back the chunks that the reader has left lag bytes ago.
+// It leaves one only with a byte of the next, since it needs the link until then.
+func (w *Writer) release(lag int) error {
 	head := w.c.head.Load()
 	if head-w.head > w.tail-w.head {
 		return ErrIndex
 	}
 	w.head = head
 	left := 0
-	for ; left < len(w.chain) && w.chain[left].end < head; left++ {
+	for ; left < len(w.chain) && w.chain[left].end+uint64(lag) < head; left++ {
 		w.supply.Put(w.chain[left].chunk, 0)
 	}
 	w.chain = slices.Delete(w.chain, 0, left)
@@ -172,7 +179,7 @@ func (w *Writer) putAll() {
 
 // Reclaim puts back every chunk that has no unread byte. It stores nothing in the Control.
 func (w *Writer) Reclaim() {
-	if w.release() == nil && w.head >= cmp.Or(w.stopsAt, w.tail) { // the next Write reports an error
+	if w.release(0) == nil && w.head >= cmp.Or(w.stopsAt, w.tail) { // the next Write reports an error
 		w.Drop()
 	}
 }
@@ -189,11 +196,11 @@ func (w *Writer) Drop() {
 // The reader stores head and then loads cut, before each piece. So the only piece
 // that it can have begun without seeing the cut starts at the head that is loaded next.
 func (w *Writer) Cut(keep int) {
-	if keep = max(keep, MaxChunk); w.release() != nil || w.unread() <= keep {
+	if keep = max(keep, MaxChunk); w.release(0) != nil || w.unread() <= keep {
 		return
 	}
 	cut := w.head + uint64(keep)
-	if w.c.cut.Store(cut); w.release() != nil {
+	if w.c.cut.Store(cut); w.release(0) != nil {
 		return
 	}
 	w.stopsAt = min(max(cut, w.head+1), w.tail)

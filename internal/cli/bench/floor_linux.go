@@ -25,7 +25,7 @@ type floor struct {
 
 const (
 	floorHeader = 64 << 10
-	floorRing   = 5 << 20 // more than link.MaxDepth can use up
+	floorRing   = 6 << 20 // more than link.MaxDepth can use up
 	floorSize   = floorHeader + 2*floorRing
 )
 
@@ -46,6 +46,7 @@ func newFloorPool(mem []byte) *floorPool {
 	return p
 }
 
+func (*floorPool) Plentiful() bool           { return true }
 func (*floorPool) Ring()                     {}
 func (*floorPool) Done(ring.Chunk, int, int) {}
 

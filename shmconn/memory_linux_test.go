@@ -90,7 +90,7 @@ func TestSmallMessagesTakeNoPages(t *testing.T) {
 	}
 	require.Equal(t, idle, resident(t, a))
 	require.Equal(t, mappings, budget.Mappings.Used())
-	require.Equal(t, roundUp(6<<10), idle)
+	require.Equal(t, roundUp(7<<10), idle)
 }
 
 func roundUp(size int) int { return (size + pageSize - 1) / pageSize * pageSize }
@@ -197,10 +197,10 @@ func TestTheSparePagesOfADeadWriterGoBack(t *testing.T) {
 	a, b := pair(t)
 	idle := resident(t, b)
 	transfer(t, a, b, burst)
-	send(t, a, payload(1000))
+	send(t, a, payload(2000))
 	require.NoError(t, syscall.Shutdown(a.bell, syscall.SHUT_RDWR))
 	periods(b, 1)
-	receive(t, b, payload(1000))
+	receive(t, b, payload(2000))
 	periods(b, 1)
 	require.Equal(t, idle, resident(t, b))
 }
@@ -263,7 +263,7 @@ func TestASlotsNextConnectionTakesBackTheLastOnesChunks(t *testing.T) {
 		a, b := next(t, dialer, listener)
 		send(t, b, payload(burst))
 		require.NoError(t, b.Close())
-		receive(t, a, payload(1000))
+		receive(t, a, payload(2000))
 		require.NoError(t, a.Close())
 	}
 	require.Less(t, counted(t, dialer), 2*burst)

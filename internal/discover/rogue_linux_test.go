@@ -20,7 +20,7 @@ import (
 const (
 	rogueSlots   = 4096
 	rogueRing    = 5 << 20
-	rogueTable   = 8<<20 + 64<<10
+	rogueTable   = 12<<20 + 64<<10
 	rogueSegment = rogueTable + rogueSlots*2*rogueRing
 )
 
@@ -30,7 +30,7 @@ const (
 	inboxesAt   = 768
 	inboxSize   = 768
 	recordsAt   = 4 << 10
-	recordSize  = 2 << 10
+	recordSize  = 3 << 10
 	controlsAt  = 256
 )
 

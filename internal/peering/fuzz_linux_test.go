@@ -72,7 +72,7 @@ func FuzzTable(f *testing.F) {
 // places are the words that steer an end: the header's, and those of two records.
 var places = []int{
 	0, 128, 136, 144, 640, 768, 896, 904, 1408, 1536, 1664, 1672,
-	4096, 6144, 6146, 6152, 6272, 6400, 6528, 7296, 8192, 8194, 8200, 8320,
+	4096, 7168, 7170, 7176, 7296, 7424, 7552, 8832, 10240, 10242, 10248, 10368,
 }
 
 func indexes(slots []*Slot, e end) (all []int) {

@@ -194,7 +194,7 @@ func TestGoldenSegment(t *testing.T) {
 		_, err := w.Write([]byte(text), link.MaxDepth)
 		require.NoError(t, err)
 	}
-	for _, step := range []struct{ write, read int }{{400, 400}, {448, 3}} {
+	for _, step := range []struct{ write, read int }{{400, 400}, {960, 3}} {
 		write(tx, string(make([]byte, step.write)))
 		_, err := rx.Read(make([]byte, step.read))
 		require.NoError(t, err)

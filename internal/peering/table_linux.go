@@ -18,7 +18,7 @@ const (
 	MaxSlots = 64 * 64
 
 	headerSize = 4 << 10
-	recordSize = 2 << 10
+	recordSize = 3 << 10
 
 	// tableStep is whole pages on every architecture. The table's size is a multiple
 	// of it, and so is the part that may be touched.

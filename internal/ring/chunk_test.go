@@ -18,7 +18,7 @@ func TestSmallMessagesStayAtHome(t *testing.T) {
 }
 
 func TestMessagesOfOneSizeKeepTheirChunk(t *testing.T) {
-	for _, size := range []int{1000, 4096, 16 << 10, 100_000} {
+	for _, size := range []int{1500, 4096, 16 << 10, 100_000} {
 		f := newFixture(t)
 		for range 100 {
 			f.write(t, size)
@@ -66,7 +66,7 @@ func TestAWriterWithNoSupplyGetsOn(t *testing.T) {
 	f := newFixture(t)
 	f.memory.most = 0
 	for range 10 {
-		n, err := f.w.Write(make([]byte, 1000), capacity)
+		n, err := f.w.Write(make([]byte, 2000), capacity)
 		require.NoError(t, err)
 		require.Equal(t, Home.capacity(), n)
 		require.True(t, f.w.Blocked())

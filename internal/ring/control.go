@@ -9,7 +9,9 @@ const (
 	// ControlSize is the size of a Control in shared memory.
 	ControlSize = 3*line + homeSize
 
-	homeSize = 512
+	// homeSize fits most requests' headers. Less has a writer look at head too often,
+	// and more adds to every idle connection.
+	homeSize = 1 << 10
 
 	// line keeps fields with different writers apart. It is two cache lines,
 	// because x86 processors fetch lines in pairs.

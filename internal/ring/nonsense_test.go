@@ -67,7 +67,7 @@ func TestImpossibleChunk(t *testing.T) {
 			t.Run(fmt.Sprint(name, linked), func(t *testing.T) {
 				f, intact := newFixture(t), 0
 				f.write(t, 1)
-				if f.write(t, 1000); linked {
+				if f.write(t, 1500); linked {
 					intact = Home.capacity()
 					binary.NativeEndian.PutUint64(f.c.home[intact:], uint64(chunk))
 				} else {

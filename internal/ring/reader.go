@@ -129,7 +129,7 @@ func (r *Reader) Waiting() bool { return r.head != r.tail || r.head != r.c.tail.
 // the writer is still moving tail, and not afterwards.
 func (r *Reader) Poll() bool {
 	if r.chunk == Home {
-		r.touched = r.c.home[r.at]
+		r.touched = r.c.home[r.at%(homeSize-linkSize)]
 	}
 	return r.Waiting()
 }

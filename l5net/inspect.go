@@ -43,7 +43,7 @@ type Outcome = negotiate.Outcome
 //	Open         map[Transport]int64  // this and the next two leave out TCP
 //	BytesRead    map[Transport]int64
 //	BytesWritten map[Transport]int64
-//	BufferBytes  int64                // memory behind the rings that it writes, and its RDMA backlogs
+//	BufferBytes  int64                // memory that it holds for unread bytes: see Config.BufferBudget
 //	LockedBytes  int64                // memory that it has registered with devices
 type Stats = negotiate.Stats
 

@@ -15,7 +15,7 @@ type Stats struct {
 	Fallbacks                     map[string]int64         // those on TCP or Unix, by reason, as "plain_peer"
 	Dropped                       int64                    // outcomes with Dropped set, which are in no other count
 	Open, BytesRead, BytesWritten map[link.Transport]int64 // these leave out TCP
-	BufferBytes                   int64                    // memory behind the rings that it writes, and its RDMA backlogs
+	BufferBytes                   int64                    // memory that it holds for unread bytes
 	LockedBytes                   int64                    // memory that it has registered with devices
 }
 

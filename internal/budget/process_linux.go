@@ -60,10 +60,13 @@ func addressSpaceLimit() int64 {
 	if limit >= 1<<62 {
 		return 1 << 62
 	}
+	return (int64(limit) - addressSpaceInUse() + AddressSpace.Used()) / 8
+}
+
+func addressSpaceInUse() (bytes int64) {
 	text, _ := os.ReadFile("/proc/self/statm")
-	var pages int64
-	_, _ = fmt.Sscan(string(text), &pages)
-	return (int64(limit) - pages*int64(os.Getpagesize()) + AddressSpace.Used()) / 8
+	_, _ = fmt.Sscan(string(text), &bytes)
+	return bytes * int64(os.Getpagesize())
 }
 
 // TakeMapping claims a mapping of size bytes, or returns the reason why not.

@@ -7,28 +7,29 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/rdma/sizing"
 	"github.com/l5net/l5/internal/rdma/verbs"
 )
 
-const (
-	// few is a number of connections that an ordinary service soon passes.
-	few = 100
+// few is a number of connections that an ordinary service soon passes.
+const few = 100
 
-	// fullRing is about what a connection holds when its reader stalls.
-	fullRing = 4 << 20
-)
+// peerSpace is about what a peering maps: its table, and a region each way.
+const peerSpace = 14 << 20
 
 func checkLimits() []Check {
 	memory := budget.Buffers.Limit()
 	return []Check{
 		capacity("shm.descriptors", budget.Descriptors.Limit()/2, "each to another peer, in a third of RLIMIT_NOFILE",
 			"raise it: ulimit -n 65536, LimitNOFILE=65536 in systemd, or docker run --ulimit nofile=65536"),
-		capacity("shm.mappings", budget.Mappings.Limit(), "a quarter of vm.max_map_count, or 64 on a 32-bit system",
-			"run sysctl vm.max_map_count=262144, with a 64-bit build"),
+		capacity("shm.mappings", min(budget.Mappings.Limit()/4, budget.AddressSpace.Limit()/peerSpace),
+			"each to another peer, in a quarter of vm.max_map_count and an eighth of the free address space",
+			"run sysctl vm.max_map_count=262144 and ulimit -v unlimited, with a 64-bit build"),
 		// Quiet connections take next to none of this, so few is no cause to warn.
-		{"shm.memory", OK, fmt.Sprintf("%d connections with full buffers (%d MiB, an eighth of memory)", memory/fullRing, memory>>20), ""},
+		{"shm.memory", OK, fmt.Sprintf("%d connections with full buffers, and %d more with stalled readers (a budget of %d MiB)",
+			memory*3/4/link.MaxDepth, memory/4/budget.Floor, memory>>20), ""},
 	}
 }
 

@@ -124,3 +124,16 @@ func TestAPeerThatWasCutOffStillReadsWhatWasWritten(t *testing.T) {
 	require.NoError(t, victim.Close())
 	receive(t, far, payload(1000))
 }
+
+func TestSettingOneReadBufferAgainAndAgainIsNoFlood(t *testing.T) {
+	a, b := pair(t)
+	b.link.SetBuffer(link.Read, 1)
+	wrote := start(a.Write, burst)
+	await(t, a.link.sleeping[link.Write])
+	for range 1000 {
+		b.link.SetBuffer(link.Read, 1)
+	}
+	require.Zero(t, rings(t, a))
+	receive(t, b, make([]byte, burst))
+	require.NoError(t, await(t, wrote))
+}

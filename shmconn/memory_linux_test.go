@@ -164,7 +164,10 @@ func TestTheReaderFreesWhatAQuietWriterHasLeft(t *testing.T) {
 			receive(t, b, p[:burst/2])
 			require.InDelta(t, burst/2, resident(t, b)-idle, float64(slack))
 			receive(t, b, p[burst/2:])
-			require.LessOrEqual(t, resident(t, b)-idle, slack)
+			if name == "dead" {
+				require.Equal(t, io.EOF, await(t, start(b.Read, 1)))
+			}
+			require.LessOrEqual(t, resident(t, b)-idle, pageSize)
 		})
 	}
 }
@@ -176,7 +179,7 @@ func TestAReaderThatClosesFreesAParkedRing(t *testing.T) {
 	send(t, writers[0], payload(burst))
 	periods(writers[0], 2)
 	require.NoError(t, readers[0].Close())
-	require.LessOrEqual(t, resident(t, writers[0])-idle, slack)
+	require.LessOrEqual(t, resident(t, writers[0])-idle, pageSize)
 }
 
 func TestAParkedRingThatIsWrittenAgainKeepsItsPages(t *testing.T) {
@@ -283,4 +286,18 @@ func TestBytesThatCannotBeMappedAreStillRead(t *testing.T) {
 	p = stall(t, b)
 	require.InDelta(t, pool.RegionSize, len(p), 1<<10)
 	receive(t, a, p)
+}
+
+func TestOnlyOpenConnectionsLetMoreBeMapped(t *testing.T) {
+	writers, readers := many(t, 8)
+	for _, w := range writers {
+		stall(t, w)
+	}
+	last := len(readers) - 1
+	for _, r := range readers[:last] {
+		require.NoError(t, r.Close())
+	}
+	before := budget.Mappings.Used()
+	receive(t, readers[last], plenty[:capacity])
+	require.Equal(t, before, budget.Mappings.Used(), "its chunks lie beyond what two connections need")
 }

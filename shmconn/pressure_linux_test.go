@@ -56,9 +56,31 @@ func TestStalledPeersLeaveAQuarterForFloors(t *testing.T) {
 	require.LessOrEqual(t, budget.Buffers.Used(), int64(limit*3/4+peers*2*roundUp(budget.Floor)))
 }
 
+// recounts is a budget.Keeper that has nothing.
+type recounts chan struct{}
+
+func (r recounts) Recount(bool) {
+	select {
+	case r <- struct{}{}:
+	default:
+	}
+}
+
+func awaitReview(t *testing.T) {
+	r := make(recounts)
+	budget.Watch(r)
+	defer budget.Forget(r)
+	await(t, r)
+}
+
 func TestAWriterThatTheBudgetHeldBackGoesOnByItself(t *testing.T) {
 	for name, ease := range map[string]func(hog, reader end){
 		"the others are read": func(_, reader end) { receive(t, reader, plenty[:capacity]) },
+		"a parked ring is read after the first review": func(hog, reader end) {
+			periods(hog, 2)
+			awaitReview(t)
+			receive(t, reader, plenty[:capacity])
+		},
 		"the others abort": func(hog, reader end) {
 			send(t, reader, payload(1))
 			require.NoError(t, hog.Close())
@@ -66,6 +88,7 @@ func TestAWriterThatTheBudgetHeldBackGoesOnByItself(t *testing.T) {
 		"the budget grows": func(end, end) { budget.ByProgram.Set(64 << 20) },
 	} {
 		t.Run(name, func(t *testing.T) {
+			byHand(t)
 			setBudget(t, 9<<20)
 			writers, readers := many(t, 2)
 			require.Len(t, stall(t, writers[0]), capacity)

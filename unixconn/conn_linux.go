@@ -33,7 +33,7 @@ func (*conn) Check()                             {}
 
 func (b writeBell) SetDeadline(at time.Duration) {
 	_ = b.socket.SetWriteDeadline(mono.Deadline(at))
-	if b.woken.Swap(false) {
+	if at != link.LongAgo && b.woken.Swap(false) {
 		_ = b.socket.SetWriteDeadline(mono.Deadline(link.LongAgo))
 	}
 }
@@ -191,8 +191,8 @@ func (c *conn) Close(abort bool) {
 	if c.shut {
 		mark |= finished
 	}
-	lingers := c.buffer.queued() > mayLeave
-	if abort || lingers && c.hasIncoming() {
+	lingers := c.unread(unix.SIOCOUTQ) > mayLeave
+	if abort || lingers && c.unread(unix.SIOCINQ) > 0 { // a shutdown does not reset for those
 		mark |= aborted
 	}
 	if mark != 0 {

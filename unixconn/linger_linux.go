@@ -20,10 +20,10 @@ const (
 	firstLook, lastLook = time.Millisecond, time.Second
 )
 
-// hasIncoming is for the reset that a close would give the peer, and a shutdown does not.
-func (c *conn) hasIncoming() bool {
-	waiting, _ := unix.IoctlGetInt(c.fd, unix.SIOCINQ)
-	return waiting > 0
+// unread returns the size of the outgoing or the incoming queue, or 0 if that is not to be had.
+func (c *conn) unread(queue uint) int {
+	size, _ := unix.IoctlGetInt(c.fd, queue)
+	return size
 }
 
 // linger frees c once the peer has read enough, or has gone.
@@ -36,7 +36,7 @@ func (c *conn) linger() {
 }
 
 func (c *conn) look(next time.Duration) {
-	if c.buffer.Recount(true); c.buffer.queued() <= mayLeave {
+	if c.buffer.Recount(true); c.unread(unix.SIOCOUTQ) <= mayLeave {
 		c.free()
 	} else {
 		mono.AfterFunc(next, func() { c.look(min(2*next, lastLook)) })

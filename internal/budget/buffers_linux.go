@@ -18,6 +18,11 @@ const (
 
 	// reviewAfter is how long refusals gather before one look serves them all.
 	reviewAfter = 100 * time.Millisecond
+
+	// Readers make room unnoticed, so reviews go on while a writer waits, as TCP's
+	// retries do. One in a while relieves all waiters, which drops those that wait no more.
+	reviewEvery = time.Second
+	purgeAfter  = 30 * time.Second
 )
 
 // Buffers counts the memory that holds unread bytes, or is kept for the next. It
@@ -65,7 +70,8 @@ var pressure = struct {
 
 	leastLeft int64 // at any refusal that is still waited on
 	review    *mono.Timer
-	reviewDue bool
+	reviewDue bool // within reviewAfter
+	purgeAt   time.Duration
 	nextShed  time.Duration
 }{keepers: map[Keeper]struct{}{}, waiters: map[Waiter]struct{}{}}
 
@@ -112,9 +118,10 @@ func shedUnlessRecent() {
 func Await(w Waiter) {
 	pressure.Lock()
 	defer pressure.Unlock()
-	if left := Buffers.Left(); len(pressure.waiters) == 0 || left < pressure.leastLeft {
-		pressure.leastLeft = left
+	if len(pressure.waiters) == 0 {
+		pressure.leastLeft, pressure.purgeAt = math.MaxInt64, mono.Now()+purgeAfter
 	}
+	pressure.leastLeft = min(pressure.leastLeft, Buffers.Left())
 	pressure.waiters[w] = struct{}{}
 	pressure.awaited.Store(true)
 	reviewSoon()
@@ -161,9 +168,12 @@ func review() {
 	recount(true)
 	var waiters map[Waiter]struct{}
 	pressure.Lock()
-	if pressure.reviewDue = false; eased() {
+	pressure.reviewDue = false
+	if eased() || mono.Now() > pressure.purgeAt {
 		waiters, pressure.waiters = pressure.waiters, map[Waiter]struct{}{}
 		pressure.awaited.Store(false)
+	} else if len(pressure.waiters) > 0 {
+		pressure.review.Reset(reviewEvery)
 	}
 	pressure.Unlock()
 	for w := range waiters {

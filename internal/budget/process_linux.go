@@ -19,8 +19,10 @@ var (
 	// Descriptors counts those that a TCP connection would not have needed.
 	Descriptors = New("extra descriptors (a third of RLIMIT_NOFILE)", descriptorLimit)
 
-	// Mappings counts those of shared memory, and AddressSpace their bytes.
-	Mappings     = New("mappings (a quarter of vm.max_map_count)", sync.OnceValue(mappingLimit))
+	// Mappings counts those of shared memory.
+	Mappings = New("mappings (a quarter of vm.max_map_count)", sync.OnceValue(mappingLimit))
+
+	// AddressSpace counts their bytes.
 	AddressSpace = New("bytes of address space (an eighth of what RLIMIT_AS or a 32-bit system leaves)", nil)
 
 	// Locked counts memory that is registered with RDMA devices. Its text names

@@ -16,7 +16,7 @@ type memory struct {
 	allowed atomic.Int64 // how much of it may be touched, at least
 	backed  int          // how much of it has memory, as far as this end has needed; guarded by Peering.mu
 	counted int64        // this end's part of that, in budget.Buffers; likewise
-	freed   bool         // by FreeIfDead; likewise
+	freed   bool         // FreeIfDead has no more to do; likewise
 
 	Out pool.Pool
 	In  pool.View

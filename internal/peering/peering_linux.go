@@ -141,6 +141,9 @@ func (p *Peering) Commit() {
 // the socket to the handshake. A peer that has just committed sees a reset.
 func (s *Slot) Disown() {
 	s.Set.remove(s.Peering)
+	s.mu.Lock()
+	s.freed = true // the peer may be alive, and writing
+	s.mu.Unlock()
 	s.bell.die()
 	s.Abort()
 }

@@ -42,7 +42,6 @@ func (p *Peering) prepare(index int) (*Slot, error) {
 		s = &Slot{Peering: p, index: index, record: recordOf(p.table, index)}
 		s.tx.Init(&p.Out, s)
 		s.rx.Init(&p.In, s)
-		p.In.Widen(2 * int64(p.segment.RingSize)) // chunks leave gaps
 		p.bell.add(s)
 	}
 	return s, nil
@@ -52,9 +51,14 @@ func (p *Peering) isOpen(index int) bool { return p.inUse[index/64]>>(index%64)&
 
 func (p *Peering) markOpen(s *Slot) {
 	p.inUse[s.index/64] |= 1 << (s.index % 64)
-	p.open++
+	p.countOpen(1)
 	s.kept = false
 	p.bell.moved()
+}
+
+func (p *Peering) countOpen(more int) {
+	p.open += more
+	p.In.MapBelow(2 * int64(p.open) * int64(p.segment.RingSize)) // chunks leave gaps
 }
 
 // Rings returns this end of each ring, for a new connection.
@@ -93,8 +97,9 @@ func (s *Slot) SetParked(parked bool) bool {
 		word.And(^s.end.parks())
 		return true
 	}
-	state := word.Load()
-	return state/oneUse == s.use && word.CompareAndSwap(state, state|s.end.parks())
+	// A reader that closes sets its end and then looks for the bit, so one sees the other.
+	state, opposite := word.Load(), &s.record.controls[s.end.other()]
+	return state/oneUse == s.use && word.CompareAndSwap(state, state|s.end.parks()) && opposite.End()&ring.Closed == 0
 }
 
 // WriterAway implements pool.Inlet.
@@ -129,7 +134,7 @@ func (s *Slot) Abort() {
 func (s *Slot) release() {
 	s.record.state.And(^s.end.holds())
 	s.inUse[s.index/64] &^= 1 << (s.index % 64)
-	s.open--
+	s.countOpen(-1)
 	s.since, s.kept = mono.Now(), true
 	s.bell.moved()
 	s.settleDown()

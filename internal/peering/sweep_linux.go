@@ -34,7 +34,8 @@ func init() {
 	budget.Descriptors.Recount, budget.Mappings.Recount, budget.AddressSpace.Recount = Sweep, Sweep, Sweep
 }
 
-// Sweep gives up at once what is being kept for later dials.
+// Sweep gives up at once what is being kept for later dials. A budget can call it under
+// a pool's lock. That is safe, since it locks only the pools of peerings with no connection.
 func Sweep() {
 	lingerers.Lock()
 	all := slices.Collect(maps.Keys(lingerers.all))

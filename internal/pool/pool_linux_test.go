@@ -32,7 +32,7 @@ func newFixture(t *testing.T) *fixture {
 	f, all := &fixture{t: t, file: file}, Range{File: file, Size: poolSize}
 	f.pool.Init(all)
 	f.view.Init(all, func() {})
-	f.view.Widen(poolSize)
+	f.view.MapBelow(poolSize)
 	t.Cleanup(func() {
 		f.pool.Close()
 		f.view.Close()
@@ -171,7 +171,7 @@ func TestPagesThatCannotBeFreedStayCounted(t *testing.T) {
 
 func TestAWriterCannotMakeTheReaderFillHoles(t *testing.T) {
 	f := newFixture(t)
-	f.view.mappable = RegionSize
+	f.view.MapBelow(RegionSize)
 	s := source{&f.flow().r}
 	for offset := int64(0); offset < poolSize; offset += ring.MaxChunk {
 		c := ring.ChunkAt(offset, ring.MaxChunk)

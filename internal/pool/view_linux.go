@@ -9,11 +9,11 @@ import (
 type View struct {
 	Range
 	afterPeriod func()
+	mappable    atomic.Int64
 
-	mu       sync.Mutex // guards the rest
-	windows  map[int]*window
-	mappable int64
-	period   period
+	mu      sync.Mutex // guards the rest
+	windows map[int]*window
+	period  period
 }
 
 // A window is one mapping of a region.
@@ -27,13 +27,9 @@ type window struct {
 // Init prepares a zero View. It calls afterPeriod a while after any read, with no lock held.
 func (v *View) Init(r Range, afterPeriod func()) { v.Range, v.afterPeriod = r, afterPeriod }
 
-// Widen lets size more bytes be mapped. A load from a hole fills it at the reader's
-// cost, so a writer must not be able to lead one connection through the whole range.
-func (v *View) Widen(size int64) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.mappable += size
-}
+// MapBelow sets how much of the range may be mapped. A load from a hole fills it at the
+// reader's cost, so a writer must not be able to lead one connection through all of it.
+func (v *View) MapBelow(offset int64) { v.mappable.Store(offset) }
 
 // open returns a region's window with its read lock held, or nil.
 func (v *View) open(region int) *window {
@@ -42,7 +38,7 @@ func (v *View) open(region int) *window {
 	v.period.start(v)
 	w := v.windows[region]
 	if w == nil {
-		if int64(region)*RegionSize >= v.mappable {
+		if int64(region)*RegionSize >= v.mappable.Load() {
 			return nil
 		}
 		mem := v.mapRegion(region, false)

@@ -127,6 +127,10 @@ func (w *Writer) visit(park bool) (holds, asked bool) {
 			return true, false
 		}
 		w.reclaim() // what was read before the reader could know
+		// The reader frees only what it reads.
+		if c, at := w.Filling(); c != ring.Home && wholePages(at) < c.Size() {
+			_ = w.pool.free(c.Offset()+int64(wholePages(at)), int64(c.Size()-wholePages(at)))
+		}
 	}
 	return w.listed, true
 }

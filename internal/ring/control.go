@@ -64,8 +64,11 @@ type Control struct {
 	home [homeSize]byte
 }
 
+// End returns how the writer has ended.
+func (c *Control) End() End { return End(c.end.Load()) }
+
 // Drained reports whether the reader has had all that it will get. The peer can make it lie.
 func (c *Control) Drained() bool {
 	head, cut := c.head.Load(), c.cut.Load()
-	return head == c.tail.Load() || cut != 0 && head == cut
+	return head == c.tail.Load() || cut != 0 && head >= cut
 }

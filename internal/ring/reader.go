@@ -140,13 +140,14 @@ func (r *Reader) Progress() uint64 { return r.c.head.Load() }
 
 // End returns how the writer has ended. Load it before the Read that finds the
 // ring empty, or the last bytes could be missed.
-func (r *Reader) End() End { return End(r.c.end.Load()) }
+func (r *Reader) End() End { return r.c.End() }
 
 // WantData asks the writer to ring when it next writes or ends.
 func (r *Reader) WantData() { r.c.dataWanted.Store(1) }
 
 // SetBuffer sets what the writer's ReadBuffer returns, and wakes a writer that waits.
 func (r *Reader) SetBuffer(size int) {
-	r.c.readBuffer.Store(uint32(size))
-	r.WakeWriter()
+	if r.c.readBuffer.Swap(uint32(size)) != uint32(size) { // rings for nothing count as a flood
+		r.WakeWriter()
+	}
 }

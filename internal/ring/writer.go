@@ -184,6 +184,14 @@ func (w *Writer) Reclaim() {
 	}
 }
 
+// Filling returns the chunk that is being filled, and how far. It is Home after a Cut.
+func (w *Writer) Filling() (c Chunk, at int) {
+	if len(w.chain) == 0 || w.stopsAt != 0 {
+		return Home, w.at
+	}
+	return w.chain[len(w.chain)-1].chunk, w.at
+}
+
 // Drop puts back every chunk, for a reader that will read no more.
 func (w *Writer) Drop() {
 	w.putAll()

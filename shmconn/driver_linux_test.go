@@ -126,7 +126,7 @@ func TestBadOffersAreRefused(t *testing.T) {
 }
 
 func TestOtherRingSizesAreJoined(t *testing.T) {
-	for _, size := range []int{1 << 20, 64 << 20} {
+	for _, size := range []int{2 << 20, 64 << 20} {
 		dialer, _ := sessions(t)
 		p, err := (driver{}).Join(t.Context(), dialer, handshake.Terms{Params: params(uint32(size)), FD: segment(t, int64(size))})
 		require.NoError(t, err)
@@ -134,6 +134,6 @@ func TestOtherRingSizesAreJoined(t *testing.T) {
 		n, err := l.TryWrite(make([]byte, 2<<20))
 		l.Close(false)
 		require.NoError(t, err)
-		require.InDelta(t, min(2<<20, size), n, 1<<10)
+		require.InDelta(t, min(2<<20, size-1<<20), n, 1<<10)
 	}
 }

@@ -22,6 +22,7 @@ const burst = 2 << 20
 
 var (
 	pageSize = os.Getpagesize()
+	kept     = roundUp(16 << 10)   // a pool's first region
 	slack    = 32<<10 + 2*pageSize // what a ring's last chunk can have beyond its bytes
 )
 
@@ -131,9 +132,9 @@ func TestABurstsPagesAndMappingsGoBack(t *testing.T) {
 		transfer(t, a, b, 64) // a heartbeat holds nothing
 		periods(a, 1)
 		periods(b, 1)
-		require.Equal(t, idle, resident(t, a))
-		require.Equal(t, idle, counted(t, a))
-		require.Equal(t, space, budget.AddressSpace.Used())
+		require.LessOrEqual(t, resident(t, a), idle+kept)
+		require.Equal(t, resident(t, a), counted(t, a))
+		require.LessOrEqual(t, budget.AddressSpace.Used(), space+2*int64(kept))
 	}
 }
 
@@ -145,7 +146,7 @@ func TestTheTimersGiveABurstBack(t *testing.T) {
 	transfer(t, a, b, burst)
 	require.Eventually(t, func() bool {
 		budget.Memory() // the ring may have been parked in mid-transfer
-		return resident(t, a) == idle && budget.AddressSpace.Used() == space
+		return resident(t, a) <= idle+kept && budget.AddressSpace.Used() <= space+2*int64(kept)
 	}, time.Minute, time.Millisecond)
 }
 

@@ -19,7 +19,7 @@ import (
 // A mock listener offers the same segment as a real one.
 const (
 	rogueSlots   = 4096
-	rogueRing    = 5 << 20
+	rogueRing    = 6 << 20
 	rogueTable   = 12<<20 + 64<<10
 	rogueSegment = rogueTable + rogueSlots*2*rogueRing
 )
@@ -42,7 +42,7 @@ type rogue struct {
 	file    int
 	mem     []byte // the table
 	out, in []byte // the start of each pool
-	taken   int    // of out, which is used once
+	taken   int    // of out, which is used once from its first whole region on
 	inbox   int    // the victim's
 	tx      ring.Writer
 	rx      ring.Reader
@@ -58,7 +58,7 @@ func newRogue(m *mock, victim net.Conn, file, writes int) *rogue {
 		m.t.Cleanup(func() { memfd.Unmap(mem) })
 		return mem
 	}
-	r := &rogue{mock: m, victim: victim, file: file, mem: mapAt(0, rogueTable), inbox: inboxesAt + (1-writes)*inboxSize}
+	r := &rogue{mock: m, victim: victim, file: file, taken: 1 << 20, mem: mapAt(0, rogueTable), inbox: inboxesAt + (1-writes)*inboxSize}
 	pool := func(i int) []byte { return mapAt(rogueTable+int64(i)*rogueSlots*rogueRing, rogueRing) }
 	control := func(i int) *ring.Control { return ring.ControlAt(r.mem[recordsAt+controlsAt+i*ring.ControlSize:]) }
 	r.out, r.in = pool(writes), pool(1-writes)

@@ -21,7 +21,7 @@ import (
 const (
 	// RingSize is how much each slot adds to each pool: link.MaxDepth, and what its
 	// chunks can waste. A dialer joins other sizes too, so that it can change.
-	RingSize    = 5 << 20
+	RingSize    = 6 << 20
 	maxRingSize = 64 << 20
 
 	// descriptors is how many a peering holds: its socket and its file.

@@ -154,7 +154,7 @@ func TestARetiredPeeringServesWhatWasAnnounced(t *testing.T) {
 func TestTheFileSizeLimitBoundsTheSlots(t *testing.T) {
 	var limit unix.Rlimit
 	require.NoError(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
-	require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 24 << 20, Max: limit.Max}))
+	require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 28 << 20, Max: limit.Max}))
 	p := newPair(t)
 	require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &limit))
 	p.connect()
@@ -231,7 +231,7 @@ func TestGoldenSegment(t *testing.T) {
 	}
 	note(p.dialer.table[:64<<10], 0)
 	for _, offset := range []int64{p.dialer.Out.Start, p.listener.Out.Start} {
-		mem := make([]byte, pool.RegionSize)
+		mem := make([]byte, 2*pool.RegionSize)
 		_, err := unix.Pread(p.dialer.file, mem, offset)
 		require.NoError(t, err)
 		note(mem, offset)

@@ -1,6 +1,6 @@
 // Package pool is the memory behind the rings that go one way in a peering: a range
 // of the shared file, which the writing process has as a Pool and the reading one as
-// a View. Each maps a region of it only while that is in use.
+// a View. Each maps a region of it only while that is in use, except for a small first one.
 //
 // Only the Pool knows which pages are in whose ring, and it counts them all in
 // budget.Buffers. A page is in one of three states:

@@ -11,7 +11,8 @@ import (
 
 const (
 	// RegionSize is how much is mapped at a time. No chunk lies in two regions.
-	RegionSize = 1 << 20
+	RegionSize      = 1 << 20
+	firstRegionSize = 16 << 10
 
 	wordSize    = 64 * ring.Unit
 	regionWords = RegionSize / wordSize
@@ -21,6 +22,15 @@ var pageSize = os.Getpagesize()
 
 func wholePages(size int) int { return (size + pageSize - 1) &^ (pageSize - 1) }
 
+// regionSize is small for the first region, which stays mapped and keeps its pages. So
+// a message after a silence makes no system call, unless it is a large one.
+func regionSize(index int) int {
+	if index == 0 {
+		return wholePages(firstRegionSize)
+	}
+	return RegionSize
+}
+
 // A Range is a part of a file, in whole regions.
 type Range struct {
 	File        int
@@ -29,22 +39,23 @@ type Range struct {
 
 // mapRegion passes the budgets if it must.
 func (r Range) mapRegion(index int, must bool) []byte {
-	if budget.TakeMapping(RegionSize) != nil {
+	size := regionSize(index)
+	if budget.TakeMapping(size) != nil {
 		if !must {
 			return nil
 		}
-		budget.AddMappings(1, RegionSize)
+		budget.AddMappings(1, size)
 	}
-	mem, err := memfd.Map(r.File, r.Start+int64(index)*RegionSize, RegionSize)
+	mem, err := memfd.Map(r.File, r.Start+int64(index)*RegionSize, size)
 	if err != nil {
-		budget.AddMappings(-1, RegionSize)
+		budget.AddMappings(-1, size)
 	}
 	return mem
 }
 
 func unmapRegion(mem []byte) {
 	memfd.Unmap(mem)
-	budget.AddMappings(-1, RegionSize)
+	budget.AddMappings(-1, len(mem))
 }
 
 func (r Range) free(offset, size int64) error { return memfd.Free(r.File, r.Start+offset, size) }
@@ -78,7 +89,7 @@ func (p *pages) find(size int) ring.Chunk {
 	units := size / ring.Unit
 	for i := &p.from[units]; int64(*i) < p.Size/wordSize; *i++ {
 		if *i == len(p.words) {
-			p.words, p.regions = append(p.words, make([]word, regionWords)...), append(p.regions, nil)
+			p.addRegion()
 		}
 		starts := ^p.words[*i].used
 		for run := 1; run < units && starts != 0; run += min(run, units-run) {
@@ -89,6 +100,15 @@ func (p *pages) find(size int) ring.Chunk {
 		}
 	}
 	return ring.Home
+}
+
+// addRegion marks the units that a short region lacks as in use, for good.
+func (p *pages) addRegion() {
+	units := regionSize(len(p.regions)) / ring.Unit
+	for i := range regionWords {
+		p.words = append(p.words, word{used: ^uint64(0) << max(units-64*i, 0)})
+	}
+	p.regions = append(p.regions, nil)
 }
 
 func (p *pages) hasHoles(c ring.Chunk) bool {
@@ -149,7 +169,7 @@ func (p *pages) punch(index int, mask uint64) {
 // trim frees a region's spare pages, and its mapping if that leaves it none. Without
 // all set it ends a period, and spares those that were taken in it.
 func (p *pages) trim(region int, all bool) {
-	if p.regions[region] == nil {
+	if p.regions[region] == nil || region == 0 && !all {
 		return
 	}
 	var kept [regionWords]uint64

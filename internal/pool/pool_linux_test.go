@@ -152,6 +152,20 @@ func TestTheTimerStopsWhenNothingMoves(t *testing.T) {
 	}
 }
 
+func TestAMessageAfterASilenceFindsItsPagesMapped(t *testing.T) {
+	f := newFixture(t)
+	l := f.flow()
+	l.write(t, noise[:10_000])
+	l.read(t, 10_000)
+	for range 3 {
+		f.pool.EndPeriod()
+		f.view.EndPeriod()
+	}
+	require.False(t, f.pool.period.running || f.view.period.running)
+	require.EqualValues(t, wholePages(10_000), f.resident())
+	require.EqualValues(t, 2, budget.Mappings.Used())
+}
+
 func TestPagesThatCannotBeFreedStayCounted(t *testing.T) {
 	f := newFixture(t)
 	l := f.flow()
@@ -171,9 +185,9 @@ func TestPagesThatCannotBeFreedStayCounted(t *testing.T) {
 
 func TestAWriterCannotMakeTheReaderFillHoles(t *testing.T) {
 	f := newFixture(t)
-	f.view.MapBelow(RegionSize)
+	f.view.MapBelow(2 * RegionSize)
 	s := source{&f.flow().r}
-	for offset := int64(0); offset < poolSize; offset += ring.MaxChunk {
+	for offset := int64(RegionSize); offset < poolSize; offset += ring.MaxChunk {
 		c := ring.ChunkAt(offset, ring.MaxChunk)
 		require.False(t, slices.Contains(s.Open(c, 0, c.Size()), 1))
 		s.Done(c, 0, c.Size())
@@ -181,7 +195,8 @@ func TestAWriterCannotMakeTheReaderFillHoles(t *testing.T) {
 	require.LessOrEqual(t, f.resident(), int64(RegionSize))
 
 	require.Nil(t, s.Open(ring.ChunkAt(poolSize, ring.Unit), 0, 1))
-	require.Nil(t, s.Open(ring.ChunkAt(RegionSize-ring.Unit, 2*ring.Unit), 0, 1), "it lies in two regions")
+	require.Nil(t, s.Open(ring.ChunkAt(2*RegionSize-ring.Unit, 2*ring.Unit), 0, 1), "it lies in two regions")
+	require.Nil(t, s.Open(ring.ChunkAt(0, ring.MaxChunk), 0, 1), "it is larger than the first region")
 }
 
 func TestFindReturnsTheLowestRun(t *testing.T) {

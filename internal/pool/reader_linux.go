@@ -52,7 +52,7 @@ func (s source) Ring() { s.r.inlet.Ring() }
 
 func (s source) Open(c ring.Chunk, at, size int) []byte {
 	r, region, start := s.r, c.Offset()/RegionSize, int(c.Offset()%RegionSize)
-	if c.Offset() >= r.view.Size || start+c.Size() > RegionSize {
+	if c.Offset() >= r.view.Size || start+c.Size() > regionSize(int(region)) {
 		return nil
 	}
 	if r.window == nil || r.window.region != int(region) || !r.window.inUse.TryRLock() {

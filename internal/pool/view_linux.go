@@ -58,20 +58,24 @@ func (v *View) open(region int) *window {
 func (v *View) EndPeriod() {
 	v.mu.Lock()
 	v.period.running = false
-	if v.unmap(false); len(v.windows) > 0 {
+	if v.unmap(false) {
 		v.period.start(v)
 	}
 	v.mu.Unlock()
 	v.afterPeriod()
 }
 
-func (v *View) unmap(all bool) {
+// unmap reports whether it has left any for the next period.
+func (v *View) unmap(all bool) (more bool) {
 	for region, w := range v.windows {
-		if (!w.recent.Swap(false) || all) && w.inUse.TryLock() {
+		if (all || region > 0 && !w.recent.Swap(false)) && w.inUse.TryLock() {
 			unmapRegion(w.mem)
 			delete(v.windows, region)
+		} else {
+			more = more || region > 0
 		}
 	}
+	return more
 }
 
 // FreeAll frees every page, for a writer that has gone and has left nothing unread.

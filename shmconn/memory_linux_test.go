@@ -97,6 +97,7 @@ func TestSmallMessagesTakeNoPages(t *testing.T) {
 func roundUp(size int) int { return (size + pageSize - 1) / pageSize * pageSize }
 
 func TestMemoryFollowsReadersThatAreOneMessageBehind(t *testing.T) {
+	byHand(t)
 	const conns, size = 20, 16 << 10
 	writers, readers := many(t, conns)
 	idle, p := counted(t, writers[0]), payload(size)
@@ -210,6 +211,7 @@ func TestTheSparePagesOfADeadWriterGoBack(t *testing.T) {
 }
 
 func TestUnreadBytesStayCountedAfterClose(t *testing.T) {
+	byHand(t)
 	for name, finish := range map[string]func(b end){
 		"read":   func(b end) { receive(t, b, payload(burst)) },
 		"closed": func(b end) { require.NoError(t, b.Close()) },
@@ -229,6 +231,7 @@ func TestUnreadBytesStayCountedAfterClose(t *testing.T) {
 }
 
 func TestAnAbortKeepsAReceiveBuffer(t *testing.T) {
+	byHand(t)
 	type linger interface{ SetLinger(int) error }
 	for name, c := range map[string]struct {
 		prepare func(a, b end)
@@ -274,6 +277,7 @@ func TestASlotsNextConnectionTakesBackTheLastOnesChunks(t *testing.T) {
 }
 
 func TestBytesThatCannotBeMappedAreStillRead(t *testing.T) {
+	byHand(t)
 	a, b := pair(t)
 	p := payload(burst)
 	send(t, a, p)
@@ -290,6 +294,7 @@ func TestBytesThatCannotBeMappedAreStillRead(t *testing.T) {
 }
 
 func TestOnlyOpenConnectionsLetMoreBeMapped(t *testing.T) {
+	byHand(t)
 	writers, readers := many(t, 8)
 	for _, w := range writers {
 		stall(t, w)

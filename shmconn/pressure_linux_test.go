@@ -19,6 +19,7 @@ func TestALoneConnectionGetsItsDepthFromASmallBudget(t *testing.T) {
 }
 
 func TestStalledReadersStayWithinTheBudget(t *testing.T) {
+	byHand(t)
 	const limit, conns = 16 << 20, 100
 	setBudget(t, limit)
 	writers, readers := many(t, conns)
@@ -111,6 +112,7 @@ func TestBytesThatWereReadUnnoticedRefuseNobody(t *testing.T) {
 }
 
 func TestBufferSizesBoundTheDepth(t *testing.T) {
+	byHand(t)
 	for _, c := range []struct{ write, read, depth int }{
 		{64 << 10, 0, 128 << 10}, {0, 4 << 10, 68 << 10}, {1, 1, link.MinRoom}, {1 << 20, 1 << 20, 2 << 20}, {capacity, 0, capacity},
 	} {

@@ -165,7 +165,9 @@ func reviewSoon() {
 
 // review runs on a timer, where it holds no connection's lock.
 func review() {
-	recount(true)
+	if pressure.awaited.Load() {
+		recount(true)
+	}
 	var waiters map[Waiter]struct{}
 	pressure.Lock()
 	pressure.reviewDue = false

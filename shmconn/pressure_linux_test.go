@@ -10,6 +10,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/ring"
 )
 
 func TestALoneConnectionGetsItsDepthFromASmallBudget(t *testing.T) {
@@ -27,10 +28,10 @@ func TestStalledReadersStayWithinTheBudget(t *testing.T) {
 	var written [][]byte
 	for _, w := range writers {
 		p := stall(t, w)
-		require.GreaterOrEqual(t, len(p), budget.Floor-256)
+		require.GreaterOrEqual(t, len(p), budget.Floor)
 		written = append(written, p)
 	}
-	require.LessOrEqual(t, counted(t, writers[0])-idle, limit/2+conns*roundUp(budget.Floor))
+	require.LessOrEqual(t, counted(t, writers[0])-idle, limit/2+conns*roundUp(budget.Floor+1))
 
 	t.Run("the peer's other connections go on", func(t *testing.T) {
 		a, b := next(t, writers[0], readers[0])
@@ -47,12 +48,21 @@ func TestStalledReadersStayWithinTheBudget(t *testing.T) {
 	}
 }
 
+func TestTheFloorIsLeftBesideAChunkThatIsNearlyRead(t *testing.T) {
+	a, b := pair(t)
+	p := payload(ring.MaxChunk - 100)
+	send(t, a, p)
+	receive(t, b, p[:len(p)-1])
+	setBudget(t, 1)
+	require.GreaterOrEqual(t, len(stall(t, a)), budget.Floor-1)
+}
+
 func TestStalledPeersLeaveAQuarterForFloors(t *testing.T) {
 	const limit, peers = 16 << 20, 20
 	setBudget(t, limit)
 	for range peers {
 		a, _ := pair(t)
-		require.GreaterOrEqual(t, len(stall(t, a)), budget.Floor-256)
+		require.GreaterOrEqual(t, len(stall(t, a)), budget.Floor)
 	}
 	require.LessOrEqual(t, budget.Buffers.Used(), int64(limit*3/4+peers*2*roundUp(budget.Floor)))
 }

@@ -61,7 +61,8 @@ func (p *Pool) allowance(w *Writer) int {
 	if w.overdraws {
 		return 2 * ring.MaxChunk
 	}
-	return budget.Allowance(w.held, p.used, p.backed-p.used)
+	// The floor is of unread bytes, or a large chunk that is nearly read would use it up.
+	return budget.Allowance(int64(w.Unread()), p.used, p.backed-p.used)
 }
 
 // choose returns the chunk for a writer that wants size bytes, or Home. It needs p.mu.

@@ -77,7 +77,7 @@ func (w *Writer) Fill(fill func(space []byte) int, depth int) (int, error) {
 func (w *Writer) space(total, done, depth int) ([]byte, error) {
 	// Head is on a cache line of the reader's, so it is left alone while the bytes fit.
 	want := total - done
-	if w.spare() == 0 || done == 0 && w.spare() < want || depth-w.unread() < min(want, piece) {
+	if w.spare() == 0 || done == 0 && w.spare() < want || depth-w.Unread() < min(want, piece) {
 		// A chunk that was just read is in the reader's cache, which makes it slow to
 		// fill. So large writes go on to others, while memory is no concern.
 		lag := 0
@@ -88,7 +88,7 @@ func (w *Writer) space(total, done, depth int) ([]byte, error) {
 			return nil, err
 		}
 		// A long backlog gets larger chunks, which keeps the chain short.
-		size := min(max(want, min(w.unread()/8, piece)), depth-w.unread(), MaxChunk-linkSize)
+		size := min(max(want, min(w.Unread()/8, piece)), depth-w.Unread(), MaxChunk-linkSize)
 		switch {
 		case w.head == w.tail && (done == 0 || lag == 0):
 			w.restart(size)
@@ -97,10 +97,11 @@ func (w *Writer) space(total, done, depth int) ([]byte, error) {
 			return nil, nil
 		}
 	}
-	return w.mem[w.at:][:min(w.spare(), depth-w.unread())], nil
+	return w.mem[w.at:][:min(w.spare(), depth-w.Unread())], nil
 }
 
-func (w *Writer) unread() int { return int(w.tail - w.head) }
+// Unread returns how many bytes were unread at the last look. Unlike Backlog, it is checked.
+func (w *Writer) Unread() int { return int(w.tail - w.head) }
 
 // spare returns how many bytes fit without another chunk.
 func (w *Writer) spare() int { return len(w.mem) - linkSize - w.at }
@@ -204,7 +205,7 @@ func (w *Writer) Drop() {
 // The reader stores head and then loads cut, before each piece. So the only piece
 // that it can have begun without seeing the cut starts at the head that is loaded next.
 func (w *Writer) Cut(keep int) {
-	if keep = max(keep, MaxChunk); w.release(0) != nil || w.unread() <= keep {
+	if keep = max(keep, MaxChunk); w.release(0) != nil || w.Unread() <= keep {
 		return
 	}
 	cut := w.head + uint64(keep)
@@ -228,7 +229,7 @@ func (w *Writer) Cut(keep int) {
 // unless nothing was unread then. Like TCP, it waits for room that is worth its while.
 func (w *Writer) Block() {
 	if w.head-w.blockedAt >= w.step { // a try that came early does not put the next off
-		w.blockedAt, w.step = w.head, uint64(min(w.unread()/2+1, w.unread(), piece))
+		w.blockedAt, w.step = w.head, uint64(min(w.Unread()/2+1, w.Unread(), piece))
 	}
 }
 

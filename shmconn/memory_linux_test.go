@@ -237,12 +237,12 @@ func TestAnAbortKeepsAReceiveBuffer(t *testing.T) {
 		prepare func(a, b end)
 		kept    int
 	}{
-		"SetLinger":    {func(a, _ end) { require.NoError(t, a.Conn.(linger).SetLinger(0)) }, ring.MaxChunk},
-		"unread bytes": {func(_, b end) { send(t, b, payload(1)) }, ring.MaxChunk},
+		"SetLinger":    {func(a, _ end) { require.NoError(t, a.Conn.(linger).SetLinger(0)) }, ring.MaxPiece},
+		"unread bytes": {func(_, b end) { send(t, b, payload(1)) }, ring.MaxPiece},
 		"after CloseWrite": {func(a, b end) {
 			a.link.CloseWrite()
 			send(t, b, payload(1))
-		}, ring.MaxChunk},
+		}, ring.MaxPiece},
 		"SetReadBuffer": {func(_, b end) {
 			b.link.SetBuffer(link.Read, 300_000)
 			send(t, b, payload(1))

@@ -7,6 +7,9 @@ const (
 	// MaxChunk is the largest size. It is worth a system call in Fill or Drain.
 	MaxChunk = 32 * Unit
 
+	// MaxPiece is the most bytes that one holds.
+	MaxPiece = MaxChunk - linkSize
+
 	// linkSize is a cache line, so that aligned copies stay aligned in the next chunk.
 	// The link is its first word.
 	linkSize = 64

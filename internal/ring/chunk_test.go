@@ -78,7 +78,7 @@ func TestAWriterWithNoSupplyGetsOn(t *testing.T) {
 func TestCutLeavesAPrefix(t *testing.T) {
 	p := noise(rand.New(rand.NewPCG(0, 0)), capacity)
 	for _, c := range []struct{ read, keep, want int }{
-		{0, 0, MaxChunk}, {1000, 0, MaxChunk}, {1000, 150_000, 150_000}, {capacity - MaxChunk, 0, MaxChunk},
+		{0, 0, MaxPiece}, {1000, 0, MaxPiece}, {1000, 150_000, 150_000}, {capacity - MaxPiece, 0, MaxPiece},
 	} {
 		f := newFixture(t)
 		_, err := f.w.Write(p, capacity)
@@ -104,15 +104,15 @@ func TestCutSparesThePieceThatIsBeingRead(t *testing.T) {
 	p, f := noise(rand.New(rand.NewPCG(0, 0)), capacity), newFixture(t)
 	_, err := f.w.Write(p, capacity)
 	require.NoError(t, err)
-	f.read(t, MaxChunk-linkSize) // so the piece starts with a link
+	f.read(t, MaxPiece) // so the piece starts with a link
 	n, err := f.r.Drain(func(waiting []byte) int {
 		f.w.Cut(0)
 		f.w.Reclaim()
-		require.True(t, bytes.Equal(p[MaxChunk-linkSize:][:len(waiting)], waiting))
+		require.True(t, bytes.Equal(p[MaxPiece:][:len(waiting)], waiting))
 		return len(waiting)
 	})
 	require.NoError(t, err)
-	require.Equal(t, MaxChunk-linkSize, n)
+	require.Equal(t, MaxPiece, n)
 }
 
 // The race detector checks that no chunk goes back while the reader is in it.
@@ -134,7 +134,7 @@ func TestCutBesideAReader(t *testing.T) {
 		f.w.Cut(0)
 		f.w.Reclaim()
 		read := <-got
-		require.GreaterOrEqual(t, len(read), MaxChunk)
+		require.GreaterOrEqual(t, len(read), MaxPiece)
 		require.True(t, bytes.HasPrefix(p, read))
 	}
 }

@@ -22,7 +22,8 @@ func NewReader(c *Control, s Source) Reader { return Reader{c: c, source: s} }
 func (r *Reader) Read(p []byte) (done int, err error) {
 	for done < len(p) {
 		var next []byte
-		if next, err = r.next(min(len(p)-done, piece)); next == nil {
+		// Behind a long backlog, the writer is in no hurry for room.
+		if next, err = r.next(min(len(p)-done, max(piece, int(r.tail-r.head)/4))); next == nil {
 			break
 		}
 		n := copy(p[done:], next)

@@ -88,7 +88,7 @@ func (w *Writer) space(total, done, depth int) ([]byte, error) {
 			return nil, err
 		}
 		// A long backlog gets larger chunks, which keeps the chain short.
-		size := min(max(want, min(w.Unread()/8, piece)), depth-w.Unread(), MaxChunk-linkSize)
+		size := min(max(want, min(w.Unread()/8, piece)), depth-w.Unread(), MaxPiece)
 		switch {
 		case w.head == w.tail && (done == 0 || lag == 0):
 			w.restart(size)
@@ -199,13 +199,13 @@ func (w *Writer) Drop() {
 	w.chain = nil
 }
 
-// Cut takes back all but the first keep unread bytes, or MaxChunk if that is more.
+// Cut takes back all but the first keep unread bytes, or MaxPiece if that is more.
 // The reader then gets ErrCut. No write may follow.
 //
 // The reader stores head and then loads cut, before each piece. So the only piece
 // that it can have begun without seeing the cut starts at the head that is loaded next.
 func (w *Writer) Cut(keep int) {
-	if keep = max(keep, MaxChunk); w.release(0) != nil || w.Unread() <= keep {
+	if keep = max(keep, MaxPiece); w.release(0) != nil || w.Unread() <= keep {
 		return
 	}
 	cut := w.head + uint64(keep)

@@ -130,7 +130,7 @@ func (c *conn) Room() int {
 	c.tx.Lock()
 	defer c.tx.Unlock()
 	c.tx.Reclaim()
-	_, _ = c.wrote(0, nil)
+	c.noteProgress(0)
 	c.depth = c.allowedDepth()
 	room := min(c.depth-c.tx.Backlog(), c.tx.Room(link.MinRoom))
 	if c.tx.Block(); room < link.MinRoom && !c.Ready(link.Write) {
@@ -168,12 +168,17 @@ func (c *conn) begin() error {
 	return c.refusal()
 }
 
-func (c *conn) wrote(n int, err error) (int, error) {
-	// A reader can ring for less room than the writer needs, and that is no flood.
-	if head := c.tx.Progress(); n > 0 || head != c.head {
+// noteProgress counts the peer's reads too: it can ring for less room than the writer
+// needs, and that is no flood.
+func (c *conn) noteProgress(written int) {
+	if head := c.tx.Progress(); written > 0 || head != c.head {
 		c.head = head
 		c.peer.Moved()
 	}
+}
+
+func (c *conn) wrote(n int, err error) (int, error) {
+	c.noteProgress(n)
 	if err != nil {
 		return n, errIndex
 	}

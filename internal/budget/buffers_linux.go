@@ -153,14 +153,9 @@ func eased() bool {
 }
 
 func reviewSoon() {
-	switch {
-	case pressure.reviewDue:
-	case pressure.review == nil:
-		pressure.review = mono.AfterFunc(reviewAfter, review)
-	default:
-		pressure.review.Reset(reviewAfter)
+	if !pressure.reviewDue {
+		pressure.review, pressure.reviewDue = mono.Rearm(pressure.review, reviewAfter, review), true
 	}
-	pressure.reviewDue = true
 }
 
 // review runs on a timer, where it holds no connection's lock.

@@ -81,11 +81,8 @@ func (p *Peering) sweepIn(wait time.Duration) {
 	switch {
 	case wait == 0 && p.lingering:
 		p.sweeper.Stop()
-	case wait == 0:
-	case p.sweeper != nil:
-		p.sweeper.Reset(wait)
-	default:
-		p.sweeper = mono.AfterFunc(wait, func() {
+	case wait != 0:
+		p.sweeper = mono.Rearm(p.sweeper, wait, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			p.sweep(linger)

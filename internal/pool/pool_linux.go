@@ -37,14 +37,9 @@ type period struct {
 }
 
 func (p *period) start(ender interface{ EndPeriod() }) {
-	switch {
-	case p.running:
-	case p.timer == nil:
-		p.timer = mono.AfterFunc(Period, ender.EndPeriod)
-	default:
-		p.timer.Reset(Period)
+	if !p.running {
+		p.timer, p.running = mono.Rearm(p.timer, Period, ender.EndPeriod), true
 	}
-	p.running = true
 }
 
 func (p *period) stop() {
@@ -174,7 +169,7 @@ func (p *Pool) EndPeriod() {
 	}
 }
 
-// Recount implements budget.Keeper.
+// Recount is a budget.Keeper's, for the peering to call.
 func (p *Pool) Recount(shed bool) {
 	p.visiting.Lock()
 	defer p.visiting.Unlock()

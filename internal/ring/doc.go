@@ -2,7 +2,7 @@
 // two processes share. It makes no system call and trusts nothing it loads.
 //
 // Head and tail count bytes since the start and never wrap. The unread bytes lie
-// in a chain of chunks, and the last word of each names the next:
+// in a chain of chunks, and a link at the end of each names the next:
 //
 //	           head                                          tail
 //	            ▼                                             ▼

@@ -89,3 +89,13 @@ func (t *Timer) Reset(d time.Duration) {
 		t.Timer.Reset(d)
 	}
 }
+
+// Rearm resets t, or makes it if it is nil, and returns it. f is the same each time.
+// A closure or a method value allocates in either case, so it is not for each message.
+func Rearm(t *Timer, d time.Duration, f func()) *Timer {
+	if t == nil {
+		return AfterFunc(d, f)
+	}
+	t.Reset(d)
+	return t
+}

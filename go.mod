@@ -3,14 +3,9 @@ module github.com/l5net/l5
 go 1.26.0
 
 require (
-	github.com/Mellanox/rdmamap v1.2.0
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/net v0.64.0
 	golang.org/x/sys v0.50.0
 )
 
-require (
-	github.com/vishvananda/netlink v1.3.1 // indirect
-	github.com/vishvananda/netns v0.0.5 // indirect
-	go.yaml.in/yaml/v3 v3.0.5 // indirect
-)
+require go.yaml.in/yaml/v3 v3.0.5 // indirect

@@ -14,10 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const (
-	module  = "github.com/l5net/l5/"
-	rdmamap = "github.com/Mellanox/rdmamap"
-)
+const module = "github.com/l5net/l5/"
 
 // layers lists the packages from the top down. A package may import only those
 // of later layers. "dir/..." stands for dir and all below it.
@@ -41,8 +38,9 @@ var layers = [][]string{
 // unshipped packages are in no program that uses the library, or nettest.
 var unshipped = []string{"cmd/...", "examples/...", "internal/cli/...", "internal/test/...", "internal/tools/..."}
 
-// inherited lists the other modules that a user of l5net gets with it.
-var inherited = []string{"golang.org/x/sys/...", rdmamap}
+// inherited lists the other modules that a user of l5net gets with it. "l5 go" must
+// find each in a Go distribution.
+var inherited = []string{"golang.org/x/sys/unix"}
 
 func matches(patterns []string, pkg string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
@@ -139,12 +137,11 @@ func TestNettestStandsAlone(t *testing.T) {
 	}
 }
 
-// The build tag nordma drops one import, which must be the only way to cgo and
-// to rdmamap.
+// The build tag nordma drops one import, which must be the only way to cgo.
 func TestOnlyHostRDMALeadsToCgo(t *testing.T) {
 	const verbs = "internal/rdma/verbs"
 	for pkg, paths := range imports(t) {
-		for imported, importer := range map[string]string{"C": verbs, rdmamap: verbs, module + verbs: "internal/rdma/hostrdma"} {
+		for imported, importer := range map[string]string{"C": verbs, module + verbs: "internal/rdma/hostrdma"} {
 			if pkg != importer && slices.Contains(paths, imported) {
 				t.Errorf("%s must not import %s: only %s may", pkg, imported, importer)
 			}

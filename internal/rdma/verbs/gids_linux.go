@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-
-	"github.com/Mellanox/rdmamap"
 )
 
 // A GID table can have gaps, and a thousand entries of a file each: too many to
@@ -44,7 +42,7 @@ func (p sysfsPort) gids(addresses []hostAddress) (gids []gid) {
 	}
 	for index := 0; index < end; index++ {
 		if value, ok := p.gidAt(index); ok {
-			gids = append(gids, gid{index, value, p.read(rdmamap.RdmaGidAttrDir, rdmamap.RdmaGidAttrNdevDir, strconv.Itoa(index))})
+			gids = append(gids, gid{index, value, p.read("gid_attrs", "ndevs", strconv.Itoa(index))})
 			extent.end = max(extent.end, index+1)
 			end = max(end, extent.end+gidMargin)
 		}

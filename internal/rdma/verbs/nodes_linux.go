@@ -6,17 +6,21 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/Mellanox/rdmamap"
 	"golang.org/x/sys/unix"
 )
 
-// managerClass exists while rdma_ucm is loaded, even where its node does not.
-const managerClass = "/sys/class/misc/rdma_cm"
+const (
+	nodeDir     = "/dev/infiniband/"
+	managerNode = nodeDir + "rdma_cm"
+	verbsClass  = "/sys/class/infiniband_verbs"
+
+	// managerClass exists while rdma_ucm is loaded, even where its node does not.
+	managerClass = "/sys/class/misc/rdma_cm"
+)
 
 func checkManagerModule() error {
-	for _, path := range []string{rdmamap.RdmaUcmDevice, managerClass} {
+	for _, path := range []string{managerNode, managerClass} {
 		if _, err := os.Stat(path); err == nil {
 			return nil
 		}
@@ -26,9 +30,9 @@ func checkManagerModule() error {
 
 // verbsNode returns the path that sysfs gives for a device's node.
 func verbsNode(device string) (string, error) {
-	for _, path := range rdmamap.GetRdmaCharDevices(device) {
-		if strings.HasPrefix(filepath.Base(path), rdmamap.RdmaUverbsFilxPrefix) {
-			return path, nil
+	for _, name := range namesIn(verbsClass) {
+		if readAttribute(filepath.Join(verbsClass, name, "ibdev")) == device {
+			return nodeDir + name, nil
 		}
 	}
 	return "", &lack{device + " has no uverbs device", "run modprobe ib_uverbs on the host"}

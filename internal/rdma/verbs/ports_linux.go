@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Mellanox/rdmamap"
-
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/reason"
 )
@@ -68,7 +66,7 @@ func (provider) Ports() ([]rdma.Port, error) {
 func checkManager() error {
 	err := checkManagerModule()
 	if err == nil {
-		err = checkNode(rdmamap.RdmaUcmDevice)
+		err = checkNode(managerNode)
 	}
 	if err != nil {
 		return reason.ErrNoDevice.Because(err)
@@ -88,11 +86,10 @@ func (provider) Devices() []rdma.Device {
 }
 
 func listDevices() ([]string, error) {
-	devices := rdmamap.GetRdmaDeviceList()
+	devices := namesIn(deviceClass)
 	if len(devices) == 0 {
-		return nil, reason.ErrNoDevice.With(rdmamap.RdmaClassDir + " lists none")
+		return nil, reason.ErrNoDevice.With(deviceClass + " lists none")
 	}
-	slices.Sort(devices)
 	return devices, nil
 }
 

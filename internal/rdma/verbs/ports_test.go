@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/Mellanox/rdmamap"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -19,13 +18,13 @@ import (
 	"github.com/l5net/l5/internal/sys/netlink"
 )
 
-// fakeSysfs puts files where rdmamap looks for devices.
+// fakeSysfs puts files in place of the devices' class.
 func fakeSysfs(t *testing.T, files map[string]string) {
-	old := rdmamap.RdmaClassDir
-	t.Cleanup(func() { rdmamap.RdmaClassDir = old })
-	rdmamap.RdmaClassDir = t.TempDir()
+	old := deviceClass
+	t.Cleanup(func() { deviceClass = old })
+	deviceClass = t.TempDir()
 	for name, content := range files {
-		path := filepath.Join(rdmamap.RdmaClassDir, name)
+		path := filepath.Join(deviceClass, name)
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 		require.NoError(t, os.WriteFile(path, []byte(content+"\n"), 0o600))
 	}

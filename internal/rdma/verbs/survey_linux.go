@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Mellanox/rdmamap"
-
 	"github.com/l5net/l5/internal/rdma"
 	"github.com/l5net/l5/internal/reason"
 )
@@ -40,7 +38,7 @@ func Survey() []rdma.Finding {
 			s.markDeclaredOnly("RoCE or InfiniBand")
 		}
 	}
-	managed := s.note("rdma_ucm", "the module is loaded", checkManagerModule()) && s.node(rdmamap.RdmaUcmDevice)
+	managed := s.note("rdma_ucm", "the module is loaded", checkManagerModule()) && s.node(managerNode)
 	if !managed && wirable {
 		s.markDeclaredOnly("RoCE or InfiniBand")
 	}

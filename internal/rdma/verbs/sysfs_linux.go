@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/Mellanox/rdmamap"
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/rdma"
@@ -19,11 +19,10 @@ import (
 
 const ipoibAddressLength = 20
 
-// A sysfsPort is one physical port of a device.
-//
-// Its interfaces come from its GID table. rdmamap's own map from an interface
-// gives only the first device and no port, and misses the IPoIB interface of a
-// port whose GUID is not the node's.
+// deviceClass has a directory for each device. Tests move it.
+var deviceClass = "/sys/class/infiniband"
+
+// A sysfsPort is one physical port of a device. Its interfaces come from its GID table.
 type sysfsPort struct{ device, number string }
 
 // A gid is an entry of a port's GID table.
@@ -35,7 +34,7 @@ type gid struct {
 
 func portsOf(device string) []sysfsPort {
 	var ports []sysfsPort
-	for _, number := range rdmamap.GetPorts(device) {
+	for _, number := range namesIn(filepath.Join(deviceClass, device, "ports")) {
 		ports = append(ports, sysfsPort{device, number})
 	}
 	slices.SortFunc(ports, func(a, b sysfsPort) int { return cmp.Compare(a.index(), b.index()) })
@@ -44,7 +43,7 @@ func portsOf(device string) []sysfsPort {
 
 // isRNIC reports whether a device is iWARP.
 func isRNIC(device string) bool {
-	return readAttribute(filepath.Join(rdmamap.RdmaClassDir, device, "node_type")) == "RNIC"
+	return readAttribute(filepath.Join(deviceClass, device, "node_type")) == "RNIC"
 }
 
 func (p sysfsPort) index() uint8 {
@@ -120,7 +119,7 @@ func (p sysfsPort) ports(addresses []hostAddress, unmanaged error) ([]rdma.Port,
 }
 
 func (p sysfsPort) isRoCEv2(g gid) bool {
-	return p.read(rdmamap.RdmaGidAttrDir, "types", strconv.Itoa(g.index)) == "RoCE v2"
+	return p.read("gid_attrs", "types", strconv.Itoa(g.index)) == "RoCE v2"
 }
 
 // A RoCE port has a GID for each address, on VLANs and bonds too. The name
@@ -149,10 +148,19 @@ func (p sysfsPort) gidAt(index int) ([16]byte, bool) {
 }
 
 func (p sysfsPort) path(names ...string) string {
-	return filepath.Join(rdmamap.RdmaClassDir, p.device, rdmamap.RdmaPortsdir, p.number, filepath.Join(names...))
+	return filepath.Join(deviceClass, p.device, "ports", p.number, filepath.Join(names...))
 }
 
 func (p sysfsPort) read(names ...string) string { return readAttribute(p.path(names...)) }
+
+// namesIn returns a directory's entries, sorted. One that cannot be read has none.
+func namesIn(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
 
 // readAttribute drops the number from a value like "4: ACTIVE". An attribute
 // that cannot be read is empty.

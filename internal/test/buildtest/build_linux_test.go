@@ -88,7 +88,7 @@ func lacksRDMA(t *testing.T, l5 string, reason error, cause string) {
 	require.Regexp(t, reason.Error()+".*"+cause, string(out))
 }
 
-func TestTheTagLeavesOutCgoAndRdmamap(t *testing.T) {
+func TestTheTagLeavesOutCgo(t *testing.T) {
 	const format = `{{if .CgoFiles}}{{.ImportPath}}{{end}} {{with .Module}}{{if not .Main}}{{.Path}}{{end}}{{end}}`
 	found := strings.Fields(goTool(t, "list", noRDMA, "-deps", "-f", format, command, "github.com/l5net/l5/l5net"))
 	require.NotEmpty(t, found)

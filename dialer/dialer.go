@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/nethook"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/negotiate"
@@ -19,8 +20,15 @@ import (
 // maxKnocks bounds a dial's upgrade attempts. After the last it dials plain, once.
 const maxKnocks = 3
 
+func init() {
+	nethook.OnDial(func(ctx context.Context, d net.Dialer, network, address string) (net.Conn, error) {
+		return Dial(ctx, d, negotiate.Config{Transports: nethook.Transports()}, network, address)
+	})
+}
+
 // Dial is l5net.Dialer.DialContext, with the options of package net in d.
 func Dial(ctx context.Context, d net.Dialer, config negotiate.Config, network, address string) (net.Conn, error) {
+	nethook.UnhookDialer(&d)
 	if !setup.IsTCP(network) {
 		return d.DialContext(ctx, network, address)
 	}

@@ -20,7 +20,8 @@ const module = "github.com/l5net/l5/"
 // of later layers. "dir/..." stands for dir and all below it.
 var layers = [][]string{
 	{"cmd/...", "examples/...", "internal/tools/...", "internal/test/buildtest", "internal/test/faulttest", "internal/test/rdmatest", "internal/test/releasetest", "internal/test/soak"},
-	{"internal/cli/benchcmd", "internal/cli/diagnose"},
+	{"."},
+	{"internal/cli/benchcmd", "internal/cli/diagnose", "internal/cli/gocmd/..."},
 	{"internal/cli/bench", "internal/test/..."},
 
 	{"l5net", "nettest"},
@@ -30,13 +31,13 @@ var layers = [][]string{
 	{"internal/discover"},
 	{"internal/handshake"},
 	{"internal/peering", "internal/stream"},
-	{"internal/pool", "internal/rdma/hostrdma"},
+	{"internal/nethook", "internal/pool", "internal/rdma/hostrdma"},
 	{"internal/budget", "internal/link", "internal/rdma/sizing", "internal/rdma/verbs", "internal/spin"},
 	{"internal/expiring", "internal/rdma/...", "internal/reason", "internal/ring", "internal/sys/...", "internal/wire"},
 }
 
 // unshipped packages are in no program that uses the library, or nettest.
-var unshipped = []string{"cmd/...", "examples/...", "internal/cli/...", "internal/test/...", "internal/tools/..."}
+var unshipped = []string{".", "cmd/...", "examples/...", "internal/cli/...", "internal/test/...", "internal/tools/..."}
 
 // inherited lists the other modules that a user of l5net gets with it. "l5 go" must
 // find each in a Go distribution.

@@ -25,6 +25,7 @@ const (
 
 // Close waits for no callback of the application's, which may be its caller.
 func (l *listener) Close() (err error) {
+	takeHooked(l)
 	l.run(func() { err = l.close() })
 	return err
 }

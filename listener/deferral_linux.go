@@ -30,6 +30,9 @@ func (d *deferral) takeOver(door discover.Door, socket syscall.Conn) {
 	}
 }
 
+// inherit keeps the value that another listener has taken off the same socket.
+func (d *deferral) inherit(from *deferral) { d.wait.CompareAndSwap(0, from.wait.Load()) }
+
 // withhold starts the wait for a plain connection's first byte, unless it is due
 // now. So is one that cannot be looked at, or that there is no room for.
 func (l *listener) withhold(plain handshake.Result) bool {

@@ -36,7 +36,7 @@ type rawListener struct {
 
 func (r rawListener) Control(f func(fd uintptr)) error {
 	r.l.mark(&r.l.polled)
-	if r.l.door != nil {
+	if r.l.door != nil && !r.l.aside.Load() {
 		// Unless f sets the option, it may be a poller's, whose Accept must not
 		// wait for a silent client. So this also ends the deferral.
 		defer r.l.deferral.takeOver(r.l.door, r.inner)

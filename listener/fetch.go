@@ -104,8 +104,8 @@ func (l *listener) acceptInner() (c net.Conn, addresses wire.Knock, err error) {
 // admit queues a connection that a fetch has brought, or starts its set-up. It
 // releases l.mu for the application's callbacks.
 func (l *listener) admit(c net.Conn, addresses wire.Knock) {
-	r := handshake.Result{Conn: c, Reason: l.noDoor}
-	if l.door != nil {
+	r, aside := handshake.Result{Conn: c, Reason: l.noDoor}, l.aside.Load()
+	if l.door != nil && !aside {
 		var inSetUp bool
 		if r, inSetUp = l.match(c, addresses); inSetUp {
 			return
@@ -113,7 +113,9 @@ func (l *listener) admit(c net.Conn, addresses wire.Knock) {
 	}
 	l.fetch.finishing = true
 	l.changed.Broadcast()
-	l.unlocked(func() { c, _ = l.plan.Finish("accept", r) })
+	if !aside {
+		l.unlocked(func() { c, _ = l.plan.Finish("accept", r) })
+	}
 	switch {
 	case c == nil:
 	case l.phase == closed:

@@ -38,6 +38,7 @@ import (
 
 	"github.com/l5net/l5/internal/discover"
 	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/nethook"
 	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/setup"
 	"github.com/l5net/l5/internal/sys/mono"
@@ -50,16 +51,25 @@ func Listen(ctx context.Context, lc net.ListenConfig, config negotiate.Config, n
 	if !setup.IsTCP(network) {
 		return lc.Listen(ctx, network, address)
 	}
+	nethook.UnhookListenConfig(&lc)
+	h, err := listen(config, network, false, func() (net.Listener, error) { return lc.Listen(ctx, network, address) })
+	if err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+func listen(config negotiate.Config, network string, foreign bool, open func() (net.Listener, error)) (*handle, error) {
 	plan, err := negotiate.Plan(config)
 	if err != nil {
 		return nil, err
 	}
 	plan.Discovery().Prepare() // between the listen and the door's opening, connections are plain
-	inner, err := lc.Listen(ctx, network, address)
+	inner, err := open()
 	if err != nil {
 		return nil, err
 	}
-	return newHandle(wrap(inner, plan, network, false)), nil
+	return newHandle(wrap(inner, plan, network, foreign)), nil
 }
 
 // Wrap is l5net.ListenConfig.Wrap.
@@ -75,7 +85,15 @@ func Wrap(inner net.Listener, config negotiate.Config) net.Listener {
 	if err != nil {
 		return misconfigured{inner, err}
 	}
-	return wrap(inner, plan, "tcp", true)
+	behind := takeHooked(inner)
+	if behind != nil {
+		behind.stepAside()
+	}
+	l := wrap(inner, plan, "tcp", true)
+	if behind != nil {
+		l.deferral.inherit(&behind.deferral)
+	}
+	return l
 }
 
 // misconfigured reports a bad setting where Wrap cannot.
@@ -96,6 +114,7 @@ type listener struct {
 	ownPort bool // the socket has SO_REUSEPORT
 
 	deferral deferral
+	aside    atomic.Bool // see stepAside
 
 	// Set-ups make no offer after beginClosing, and end at endSetUps.
 	ctx                     context.Context

@@ -25,6 +25,8 @@ type deferral struct{}
 
 func (*deferral) takeOver(discover.Door, syscall.Conn) {}
 
+func (*deferral) inherit(*deferral) {}
+
 func (*listener) match(net.Conn, wire.Knock) (handshake.Result, bool) {
 	return handshake.Result{}, false
 }

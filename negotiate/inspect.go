@@ -8,6 +8,7 @@ import (
 	"weak"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/nethook"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/stream"
 )
@@ -18,7 +19,7 @@ var errNotTCP = reason.ErrUnsupported.With("only TCP connections are upgraded, a
 func Inspect(c net.Conn) Info {
 	const maxWrappers = 32 // a wrapper may return itself
 	for range maxWrappers {
-		if info := recall(c); info.details != nil {
+		if info := recall(nethook.Carrier(c)); info.details != nil {
 			return info
 		}
 		switch c.(type) {

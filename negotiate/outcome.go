@@ -9,6 +9,7 @@ import (
 
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/nethook"
 	"github.com/l5net/l5/internal/stream"
 	"github.com/l5net/l5/internal/wire"
 )
@@ -65,7 +66,7 @@ func (p *plan) describe(r handshake.Result) Info {
 		Reason: r.Reason, Device: r.Device, Port: r.Port,
 		details: &details{choices: p.choices, skipped: r.Skipped, otherAddress: !remote.IsLoopback() && remote != local},
 	}
-	if upgraded, ok := r.Conn.(*stream.Conn); ok { // perhaps by another listener, inside this one
+	if upgraded, ok := nethook.Carrier(r.Conn).(*stream.Conn); ok { // perhaps by another listener, inside this one
 		info.Transport = stream.TransportOf(upgraded)
 	}
 	if better := p.faster[info.Transport].StandsInFor; better != link.TCP {

@@ -8,6 +8,7 @@ import (
 	"github.com/l5net/l5/internal/discover"
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/nethook"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/setup"
 )
@@ -48,7 +49,7 @@ func Plan(c Config) (setup.Plan, error) {
 	}
 	switch {
 	case len(wanted) == 0:
-		p.obstacle = reason.ErrDisabled.With("tcp is the first allowed transport")
+		p.obstacle = reason.ErrDisabled.With("tcp is the first allowed transport" + nethook.WhyTCP)
 	case len(p.config.Drivers) == 0:
 		p.obstacle = reason.ErrUnsupported.With("upgrades need Linux")
 	}

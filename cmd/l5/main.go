@@ -5,17 +5,20 @@ import (
 	"fmt"
 	"os"
 
+	_ "github.com/l5net/l5" // the source that "l5 go" builds into programs
 	"github.com/l5net/l5/internal/cli/bench"
 	"github.com/l5net/l5/internal/cli/benchcmd"
 	"github.com/l5net/l5/internal/cli/diagnose"
+	"github.com/l5net/l5/internal/cli/gocmd"
 )
 
 const usage = `usage: l5 COMMAND
 
+  go ARGS...                   run the go command, so that the program's TCP goes through l5net
   doctor [flags]               check this host, and say what to change
   probe [flags] HOST:PORT      dial a service, and say why each transport was or wasn't chosen
   bench [flags] [WORKLOAD...]  measure the transports
-  version                      say which build this is
+  version [FILE...]            say which build this is, or which l5net each program has
 
 "l5 COMMAND -h" describes a command's flags.`
 
@@ -26,6 +29,8 @@ func main() {
 		os.Exit(2)
 	}
 	switch command := os.Args[1]; command {
+	case "go":
+		os.Exit(gocmd.Main(os.Args[2:], release(ownBuild())))
 	case "doctor":
 		os.Exit(diagnose.Doctor(os.Args[2:], os.Stdout, os.Stderr))
 	case "probe":
@@ -33,6 +38,9 @@ func main() {
 	case "bench":
 		os.Exit(benchcmd.Main(os.Args[2:], os.Stdout, os.Stderr))
 	case "version":
+		if files := os.Args[2:]; len(files) > 0 {
+			os.Exit(gocmd.Version(files, os.Stdout, os.Stderr))
+		}
 		version(os.Stdout)
 	case "help", "-h", "-help", "--help":
 		fmt.Println(usage)

@@ -13,15 +13,19 @@ import (
 
 // version says what this program was built from, and what it can speak.
 func version(w io.Writer) {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		info = new(debug.BuildInfo)
-	}
+	info := ownBuild()
 	fmt.Fprintln(w, "l5:      ", release(info))
 	fmt.Fprintln(w, "go:      ", runtime.Version())
 	fmt.Fprintln(w, "platform:", runtime.GOOS+"/"+runtime.GOARCH)
 	fmt.Fprintln(w, "cgo:     ", cgoSupport(info, hostrdma.CheckBuild()))
 	fmt.Fprintf(w, "protocol: %d (oldest spoken: %d)\n", wire.Version, wire.MinVersion)
+}
+
+func ownBuild() *debug.BuildInfo {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info
+	}
+	return new(debug.BuildInfo)
 }
 
 func release(info *debug.BuildInfo) string {

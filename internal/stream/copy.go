@@ -3,10 +3,12 @@ package stream
 import (
 	"cmp"
 	"io"
+	"net"
 	"runtime"
 	"sync"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/nethook"
 )
 
 const copySize = 64 << 10
@@ -17,7 +19,8 @@ var copyBuffers = sync.Pool{New: func() any { return new([copySize]byte) }}
 func (c *Conn) ReadFrom(r io.Reader) (n int64, err error) {
 	handled := false
 	var start sourcePosition
-	if from, ok := r.(*Conn); ok {
+	source, _ := r.(net.Conn)
+	if from, ok := nethook.Carrier(source).(*Conn); ok {
 		n, handled, err = from.drainTo(c)
 	} else {
 		start = positionOf(r)

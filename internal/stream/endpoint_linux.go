@@ -3,6 +3,7 @@ package stream
 import (
 	"errors"
 	"io"
+	"net"
 	"os"
 	"reflect"
 	"runtime"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/link"
+	"github.com/l5net/l5/internal/nethook"
 	"github.com/l5net/l5/internal/sys/racesync"
 )
 
@@ -58,6 +60,9 @@ func descriptorOf(c syscall.Conn, dir link.Dir) endpoint {
 		return nil
 	}
 	raw, err := c.SyscallConn()
+	if _, carried := raw.(rawConn); carried { // by a patched package net's type
+		return nil
+	}
 	d, prompt := &descriptor{raw: raw, dir: dir}, false
 	if err != nil || raw.Control(func(fd uintptr) { prompt, d.file = neverBlocks(int(fd), dir) }) != nil || !prompt {
 		return nil
@@ -125,7 +130,8 @@ func (d *descriptor) transfer(p []byte) (int, error) {
 }
 
 func sinkOf(w io.Writer) endpoint {
-	c, ok := w.(*Conn)
+	target, _ := w.(net.Conn)
+	c, ok := nethook.Carrier(target).(*Conn)
 	if !ok {
 		end, _ := w.(syscall.Conn)
 		return descriptorOf(end, link.Write)

@@ -1,0 +1,29 @@
+package nethook
+
+import (
+	"context"
+	"net"
+	"os"
+
+	"github.com/l5net/l5/internal/link"
+)
+
+// The hooks. A ListenFunc calls open for the socket, which is inherited if it
+// comes from net.FileListener.
+type (
+	DialFunc         = func(ctx context.Context, d net.Dialer, network, address string) (net.Conn, error)
+	ListenFunc       = func(network string, inherited bool, open func() (net.Listener, error)) (net.Listener, error)
+	WriteBuffersFunc = func(carrier net.Conn, v *net.Buffers) (int64, error)
+)
+
+// WhyTCP is empty unless TCP is the default of this program's hooked connections.
+// It continues the text of their reason, and is set before any of them is made.
+var WhyTCP string
+
+// Transports returns Config.Transports for a hooked dial or listener.
+func Transports() []link.Transport {
+	if WhyTCP != "" && os.Getenv("L5NET_TRANSPORTS") == "" {
+		return []link.Transport{link.TCP}
+	}
+	return nil
+}

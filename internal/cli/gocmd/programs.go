@@ -73,7 +73,7 @@ func (p *planner) anchor(program *goPackage, has map[string]bool) string {
 			files = slices.Concat(own.XTestGoFiles, own.TestGoFiles)
 		}
 	} else if p.covers() {
-		own = nil
+		own, has["runtime/coverage"] = nil, true // which go list leaves out of Imports
 	}
 	if own != nil && len(files) > 0 && !own.Standard && !within(own.Dir, p.env.GOMODCACHE) {
 		return filepath.Join(own.Dir, files[0])

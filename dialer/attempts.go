@@ -68,6 +68,9 @@ func takeLocal(d *net.Dialer, network string) (local *net.TCPAddr, narrowed stri
 	if local == nil || local.Port < 0 || local.Port > math.MaxUint16 || len(local.IP) > 0 && local.IP.To16() == nil {
 		return nil, network
 	}
+	if network == "tcp4" && len(local.IP) > 0 && local.IP.To4() == nil {
+		return nil, network
+	}
 	narrowed = network
 	if len(local.IP) > 0 && !local.IP.IsUnspecified() {
 		if narrowed = "tcp6"; local.IP.To4() != nil {

@@ -7,6 +7,7 @@ package net
 import (
 	"context"
 	"errors"
+	"fmt"
 	"internal/poll"
 	"io"
 	"os"
@@ -189,7 +190,7 @@ func (l *TCPListener) acceptCarried() (*TCPConn, error) {
 	return asTCPConn(c, l.fd.net), nil
 }
 
-var errUpgraded = errors.New("l5net has upgraded this connection, so no descriptor carries its bytes; L5NET_TRANSPORTS=tcp prevents that")
+var errUpgraded = fmt.Errorf("%w: l5net has upgraded this connection, so no descriptor carries its bytes; L5NET_TRANSPORTS=tcp prevents that", errors.ErrUnsupported)
 
 // A carrier that only watches a real TCPConn's first bytes has the next two methods.
 

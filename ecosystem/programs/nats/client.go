@@ -19,14 +19,15 @@ const (
 
 type client struct {
 	requester, responder *nats.Conn
+	restarted            chan struct{} // closed once the new server is ready
 	reconnected          chan struct{} // a value for each connection that is back
 }
 
 func connect(addr string) (*client, error) {
-	c := &client{reconnected: make(chan struct{}, 2)}
+	c := &client{restarted: make(chan struct{}), reconnected: make(chan struct{}, 2)}
 	options := []nats.Option{
-		nats.MaxReconnects(-1),
-		nats.ReconnectWait(10 * time.Millisecond),
+		// A dial that overlaps the server's Listen may stay on TCP, so none does.
+		nats.CustomReconnectDelay(func(int) time.Duration { <-c.restarted; return 0 }),
 		nats.ReconnectHandler(func(*nats.Conn) { c.reconnected <- struct{}{} }),
 	}
 	var err error
@@ -63,7 +64,9 @@ func (c *client) request(int) error {
 }
 
 // resume returns once the new server has both connections and the subscription.
+// It serves for one restart.
 func (c *client) resume() error {
+	close(c.restarted)
 	for range cap(c.reconnected) {
 		select {
 		case <-c.reconnected:

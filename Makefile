@@ -35,7 +35,7 @@ test-ecosystem:
 
 .PHONY: test-stdlib dist test-install
 
-# Go's own net/http tests, over l5net. Needs unshare, ip and user namespaces.
+# Go's own tests of net and net/http, by l5 go test. Needs unshare, ip and user namespaces.
 test-stdlib:
 	$(GO) run ./internal/tools/stdlibtest $(TESTFLAGS)
 

@@ -1,6 +1,5 @@
-// Command stdlibtest runs Go's own net/http tests with their TCP dials and
-// listens sent through l5net. Run it in the module's root. Its arguments go to
-// "go test".
+// Command stdlibtest runs Go's own tests of net and net/http by "l5 go test". Run
+// it in the module's root. Its arguments go to "go test".
 package main
 
 import (
@@ -9,12 +8,11 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 )
 
-// packages are those of net/http whose tests make connections in numbers.
-var packages = []string{"net/http", "net/http/httptest", "net/http/httputil"}
+// packages are those whose tests make connections in numbers.
+var packages = []string{"net", "net/http", "net/http/httptest", "net/http/httputil"}
 
 // isolate leaves a test binary no network but its own loopback, whatever a
 // later Go's tests may dial.
@@ -29,40 +27,38 @@ func main() {
 }
 
 func run(flags []string) error {
-	skips, err := parseSkips(skipList)
-	if err != nil {
+	skips, skipsErr := parseSkips(skipList)
+	tcpOnly, err := parseSkips(tcpOnlyList)
+	if err := errors.Join(skipsErr, err); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "stdlibtest")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	overlay, err := writeOverlay(dir)
-	if err != nil {
-		return err
-	}
-	dials := filepath.Join(dir, "dials")
-
-	// Vet cannot enter a directory that only the overlay has.
-	test := exec.Command("go", slices.Concat([]string{
-		"test", "-json", "-count=1", "-vet=off", "-overlay", overlay, "-exec", isolate, "-skip", skipPattern(skips),
-	}, flags, packages)...)
-	test.Env = append(os.Environ(), "STDLIBTEST_DIALS="+dials)
-	test.Stderr = os.Stderr
-	events, err := test.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := test.Start(); err != nil {
-		return err
-	}
-	err = reportTests(os.Stdout, events)
-	events.Close()
-	err = errors.Join(err, test.Wait())
+	fmt.Println("-- upgraded")
+	dials, upgradedErr := test("L5NET_DEBUG=1", slices.Concat(flags, []string{"-skip", skipPattern(slices.Concat(skips, tcpOnly))}, packages))
+	dialsErr := reportDials(os.Stdout, dials)
 	for _, s := range skips {
 		fmt.Printf("left out: %s: %s\n", s.test, s.reason)
 	}
-	outcomes, readErr := os.ReadFile(dials)
-	return errors.Join(err, readErr, reportDials(os.Stdout, string(outcomes)))
+	fmt.Println("-- on TCP")
+	for _, s := range tcpOnly {
+		fmt.Printf("only on TCP: %s: %s\n", s.test, s.reason)
+	}
+	_, tcpErr := test("L5NET_TRANSPORTS=tcp", slices.Concat(flags, []string{"-run", skipPattern(tcpOnly), "net"}))
+	return errors.Join(upgradedErr, dialsErr, tcpErr)
+}
+
+// test runs "l5 go test" with one more variable, and reports its results.
+func test(variable string, args []string) (dials map[string]int, err error) {
+	cmd := exec.Command("go", append([]string{"run", "./cmd/l5", "go", "test", "-json", "-count=1", "-exec", isolate}, args...)...)
+	cmd.Env = append(os.Environ(), variable)
+	cmd.Stderr = os.Stderr
+	events, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	dials, err = reportTests(os.Stdout, events)
+	events.Close()
+	return dials, errors.Join(err, cmd.Wait())
 }

@@ -20,24 +20,29 @@ type event struct {
 	Elapsed                       float64
 }
 
-// reportTests prints the output of what failed, and counts tests and subtests.
-func reportTests(w io.Writer, events io.Reader) error {
+// reportTests prints the output of what failed, and counts tests and subtests. It
+// returns how many of the dials that l5net logged had each outcome.
+func reportTests(w io.Writer, events io.Reader) (dials map[string]int, err error) {
 	type id struct{ pkg, test string }
 	running := map[id][]string{}
-	counts := map[string]int{}
+	counts, dials := map[string]int{}, map[string]int{}
 	for decoder := json.NewDecoder(events); ; {
 		var e event
 		if err := decoder.Decode(&e); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return err
+			return dials, err
 		}
 		test := id{e.Package, e.Test}
 		switch e.Action {
 		case "build-output":
 			fmt.Fprint(w, e.Output)
 		case "output":
-			running[test] = append(running[test], e.Output)
+			if !strings.Contains(e.Output, `msg="l5net: `) {
+				running[test] = append(running[test], e.Output)
+			} else if _, outcome, _ := strings.Cut(e.Output, " transport="); strings.Contains(e.Output, " op=dial ") {
+				dials[strings.TrimSpace(outcome)]++
+			}
 		case "pass", "skip", "fail":
 			if e.Action == "fail" {
 				fmt.Fprint(w, strings.Join(running[test], ""))
@@ -58,16 +63,14 @@ func reportTests(w io.Writer, events io.Reader) error {
 	}
 	fmt.Fprintf(w, "tests and subtests: %d passed, %d failed, %d skipped themselves\n",
 		counts["pass"], counts["fail"], counts["skip"])
-	return nil
+	return dials, nil
 }
 
-// reportDials counts the hook's lines, and fails unless they show that the
-// tests ran on shared memory and kept to loopback.
-func reportDials(w io.Writer, outcomes string) error {
-	counts, total := map[string]int{}, 0
-	for outcome := range strings.Lines(outcomes) {
-		counts[strings.TrimSpace(outcome)]++
-		total++
+// reportDials fails unless counts shows that the tests ran on shared memory.
+func reportDials(w io.Writer, counts map[string]int) error {
+	total := 0
+	for _, n := range counts {
+		total += n
 	}
 	if total == 0 {
 		return errors.New("no dial went through l5net")
@@ -77,9 +80,6 @@ func reportDials(w io.Writer, outcomes string) error {
 	}
 	share := 100 * float64(counts["shm"]) / float64(total)
 	fmt.Fprintf(w, "%.2f%% of %d connections were on shared memory\n", share, total)
-	if strings.Contains("\n"+outcomes, "\noutside:") {
-		return errors.New("a test tried to reach beyond loopback: list it in skips.txt")
-	}
 	if share < minShare {
 		return fmt.Errorf("under %d%% of the connections were on shared memory", minShare)
 	}

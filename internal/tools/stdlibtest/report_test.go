@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -10,17 +11,23 @@ import (
 )
 
 func TestOnlyARunOnSharedMemoryPasses(t *testing.T) {
-	most := strings.Repeat("shm\n", 99)
-	assert.NoError(t, reportDials(io.Discard, most+"tcp: a reason\n"))
-	assert.ErrorContains(t, reportDials(io.Discard, most+"tcp: a reason\ntcp: another\n"), "under 99%")
-	assert.ErrorContains(t, reportDials(io.Discard, most+"outside: a name server\n"), "beyond loopback")
-	assert.ErrorContains(t, reportDials(io.Discard, ""), "no dial")
+	report := func(shm, tcp int) error {
+		const event = `{"Action":"output","Output":"msg=\"l5net: connection\" op=%s local=a transport=%s\n"}`
+		events := strings.Repeat(fmt.Sprintf(event, "dial", "shm")+fmt.Sprintf(event, "accept", "shm"), shm) +
+			strings.Repeat(fmt.Sprintf(event, "dial", "tcp reason=why"), tcp)
+		dials, err := reportTests(io.Discard, strings.NewReader(events))
+		require.NoError(t, err)
+		return reportDials(io.Discard, dials)
+	}
+	assert.NoError(t, report(99, 1))
+	assert.ErrorContains(t, report(99, 2), "under 99%")
+	assert.ErrorContains(t, report(0, 0), "no dial")
 }
 
 func TestEachSkipHasAReasonAndMatchesOneName(t *testing.T) {
 	_, err := parseSkips("TestA\n")
 	assert.ErrorContains(t, err, "no reason")
-	skips, err := parseSkips("# comment\n\nTestA: why\nTestB/h1: why not\n")
+	skips, err := parseSkips("# comment\n\nTestA: why\nTestB/h1: why not\nTestC*: why ever\n")
 	require.NoError(t, err)
-	assert.Equal(t, "^TestA$|^TestB$/^h1$", skipPattern(skips))
+	assert.Equal(t, "^TestA$|^TestB$/^h1$|^TestC.*$", skipPattern(skips))
 }

@@ -10,6 +10,9 @@ import (
 //go:embed skips.txt
 var skipList string
 
+//go:embed tcponly.txt
+var tcpOnlyList string
+
 type skip struct{ test, reason string }
 
 func parseSkips(list string) ([]skip, error) {
@@ -20,18 +23,18 @@ func parseSkips(list string) ([]skip, error) {
 		}
 		test, reason, ok := strings.Cut(line, ": ")
 		if !ok {
-			return nil, fmt.Errorf("skips.txt gives no reason for %s", line)
+			return nil, fmt.Errorf("there is no reason for %s", line)
 		}
 		skips = append(skips, skip{test, reason})
 	}
 	return skips, nil
 }
 
-// skipPattern returns the value of -skip that matches these tests and no others.
+// skipPattern returns the value of -skip or -run that matches these tests and no others.
 func skipPattern(skips []skip) string {
 	var patterns []string
 	for _, s := range skips {
-		patterns = append(patterns, "^"+strings.ReplaceAll(regexp.QuoteMeta(s.test), "/", "$/^")+"$")
+		patterns = append(patterns, "^"+strings.NewReplacer("/", "$/^", `\*`, ".*").Replace(regexp.QuoteMeta(s.test))+"$")
 	}
 	return strings.Join(patterns, "|")
 }

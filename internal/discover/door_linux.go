@@ -153,6 +153,7 @@ func (d *door) Close() { d.closing.Do(d.close) }
 
 func (d *door) close() {
 	d.mu.Lock()
+	d.acceptKnocks() // a watcher may have just come
 	d.quit()
 	d.peerings.Retire()
 	d.DeclineAll(handshake.ErrListenerClosed)
@@ -170,8 +171,6 @@ func (d *door) close() {
 	if watching != nil {
 		watching.Close()
 	}
-	for _, w := range watchers { // only now is the name free for them
-		w.Conn.Close(nil)
-	}
+	handOver(watchers)
 	d.goroutines.Wait()
 }

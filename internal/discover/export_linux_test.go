@@ -76,3 +76,5 @@ func BeginsContact(c *Config, socket syscall.RawConn, target netip.AddrPort) boo
 	defer k.endContact()
 	return k.otherContact(true) == nil && len(k.known) == 0
 }
+
+const HandOverTimeout = handOverTimeout

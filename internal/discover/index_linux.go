@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"syscall"
@@ -44,15 +45,18 @@ func (d *door) keepLowest(index int, below *sock.Unix) {
 	for pause := time.Duration(0); ; below = d.watch(index - 1) {
 		if began := time.Now(); below != nil {
 			_ = below.Await(below.HungUp)
-			if below.Close(); time.Since(began) > lingerTime/2 {
+			if time.Since(began) > lingerTime/2 {
 				pause = 0
 			}
 		}
-		if !d.sleep(pause) {
+		if !d.sleep(pause) { // Close closes below
 			return
 		}
 		pause = min(2*pause+time.Millisecond, 5*time.Second)
-		if index, _ = d.moveDown(index); index == 0 {
+		if index, _ = d.moveDown(index); below != nil {
+			below.Close() // see handOver
+		}
+		if index == 0 {
 			break
 		}
 	}
@@ -148,6 +152,19 @@ func (d *door) addWatcher(w handshake.SideChannel) {
 	if len(d.watchers) < maxWatchers && slices.ContainsFunc(d.sockets, func(s namedSocket) bool { return s.name == w.Door }) {
 		d.watchers = append(d.watchers, w)
 	} else {
+		w.Conn.Close(nil)
+	}
+}
+
+// handOver tells watchers that their door's names are free, and waits until they have
+// moved, which their hang-up says. Otherwise a dial just after Close might find no door.
+func handOver(watchers []handshake.SideChannel) {
+	for _, w := range watchers {
+		w.Conn.Socket().StopSending()
+	}
+	deadline := time.Now().Add(handOverTimeout)
+	for _, w := range watchers {
+		_ = handshake.AwaitReadable(context.Background(), w.Conn.Channel, deadline)
 		w.Conn.Close(nil)
 	}
 }

@@ -60,6 +60,9 @@ const (
 	indexGap   = 2
 	lingerTime = 100 * time.Millisecond
 
+	// handOverTimeout is how long Close waits for a sibling to take its door's name.
+	handOverTimeout = 100 * time.Millisecond
+
 	// reapEvery is how often a door with pending knocks looks for dead ones.
 	// It looks every rereadEvery while a new one is unread.
 	reapEvery   = 50 * time.Millisecond

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -30,6 +31,19 @@ func wrapped(t *testing.T, inner net.Listener) net.Listener {
 	ln := l5net.Wrap(inner)
 	t.Cleanup(func() { _ = ln.Close() })
 	return ln
+}
+
+// A dialer that has not met the siblings looks only at the first name.
+func TestCloseReturnsWithTheFirstNameHandedOver(t *testing.T) {
+	inner := testenv.Listen(t, net.Listen, "127.0.0.1:0")
+	ln := wrapped(t, twin(t, inner))
+	for range 50 {
+		next := wrapped(t, twin(t, inner))
+		began := time.Now()
+		require.NoError(t, ln.Close())
+		require.True(t, held(discover.DoorName(inner)) || time.Since(began) >= discover.HandOverTimeout)
+		ln = next
+	}
 }
 
 func TestSurvivorsMoveDown(t *testing.T) {

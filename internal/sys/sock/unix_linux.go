@@ -214,6 +214,11 @@ func (u *Unix) Readable() bool { return Readable(u) }
 // HungUp reports whether the peer will send no more.
 func (u *Unix) HungUp() bool { return polled(u, unix.POLLRDHUP, true) }
 
+// StopSending makes the peer's HungUp true, while this end can still see it close.
+func (u *Unix) StopSending() {
+	_ = u.call("shutdown", func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
+}
+
 // StopReceiving makes the peer's later sends fail, while earlier ones stay
 // readable. So both ends know which messages count, whatever their timing.
 func (u *Unix) StopReceiving() {

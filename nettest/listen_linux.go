@@ -1,8 +1,10 @@
 package nettest
 
 import (
+	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"testing"
 	"time"
@@ -67,7 +69,7 @@ func (nw network) testListenerDefersAccept(t *testing.T) {
 	control(t, ln, "setsockopt", func(fd int) error {
 		return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, int(2*watchdog/time.Second))
 	})
-	plain := network{Network: Network{Dial: dialTCP}}
+	plain := network{Network: Network{Dial: dialBare}}
 	silent := plain.dial(t, ln.Addr().String())
 
 	accept := startDoomedAccept(ln).blocked(t)
@@ -81,4 +83,26 @@ func (nw network) testListenerDefersAccept(t *testing.T) {
 
 	send(t, silent, note[1:])
 	receive(t, plain.accept(t, ln), note[1:])
+}
+
+// dialBare dials without package net, which "l5 go" may have patched.
+func dialBare(_ context.Context, address string) (net.Conn, error) {
+	to, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return nil, err
+	}
+	family, name := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(to.Port()), Addr: to.Addr().As16()})
+	if to.Addr().Is4() {
+		family, name = unix.AF_INET, &unix.SockaddrInet4{Port: int(to.Port()), Addr: to.Addr().As4()}
+	}
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), address)
+	defer file.Close()
+	if err := unix.Connect(fd, name); err != nil {
+		return nil, err
+	}
+	return net.FileConn(file)
 }

@@ -10,6 +10,9 @@
 // not, but it behaves the same and has the same methods, except File and
 // MultipathTCP.
 //
+// The command "l5 go build" does the same for a program whose source is unchanged,
+// and there every connection is a [*net.TCPConn].
+//
 // Networks other than "tcp", "tcp4" and "tcp6" go straight to package net.
 //
 // # Settings

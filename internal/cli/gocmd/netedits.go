@@ -32,7 +32,7 @@ var netPrologues = map[string]string{
 	"func (c *conn) File() (f *os.File, err error)":          "if c.carried() { return c.fileCarried() }",
 	"func (c *conn) writeBuffers(v *Buffers) (int64, error)": "if c.carried() { return L5NetHooks.WriteBuffers(c.fd.carrier, v) }",
 
-	"func (c *TCPConn) SyscallConn() (syscall.RawConn, error)":           ifConn("SyscallConn()"),
+	"func (c *TCPConn) SyscallConn() (syscall.RawConn, error)":           "if c.carried() { return c.syscallConnCarried() }",
 	"func (c *TCPConn) ReadFrom(r io.Reader) (int64, error)":             ifConn("ReadFrom(r)"),
 	"func (c *TCPConn) WriteTo(w io.Writer) (int64, error)":              ifConn("WriteTo(w)"),
 	"func (c *TCPConn) CloseRead() error":                                ifConn("CloseRead()"),

@@ -11,6 +11,8 @@ import (
 	"internal/poll"
 	"io"
 	"os"
+	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -188,6 +190,20 @@ func (l *TCPListener) acceptCarried() (*TCPConn, error) {
 		return nil, err
 	}
 	return asTCPConn(c, l.fd.net), nil
+}
+
+// gRPC makes every read of a TCPConn through its RawConn, so as to hold no buffer while
+// it waits. A carrier can only imitate that, with system calls and spare descriptors.
+// Denied a RawConn, gRPC calls Read, as it does with TLS.
+const grpcRawReader = "google.golang.org/grpc/internal/transport/readyreader."
+
+func (c *TCPConn) syscallConnCarried() (syscall.RawConn, error) {
+	var caller [1]uintptr
+	runtime.Callers(3, caller[:]) // that of SyscallConn
+	if strings.HasPrefix(runtime.FuncForPC(caller[0]-1).Name(), grpcRawReader) {
+		return nil, errUpgraded
+	}
+	return c.fd.carrier.SyscallConn()
 }
 
 var errUpgraded = fmt.Errorf("%w: l5net has upgraded this connection, so no descriptor carries its bytes; L5NET_TRANSPORTS=tcp prevents that", errors.ErrUnsupported)

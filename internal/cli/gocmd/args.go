@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -54,6 +55,12 @@ func splitFlag(arg string) (name, value string, hasValue bool) {
 		value = "true"
 	}
 	return strings.TrimPrefix(name, "test."), value, hasValue
+}
+
+// isOn reads the value of a switch, which is empty if that is not set.
+func isOn(value string) bool {
+	on, _ := strconv.ParseBool(value)
+	return on
 }
 
 // parse reads args, which start with the verb, as the go command does. It leaves

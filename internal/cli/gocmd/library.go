@@ -26,7 +26,7 @@ const (
 	// The library's one dependency is in every Go distribution, for Go's own commands.
 	unixPackage, unixInGo = "golang.org/x/sys/unix", "cmd/vendor/golang.org/x/sys/unix"
 
-	// tcpByDefault is the package that a program imports to make TCP its default.
+	// tcpByDefault is what a program imports in place of the library, to make TCP its default.
 	tcpByDefault = stdPrefix + "tcpbydefault"
 )
 
@@ -52,7 +52,7 @@ var (
 func loadLibrary(release string) (library, error) {
 	l := library{dirs: []string{"l5net"}, stdImports: []string{stdPrefix + "unix"}, files: map[string]string{
 		"internal/nethook/stamp.go":    fmt.Sprintf(stampSource, stamp(release)),
-		"tcpbydefault/tcpbydefault.go": fmt.Sprintf(tcpByDefaultSource, stdPrefix+"internal/nethook", whyTCP),
+		"tcpbydefault/tcpbydefault.go": fmt.Sprintf(tcpByDefaultSource, stdPrefix+"l5net", stdPrefix+"internal/nethook", whyTCP),
 	}}
 	for i := 0; i < len(l.dirs); i++ {
 		entries, err := fs.ReadDir(Source, l.dirs[i])

@@ -91,7 +91,7 @@ func (p *planner) checkForm() error {
 		return fmt.Errorf("this l5 supports %s, not %s: choose one with GOTOOLCHAIN, or update l5", strings.Join(releases, " and "), goVersion)
 	case p.inForce["compiler"] == "gccgo":
 		return errors.New("gccgo has a package net of its own: use -compiler=gc")
-	case p.inForce["buildmode"] == "shared" || p.inForce["linkshared"] == "true":
+	case p.inForce["buildmode"] == "shared" || isOn(p.inForce["linkshared"]):
 		return errors.New("a shared standard library is not supported: drop -buildmode=shared and -linkshared")
 	case coversNet: // the cover tool ignores overlays
 		return errors.New("package net cannot be covered and patched: narrow -coverpkg, as to ./... or your module")

@@ -2,8 +2,6 @@ package gocmd
 
 import (
 	"fmt"
-	"go/parser"
-	"go/token"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,13 +14,12 @@ var stdAnchors = []string{"testing/internal/testdeps", "runtime/coverage", "cryp
 // linkPrograms gives each program that uses package net an import of the library,
 // which package net itself cannot have.
 func (p *planner) linkPrograms() error {
-	imports := map[string][]string{} // by file
+	programs := slices.DeleteFunc(slices.Clone(p.graph.all), func(pkg *goPackage) bool {
+		return pkg.Name != "main" || pkg.DepOnly || p.verb == "test" && !strings.HasSuffix(pkg.ImportPath, ".test")
+	})
 	var notices []string
 	aliases := false
-	for _, program := range p.graph.all {
-		if program.Name != "main" || program.DepOnly || p.verb == "test" && !strings.HasSuffix(program.ImportPath, ".test") {
-			continue
-		}
+	for _, program := range programs {
 		has := p.graph.reach(program, p.library.isPublic)
 		usesNet := has["net"]
 		for path := range has {
@@ -35,26 +32,25 @@ func (p *planner) linkPrograms() error {
 		if !usesNet {
 			continue
 		}
-		file := p.anchor(program, has)
-		if file == "" {
-			return fmt.Errorf("%s has no file that can be overlaid: build it in a checkout, and without -cover", program.ImportPath)
+		anchor := p.anchor(program, has)
+		if anchor == nil {
+			return fmt.Errorf("%s has no package that can take l5net's import: build it in a checkout, and without -cover", program.ImportPath)
 		}
-		imports[file] = append(imports[file], stdPrefix+"l5net")
+		imported := stdPrefix + "l5net"
 		for _, t := range takers {
 			if t.isIn(has) {
 				if notices = append(notices, t.notice(program.ImportPath)); t.breaks {
-					imports[file] = append(imports[file], tcpByDefault)
+					imported = tcpByDefault
 				}
 			}
 		}
+		if imported == tcpByDefault && anchor.Standard && len(programs) > 1 {
+			return fmt.Errorf("%s must stay on TCP, and in this build would keep the other programs there too: build it alone", program.ImportPath)
+		}
+		p.addImport(anchor, imported)
 	}
 	if aliases {
 		if err := p.aliasOwnCopy(); err != nil {
-			return err
-		}
-	}
-	for file, paths := range imports {
-		if err := addImports(p.overlay, file, paths); err != nil {
 			return err
 		}
 	}
@@ -64,47 +60,42 @@ func (p *planner) linkPrograms() error {
 	return nil
 }
 
-// anchor returns the file that takes program's import, or "". It is one of the
-// program's own, unless the go command would ignore or refuse its overlay.
-func (p *planner) anchor(program *goPackage, has map[string]bool) string {
-	own, files := program, slices.Concat(program.GoFiles, program.CgoFiles)
+// anchor returns the package that takes program's import, or nil. It is the program's
+// own, unless the go command would refuse its overlay, or the cover tool ignore it.
+func (p *planner) anchor(program *goPackage, has map[string]bool) *goPackage {
+	own := program
 	if p.verb == "test" {
-		if own = p.graph.byPath[strings.TrimSuffix(program.ImportPath, ".test")]; own != nil {
-			files = slices.Concat(own.XTestGoFiles, own.TestGoFiles)
-		}
+		own = p.graph.byPath[strings.TrimSuffix(program.ImportPath, ".test")]
 	} else if p.covers() {
 		own, has["runtime/coverage"] = nil, true // which go list leaves out of Imports
 	}
-	if own != nil && len(files) > 0 && !own.Standard && !within(own.Dir, p.env.GOMODCACHE) {
-		return filepath.Join(own.Dir, files[0])
+	if own != nil && !own.Standard && !within(own.Dir, p.env.GOMODCACHE) {
+		return own
 	}
 	for _, path := range stdAnchors {
 		if std := p.graph.byPath[path]; has[path] && std != nil {
-			return filepath.Join(std.Dir, std.GoFiles[0])
+			return std
 		}
 	}
-	return ""
+	return nil
 }
 
 func (p *planner) covers() bool {
-	return p.inForce["cover"] != "" || p.inForce["covermode"] != "" || p.inForce["coverpkg"] != ""
+	return isOn(p.inForce["cover"]) || p.inForce["covermode"] != "" || p.inForce["coverpkg"] != ""
 }
 
-// addImports puts blank imports on the line of file's package clause, so that no line moves.
-func addImports(o *overlay, file string, paths []string) error {
-	source, err := o.read(file)
-	if err != nil {
-		return err
+// addImport gives anchor one more file. An edit of a file that it has would put
+// the name of our copy into the compiler's and vet's messages.
+func (p *planner) addImport(anchor *goPackage, imported string) {
+	file, name, cgo := "zz_l5go.go", anchor.Name, ""
+	if p.verb == "test" && !anchor.Standard {
+		file, name = "zz_l5go_test.go", name+"_test"
+	} else if len(anchor.GoFiles) == 0 {
+		cgo = `import "C"` // or a program that is named by its files would get this one's name
 	}
-	fset := token.NewFileSet()
-	parsed, err := parser.ParseFile(fset, file, source, parser.PackageClauseOnly)
-	if err != nil {
-		return nil // the go command reports it
+	p.overlay.write(filepath.Join(anchor.Dir, file), fmt.Appendf(nil, "package %s\n\nimport _ %q\n%s\n", name, imported, cgo))
+	if anchor.ImportPath == "command-line-arguments" {
+		dir, _ := filepath.Split(p.packages[0]) // all files must spell it alike
+		p.packages = append(slices.Clip(p.packages), dir+file)
 	}
-	var text string
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		text += fmt.Sprintf("; import _ %q", path)
-	}
-	o.write(file, slices.Insert(source, fset.PositionFor(parsed.Name.End(), false).Offset, []byte(text)...))
-	return nil
 }

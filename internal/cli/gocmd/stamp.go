@@ -30,6 +30,7 @@ var l5netBuild = l5netStamp()
 `
 	tcpByDefaultSource = `package tcpbydefault
 
+import _ %q
 import %q
 
 func init() { nethook.WhyTCP = %q }

@@ -23,14 +23,14 @@ type goEnv struct{ GOROOT, GOVERSION, GOOS, GOARCH, GOCACHE, GOMODCACHE, GOFLAGS
 // A goPackage is a part of what "go list" says. Under -test, a package that is
 // compiled again for a test has the ImportPath "PATH [TESTED.test]".
 type goPackage struct {
-	ImportPath, Name, Dir                        string
-	Standard, DepOnly                            bool
-	Match, Imports                               []string
-	GoFiles, CgoFiles, TestGoFiles, XTestGoFiles []string
-	Module                                       *struct{ Version, Dir string }
+	ImportPath, Name, Dir string
+	Standard, DepOnly     bool
+	Match, Imports        []string
+	GoFiles, CgoFiles     []string
+	Module                *struct{ Version, Dir string }
 }
 
-const packageFields = "ImportPath,Name,Dir,Standard,DepOnly,Match,Imports,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,Module"
+const packageFields = "ImportPath,Name,Dir,Standard,DepOnly,Match,Imports,GoFiles,CgoFiles,Module"
 
 // outsideModule returns a surveyor for packages of the form PATH@VERSION, and their
 // paths. "go list" does not take that form, so they are added to a module in scratch.

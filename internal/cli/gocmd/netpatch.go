@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"fmt"
 	"go/ast"
-	"go/build"
 	"go/parser"
 	"go/token"
 	"go/types"
@@ -18,17 +17,10 @@ import (
 var netAddition string
 
 // patchNet adds the hooks to package net, and blank imports of stdImports.
-func patchNet(o *overlay, env goEnv, stdImports []string) error {
-	dir := filepath.Join(env.GOROOT, "src", "net")
-	target := build.Default
-	target.GOOS, target.GOARCH, target.CgoEnabled = env.GOOS, env.GOARCH, false
-	pkg, err := target.ImportDir(dir, 0)
-	if err != nil {
-		return err
-	}
+func patchNet(o *overlay, net *goPackage, goVersion string, stdImports []string) error {
 	p := netPatch{fields: maps.Clone(netFields), prologues: maps.Clone(netPrologues)}
-	for _, name := range pkg.GoFiles {
-		if err := p.edit(o, filepath.Join(dir, name)); err != nil {
+	for _, name := range slices.Concat(net.GoFiles, net.CgoFiles) {
+		if err := p.edit(o, filepath.Join(net.Dir, name)); err != nil {
 			return err
 		}
 	}
@@ -36,14 +28,14 @@ func patchNet(o *overlay, env goEnv, stdImports []string) error {
 		p.surprises = append(p.surprises, "it lacks "+missing)
 	}
 	if len(p.surprises) > 0 {
-		return fmt.Errorf("package net of %s is not as this l5 expects (%s): choose a released Go with GOTOOLCHAIN, or update l5", env.GOVERSION, p.surprises[len(p.surprises)-1])
+		return fmt.Errorf("package net of %s is not as this l5 expects (%s): choose a released Go with GOTOOLCHAIN, or update l5", goVersion, p.surprises[len(p.surprises)-1])
 	}
 	var imports string
 	for _, path := range stdImports {
 		imports += fmt.Sprintf("import _ %q\n", path)
 	}
-	o.write(filepath.Join(dir, "l5net.go"), []byte(constraint.ReplaceAllStringFunc(netAddition, toStdTags.Replace)))
-	o.write(filepath.Join(dir, "l5net_link.go"), fmt.Appendf(nil, stampUseSource, imports, stdPrefix+"internal/nethook"))
+	o.write(filepath.Join(net.Dir, "l5net.go"), []byte(constraint.ReplaceAllStringFunc(netAddition, toStdTags.Replace)))
+	o.write(filepath.Join(net.Dir, "l5net_link.go"), fmt.Appendf(nil, stampUseSource, imports, stdPrefix+"internal/nethook"))
 	return nil
 }
 

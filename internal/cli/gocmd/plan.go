@@ -46,15 +46,21 @@ func plan(args []string, release, scratch string) (cmd *exec.Cmd, err error) {
 	if err := p.checkForm(); err != nil {
 		return nil, err
 	}
+	if p.overlay, err = readOverlay(p.inForce["overlay"], scratch); err != nil {
+		return nil, err
+	}
 	flags := p.selection()
 	if p.verb == "test" {
 		flags = append(flags, "-test")
 	}
-	if p.overlay, err = readOverlay(p.inForce["overlay"], scratch); err != nil {
-		return nil, err
-	}
 	if p.graph, err = survey.list(flags, packages); err != nil {
 		return nil, err
+	}
+	withNet := p.graph
+	if withNet.byPath["net"] == nil { // it is patched all the same, so that a program which the survey missed cannot link
+		if withNet, err = survey.list(p.selection(), []string{"net"}); err != nil {
+			return nil, err
+		}
 	}
 	if p.library, err = loadLibrary(release); err != nil {
 		return nil, err
@@ -62,7 +68,7 @@ func plan(args []string, release, scratch string) (cmd *exec.Cmd, err error) {
 	if p.goroot, err = p.library.install(p.env); err != nil {
 		return nil, err
 	}
-	if err := patchNet(p.overlay, p.env, p.library.stdImports); err != nil {
+	if err := patchNet(p.overlay, withNet.byPath["net"], p.env.GOVERSION, p.library.stdImports); err != nil {
 		return nil, err
 	}
 	if err := p.linkPrograms(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // install returns a GOROOT that has the library, and links to all else in the real one.
@@ -16,11 +17,12 @@ import (
 // build cache ignores where GOROOT is, so packages below net are shared with plain builds.
 func (l *library) install(env goEnv) (goroot string, err error) {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q", env.GOROOT, env.GOVERSION)
+	fmt.Fprintf(hash, "%q %q", goScript(env.GOROOT), env.GOVERSION)
 	for _, name := range slices.Sorted(maps.Keys(l.files)) {
 		fmt.Fprintf(hash, "%q %d %s", name, len(l.files[name]), l.files[name])
 	}
-	goroot = filepath.Join(env.GOCACHE, "l5net", fmt.Sprintf("%.8x", hash.Sum(nil)))
+	// GOCACHE may be inside a module, where the underscore hides this from "./...".
+	goroot = filepath.Join(env.GOCACHE, "_l5net", fmt.Sprintf("%.8x", hash.Sum(nil)))
 	if exists(goroot) {
 		return goroot, nil
 	}
@@ -49,14 +51,14 @@ func (l *library) install(env goEnv) (goroot string, err error) {
 func (l *library) populate(goroot, realRoot string) error {
 	ours := filepath.Join(goroot, "src", stdPrefix)
 	for name, source := range l.files {
-		if err := os.MkdirAll(filepath.Dir(filepath.Join(ours, name)), 0o777); err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(ours, name), []byte(source), 0o666); err != nil {
+		if err := create(filepath.Join(ours, name), source, 0o666); err != nil {
 			return err
 		}
 	}
-	for _, dir := range []string{".", "src"} {
+	if err := create(filepath.Join(goroot, "bin", "go"), goScript(realRoot), 0o777); err != nil {
+		return err
+	}
+	for _, dir := range []string{".", "bin", "src"} {
 		entries, err := os.ReadDir(filepath.Join(realRoot, dir))
 		if err != nil {
 			return err
@@ -68,6 +70,20 @@ func (l *library) populate(goroot, realRoot string) error {
 		}
 	}
 	return link(filepath.Join(realRoot, "src", unixInGo), filepath.Join(ours, "unix"))
+}
+
+// goScript is our bin/go. "go test" and "go run" put that first in the PATH of their
+// program, which also inherits our GOROOT. A go command that it runs gets the real one.
+func goScript(realRoot string) string {
+	quoted := "'" + strings.ReplaceAll(realRoot, "'", `'\''`) + "'"
+	return "#!/bin/sh\nexport GOROOT=" + quoted + "\nexec \"$GOROOT/bin/go\" \"$@\"\n"
+}
+
+func create(name, content string, mode os.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(name, []byte(content), mode)
 }
 
 // link makes a symbolic link, unless something has its name.

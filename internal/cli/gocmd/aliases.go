@@ -25,11 +25,12 @@ func (p *planner) aliasOwnCopy() error {
 	if len(own) == 0 {
 		return nil
 	}
+	m := own[0].Module
+	if m == nil || m.Version != p.release {
+		notify(fmt.Sprintf("the l5net in %s gives way to that of l5, version %s", filepath.Dir(own[0].Dir), p.release))
+	}
 	var from, to string
-	if m := own[0].Module; m != nil && within(m.Dir, p.env.GOMODCACHE) {
-		if m.Version != p.release {
-			notify(fmt.Sprintf("l5net %s takes the place of the program's own, %s", p.release, m.Version))
-		}
+	if m != nil && within(m.Dir, p.env.GOMODCACHE) {
 		from, to = m.Dir, filepath.Join(p.goroot, fmt.Sprintf("module-%.8x", sha256.Sum256([]byte(m.Dir))))
 		if err := p.moveOutOfCache(m.Version, from, to); err != nil {
 			return err

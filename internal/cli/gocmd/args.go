@@ -18,7 +18,7 @@ var (
 		fuzztime list memprofile memprofilerate mutexprofile mutexprofilefraction outputdir parallel run shuffle
 		skip timeout trace vet`)
 	switchFlags = strings.Fields(`a asan buildvcs cover json linkshared modcacherw msan n race trimpath v work x
-		artifacts benchmem c failfast fullpath short`)
+		artifacts benchmem c failfast fullpath short h help`)
 
 	// selectionFlags decide which packages and files a build has.
 	selectionFlags = strings.Fields("asan cover covermode coverpkg mod modcacherw modfile msan overlay race tags")
@@ -124,12 +124,13 @@ func (in *invocation) takeFlags(args []string, kept *[]string) (rest []string, u
 func (in *invocation) withDefaults(goflags string) map[string]string {
 	flags := map[string]string{}
 	for goflags = strings.TrimSpace(goflags); goflags != ""; goflags = strings.TrimSpace(goflags) {
-		end := " "
-		if goflags[0] == '"' || goflags[0] == '\'' {
-			end, goflags = goflags[:1], goflags[1:]
-		}
 		var arg string
-		arg, goflags, _ = strings.Cut(goflags, end)
+		if quote := goflags[:1]; quote == `"` || quote == "'" {
+			arg, goflags, _ = strings.Cut(goflags[1:], quote)
+		} else {
+			arg = strings.Fields(goflags)[0]
+			goflags = goflags[len(arg):]
+		}
 		name, value, _ := splitFlag(arg)
 		flags[name] = value
 	}

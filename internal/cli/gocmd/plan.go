@@ -29,6 +29,9 @@ type planner struct {
 // plan returns the command for args, which needs the files in scratch.
 func plan(args []string, release, scratch string) (cmd *exec.Cmd, err error) {
 	p := planner{invocation: parse(args), release: release}
+	if p.flags["h"] != "" || p.flags["help"] != "" {
+		return exec.Command("go", args...), nil
+	}
 	survey, packages := surveyor{}, p.packages
 	if p.byVersion() {
 		if survey, packages, err = outsideModule(scratch, packages); err != nil {

@@ -104,6 +104,8 @@ func (p *planner) checkForm() error {
 		return errors.New("a shared standard library is not supported: drop -buildmode=shared and -linkshared")
 	case coversNet: // the cover tool ignores overlays
 		return errors.New("package net cannot be covered and patched: narrow -coverpkg, as to ./... or your module")
+	case p.env.GOMOD == "": // it would enforce the import comment of Go's copy of package unix
+		return errors.New("GOPATH mode is not supported: give the program a go.mod, and set GO111MODULE=on")
 	case within(p.env.GOMOD, p.env.GOROOT):
 		return errors.New("this directory is in GOROOT: run from another, and name standard packages by their import paths")
 	case !filepath.IsAbs(p.env.GOCACHE):

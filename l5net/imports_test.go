@@ -19,7 +19,7 @@ const module = "github.com/l5net/l5/"
 // layers lists the packages from the top down. A package may import only those
 // of later layers. "dir/..." stands for dir and all below it.
 var layers = [][]string{
-	{"cmd/...", "examples/...", "internal/tools/...", "internal/test/buildtest", "internal/test/faulttest", "internal/test/rdmatest", "internal/test/releasetest", "internal/test/soak"},
+	{"cmd/...", "examples/...", "internal/tools/...", "internal/test/buildtest", "internal/test/faulttest", "internal/test/gotest", "internal/test/rdmatest", "internal/test/releasetest", "internal/test/soak"},
 	{"."},
 	{"internal/cli/benchcmd", "internal/cli/diagnose", "internal/cli/gocmd/..."},
 	{"internal/cli/bench", "internal/test/..."},

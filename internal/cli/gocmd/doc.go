@@ -4,8 +4,8 @@
 //
 //   - A GOROOT of links, which also holds the library as a part of the standard
 //     library. So the program's modules need not know of it.
-//   - An overlay, which patches package net, gives each program an import of the
-//     library, and turns a program's own l5net into aliases of that library.
+//   - An overlay, which patches package net, gives each program a file that imports
+//     the library, and turns a program's own l5net into aliases of that library.
 //
 // The patched package net needs a symbol of the library, which compiles only against
 // that package. So a build that gets one without the other fails.

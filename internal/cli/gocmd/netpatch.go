@@ -99,6 +99,8 @@ func namesTCP(f *ast.FuncDecl) (names bool) {
 		switch node := node.(type) { // "conn" is also a name for variables
 		case *ast.StarExpr:
 			typ = node.X
+		case *ast.Field:
+			typ = node.Type
 		case *ast.CompositeLit:
 			typ = node.Type
 		}

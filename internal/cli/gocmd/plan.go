@@ -81,12 +81,19 @@ func plan(args []string, release, scratch string) (cmd *exec.Cmd, err error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.command(overlay), nil
+}
 
-	// The chosen toolchain is run itself, since a switch to it would reset GOROOT.
+// command runs the surveyed toolchain itself. A switch of toolchain would reset
+// GOROOT, and so lose the patch.
+func (p *planner) command(overlay string) *exec.Cmd {
 	p.packages = p.graph.spellOut(p.packages)
-	cmd = exec.Command(filepath.Join(p.env.GOROOT, "bin", "go"), p.args(overlay)...)
+	cmd := exec.Command(filepath.Join(p.env.GOROOT, "bin", "go"), p.args(overlay)...)
 	cmd.Env = append(os.Environ(), "GOROOT="+p.goroot)
-	return cmd, nil
+	if p.byVersion() || p.inForce["mod"] == "mod" { // it may see another go.mod than "go env" did
+		cmd.Env = append(cmd.Env, "GOTOOLCHAIN=local")
+	}
+	return cmd
 }
 
 // checkForm refuses the builds that cannot work.

@@ -92,6 +92,12 @@ func TestPathAtVersion(t *testing.T) {
 	}, p.dir)
 }
 
+// A switch to it would give a plain program. This one is not to be found.
+func TestPathAtVersionIgnoresTheModulesToolchain(t *testing.T) {
+	p := newProject(t, files{"go.mod": appModule + "toolchain go1.999.0\n"}).withModules(toolModule())
+	p.requireShm(p.with("GOTOOLCHAIN=path").l5go("run", "b.example/tools/tool@"+version))
+}
+
 // The go in PATH is then an older one, which hands over to the module's.
 func TestAToolchainLine(t *testing.T) {
 	goroot, release := goEnv(t, "GOROOT"), goEnv(t, "GOVERSION")

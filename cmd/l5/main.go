@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	_ "github.com/l5net/l5" // the source that "l5 go" builds into programs
 	"github.com/l5net/l5/internal/cli/bench"
@@ -38,10 +39,15 @@ func main() {
 	case "bench":
 		os.Exit(benchcmd.Main(os.Args[2:], os.Stdout, os.Stderr))
 	case "version":
-		if files := os.Args[2:]; len(files) > 0 {
+		switch files := os.Args[2:]; {
+		case len(files) == 0:
+			version(os.Stdout)
+		case strings.HasPrefix(files[0], "-"):
+			fmt.Fprintln(os.Stderr, "usage: l5 version [FILE...]")
+			os.Exit(2)
+		default:
 			os.Exit(gocmd.Version(files, os.Stdout, os.Stderr))
 		}
-		version(os.Stdout)
 	case "help", "-h", "-help", "--help":
 		fmt.Println(usage)
 	default:

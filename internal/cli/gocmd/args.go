@@ -72,10 +72,10 @@ func parse(args []string) invocation {
 		in.before, args = append(in.before, "--"), args[1:]
 	}
 	isPackage := func(i int) bool {
-		switch {
-		case in.verb == "run": // one package, or its files
+		switch in.verb {
+		case "run": // one package, or its files
 			return i == 0 || strings.HasSuffix(args[0], ".go") && strings.HasSuffix(args[i], ".go")
-		case in.verb == "test":
+		case "test":
 			return !unknown && !strings.HasPrefix(args[i], "-")
 		}
 		return true

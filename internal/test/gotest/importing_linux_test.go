@@ -67,6 +67,10 @@ func TestImportingFromTheModuleCache(t *testing.T) {
 	p.require(l5Module)
 	requireUnchanged(t, func() { p.requireOneL5net() }, p.dir, p.setting("GOMODCACHE"))
 
+	requireUnchanged(t, func() { p.requireOneL5net("-mod=mod") }, p.dir)
+	p.write(files{"main_test.go": "package main\nimport \"testing\"\nfunc Test(*testing.T) { main() }\n"})
+	require.Contains(t, p.l5go("test", "-cover").stdout, "shm 2")
+
 	p.run("cp", "go.mod", "other.mod")
 	p.run("cp", "go.sum", "other.sum")
 	p.requireOneL5net("-modfile=other.mod")
@@ -78,6 +82,15 @@ func TestImportingFromTheModuleCache(t *testing.T) {
 	p = p.with("GOWORK=off")
 	p.run("go", "mod", "vendor")
 	requireUnchanged(t, func() { p.with("GOPROXY=off", "GOMODCACHE="+t.TempDir()).requireOneL5net() }, p.dir)
+}
+
+func TestImportingANewerL5net(t *testing.T) {
+	p := newProject(t, files{"main.go": "package main\nimport \"" + l5Module + "/l5net\"\nfunc main() { l5net.Future() }\n"}).
+		withModules(files{"go.mod": "module " + l5Module + "\ngo 1.26\n", "l5net/future.go": "package l5net\nfunc Future() {}\n"})
+	p.require(l5Module)
+	r := p.try("l5", "go", "build")
+	require.Equal(t, 1, r.status)
+	require.Regexp(t, `(?s)^l5 go: the l5net in \S*@`+version+` gives way.*undefined: l5net.Future`, r.stderr)
 }
 
 func TestImportingTheRelease(t *testing.T) {

@@ -30,6 +30,8 @@ func TestOther(t *testing.T) {}
 	"cmd/main.go":        "package main\nfunc main() {}\n",
 	"cmd/talk_test.go":   talk("main"),
 	"cmd/main_test.go":   "package main\nimport \"testing\"\nfunc Test(*testing.T) { Talk() }\n",
+	"only/talk_test.go":  talk("only_test"),
+	"only/only_test.go":  "package only_test\nimport \"testing\"\nfunc Test(*testing.T) { Talk() }\n",
 	"none/talk.go":       talk("none"),
 }
 
@@ -43,12 +45,12 @@ func TestTestEachKindOfPackage(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(line), &event))
 		output[strings.TrimPrefix(event.Package, "app.example/")] += event.Output
 	}
-	for _, pkg := range []string{"inner", "outer", "cmd"} {
+	for _, pkg := range []string{"inner", "outer", "cmd", "only"} {
 		p.requireShm(result{stdout: output[pkg]})
 	}
 	require.Contains(t, output["none"], "[no test files]")
 
-	require.Equal(t, 3, strings.Count(p.l5go("test", "-json", "./...").stdout, "(cached)"))
+	require.Equal(t, 4, strings.Count(p.l5go("test", "-json", "./...").stdout, "(cached)"))
 	require.Empty(t, p.run("go", "test", "-json", "./inner").transport(), "a plain run has results of its own")
 }
 

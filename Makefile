@@ -39,13 +39,19 @@ test-ecosystem:
 test-stdlib:
 	$(GO) run ./internal/tools/stdlibtest $(TESTFLAGS)
 
-.PHONY: test-patched bench-patched test-nats bench-programs
+.PHONY: test-patched test-newest-go bench-patched test-nats bench-programs
 PATCHED = -tags patched ./internal/test/patchedtest
 
 # Package net as "l5 go" patches it.
 test-patched:
 	$(GO) run ./cmd/l5 go test -race $(TESTFLAGS) $(PATCHED)
 	$(GO) run ./cmd/l5 go test -C ecosystem -race $(TESTFLAGS) -tags patched ./patched
+
+# "l5 go" and its patch on the newest Go that it supports, which GOTOOLCHAIN downloads.
+test-newest-go: export GOTOOLCHAIN = go1.27.3
+test-newest-go:
+	$(GO) test -short $(TESTFLAGS) ./internal/cli/gocmd ./internal/test/gotest
+	$(GO) run ./cmd/l5 go test $(TESTFLAGS) $(PATCHED)
 
 # What the patch adds to a call: a plain build and a patched one take ROUNDS turns.
 bench-patched: ROUNDS = 40

@@ -8,11 +8,14 @@ import (
 	"github.com/l5net/l5/internal/link"
 )
 
-// The hooks. A ListenFunc calls open for the socket, which is inherited if it
-// comes from net.FileListener.
 type (
-	DialFunc         = func(ctx context.Context, d net.Dialer, network, address string) (net.Conn, error)
-	ListenFunc       = func(network string, inherited bool, open func() (net.Listener, error)) (net.Listener, error)
+	// A DialFunc takes the place of net.Dialer.DialContext.
+	DialFunc = func(ctx context.Context, d net.Dialer, network, address string) (net.Conn, error)
+
+	// A ListenFunc calls open for the socket, which is inherited if it comes from net.FileListener.
+	ListenFunc = func(network string, inherited bool, open func() (net.Listener, error)) (net.Listener, error)
+
+	// A WriteBuffersFunc takes the place of net.Buffers.WriteTo on an upgraded connection.
 	WriteBuffersFunc = func(carrier net.Conn, v *net.Buffers) (int64, error)
 )
 

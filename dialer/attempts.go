@@ -3,10 +3,8 @@ package dialer
 import (
 	"context"
 	"errors"
-	"math"
 	"net"
 	"net/netip"
-	"strconv"
 	"sync"
 	"syscall"
 
@@ -37,7 +35,10 @@ type attempt struct {
 func (a *attempts) dial(ctx context.Context, d net.Dialer, network, address string) (net.Conn, error) {
 	// Package net binds LocalAddr after Control, too late for a knock to know
 	// the port. So it is bound here.
-	local, narrowed := takeLocal(&d, network)
+	local, narrowed, address := takeLocal(&d, network, address)
+	if wrong, _ := d.LocalAddr.(*net.TCPAddr); wrong != nil {
+		return d.DialContext(ctx, network, address)
+	}
 	control, legacy := d.ControlContext, d.Control
 	d.ControlContext = func(ctx context.Context, network, address string, socket syscall.RawConn) (err error) {
 		if control != nil {
@@ -55,50 +56,11 @@ func (a *attempts) dial(ctx context.Context, d net.Dialer, network, address stri
 	}
 	tcp, err := d.DialContext(ctx, narrowed, address)
 	if op, ok := errors.AsType[*net.OpError](err); ok && local != nil {
-		op.Net, op.Source = network, local
+		if op.Net = network; op.Addr != nil {
+			op.Source = local
+		}
 	}
 	return tcp, err
-}
-
-// takeLocal removes d's LocalAddr, and returns the network that has the same
-// effect on the choice of addresses. It leaves a wrong one for package net to
-// report.
-func takeLocal(d *net.Dialer, network string) (local *net.TCPAddr, narrowed string) {
-	local, _ = d.LocalAddr.(*net.TCPAddr)
-	if local == nil || local.Port < 0 || local.Port > math.MaxUint16 || len(local.IP) > 0 && local.IP.To16() == nil {
-		return nil, network
-	}
-	if network == "tcp4" && len(local.IP) > 0 && local.IP.To4() == nil {
-		return nil, network
-	}
-	narrowed = network
-	if len(local.IP) > 0 && !local.IP.IsUnspecified() {
-		if narrowed = "tcp6"; local.IP.To4() != nil {
-			narrowed = "tcp4"
-		}
-		if network != "tcp" && network != narrowed {
-			return nil, network
-		}
-	}
-	d.LocalAddr = nil
-	return local, narrowed
-}
-
-// targetOf returns the address that a connect to address reaches. The kernel
-// takes a wildcard to mean loopback or, in IPv4, the socket's own address.
-func targetOf(network, address string, local *net.TCPAddr) netip.AddrPort {
-	host, service, _ := net.SplitHostPort(address)
-	ip, _ := netip.ParseAddr(host)
-	if ip = ip.Unmap(); !ip.IsValid() || ip.IsUnspecified() {
-		if ip = netip.IPv6Loopback(); network == "tcp4" {
-			ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-			if own := wire.AddrPort(local).Addr(); own.Is4() && !own.IsUnspecified() {
-				ip = own
-			}
-		}
-	}
-	port, _ := strconv.ParseUint(service, 10, 16)
-	return netip.AddrPortFrom(ip, uint16(port))
 }
 
 func (a *attempts) knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) {

@@ -74,10 +74,16 @@ func upgrade(ctx context.Context, d net.Dialer, plan setup.Plan, network, addres
 	mono.OutsideContext(ctx, func(ctx context.Context) { r = knock.Upgrade(ctx, tcp, network) })
 	if r.Reason != nil && errors.Is(ctx.Err(), context.Canceled) {
 		_ = tcp.Close()
-		return r, &net.OpError{Op: "dial", Net: network, Source: d.LocalAddr, Addr: tcp.RemoteAddr(), Err: context.Canceled}
+		return r, &net.OpError{Op: "dial", Net: network, Source: d.LocalAddr, Addr: tcp.RemoteAddr(), Err: canceledError{}}
 	}
 	return r, nil
 }
+
+// canceledError is as package net's, which is private.
+type canceledError struct{}
+
+func (canceledError) Error() string     { return "operation was canceled" }
+func (canceledError) Is(err error) bool { return errors.Is(context.Canceled, err) }
 
 // bound puts d's own limits into ctx, so that they cover the handshake and a
 // second dial too.

@@ -166,6 +166,8 @@ func TestDialFailsAsPackageNetDoes(t *testing.T) {
 	}{
 		"refused":                {network: "tcp", address: client.LocalAddr().String()},
 		"no port":                {network: "tcp", address: "127.0.0.1"},
+		"no port, from an IP":    {network: "tcp", address: "127.0.0.1", local: &net.TCPAddr{}},
+		"no port of that name":   {network: "tcp", address: "127.0.0.1:-", local: &net.TCPAddr{}},
 		"unknown network":        {network: "tcp5", address: open},
 		"wrong family":           {network: "tcp6", address: open},
 		"past time-out":          {network: "tcp", address: open, timeout: -1},

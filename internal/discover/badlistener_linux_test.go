@@ -139,6 +139,7 @@ func TestCancelInMidHandshake(t *testing.T) {
 				}
 				cancel()
 				require.ErrorIs(t, call.Err(), context.Canceled)
+				require.ErrorContains(t, call.Err(), "operation was canceled", "as package net says")
 				require.IsType(t, &net.OpError{}, call.Err())
 				testenv.HearEOF(t, m.side)
 				if step == "offer" {

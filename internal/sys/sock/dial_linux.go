@@ -34,12 +34,13 @@ var isEmulated = sync.OnceValue(func() bool {
 	return bytes.HasPrefix(name.Release[:], []byte("4.4.0")) || bytes.Contains(name.Release[:], []byte("gvisor"))
 })
 
-// StartConnect starts to connect a non-blocking socket of target's family, and
-// returns the address that the kernel has given it. On one host it is usually
-// connected by then. A second connect has the result.
+// StartConnect starts to connect a non-blocking socket, and returns the address that
+// the kernel has given it. On one host it is usually connected by then. A second
+// connect has the result.
 func StartConnect(socket syscall.RawConn, target netip.AddrPort) (source netip.AddrPort, connected bool, err error) {
 	cerr := socket.Control(func(fd uintptr) {
-		err = unix.Connect(int(fd), sockaddr(target, target.Addr().Is6()))
+		_, six, _ := localAddr(int(fd))
+		err = unix.Connect(int(fd), sockaddr(target, six || target.Addr().Is6()))
 		if err = os.NewSyscallError("connect", err); err == nil || errors.Is(err, unix.EINPROGRESS) {
 			source, _, err = localAddr(int(fd))
 			connected = poll(int(fd), unix.POLLOUT) == unix.POLLOUT

@@ -42,7 +42,7 @@ type state struct {
 
 	fault     atomic.Pointer[error] // what broke the link; stored before the broken bit
 	resetSeen atomic.Bool           // a call has reported ECONNRESET
-	abort     atomic.Bool           // SetLinger(0)
+	abort     atomic.Bool           // SetLinger(0), or the same option from before the upgrade
 	closing   atomic.Bool
 
 	exposed  atomic.Pointer[exposure] // nil until Control has handed out tcp's socket
@@ -80,6 +80,7 @@ const (
 // network is the name that errors carry.
 func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
 	s := &state{link: l, transport: t, tcp: tcp, network: network, view: firstView}
+	s.abort.Store(resetsOnClose(tcp)) // before the link, which may set that itself
 	s.profile = l.Attach(s.wake)
 	group := spin.PickGroup()
 	for dir, h := range [...]*halfConn{link.Read: &s.rd, link.Write: &s.wr} {

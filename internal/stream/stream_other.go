@@ -2,7 +2,10 @@
 
 package stream
 
-import "io"
+import (
+	"io"
+	"net"
+)
 
 // No link exists here, so these only let the package build.
 
@@ -23,5 +26,7 @@ func (s *state) checkBypass()              { s.exposed.Load() }
 func (*state) excuse(call func())          { call() }
 func (*state) bypass() error               { return nil }
 func (*state) endOfStream(eof error) error { return eof }
+
+func resetsOnClose(net.Conn) bool { return false }
 
 func closeIdle() {}

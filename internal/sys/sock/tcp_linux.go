@@ -93,6 +93,15 @@ func isSet(c syscall.Conn, level, option int) bool {
 	return v != 0
 }
 
+// ResetsOnClose reports whether c has SO_LINGER with a time of 0.
+func ResetsOnClose(c syscall.Conn) (resets bool) {
+	withFD(c, func(fd uintptr) {
+		linger, err := unix.GetsockoptLinger(int(fd), unix.SOL_SOCKET, unix.SO_LINGER)
+		resets = err == nil && linger.Onoff != 0 && linger.Linger == 0
+	})
+	return resets
+}
+
 // WasReset reports whether c's peer has reset it, and leaves the error for Read.
 func WasReset(c *net.TCPConn) bool { return polled(c, 0, false) }
 

@@ -3,6 +3,7 @@ package l5net_test
 import (
 	"net"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,4 +21,13 @@ func TestDroppedListenerGivesUpItsPort(t *testing.T) {
 		again, err := net.Listen("tcp", address)
 		return err == nil && again.Close() == nil
 	}, 10*time.Second, 10*time.Millisecond)
+}
+
+func TestARawConnKeepsItsListenerOpen(t *testing.T) {
+	ln, err := l5net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	raw, err := ln.(syscall.Conn).SyscallConn()
+	require.NoError(t, err)
+	TestDroppedListenerGivesUpItsPort(t) // by then, the first would have gone too
+	require.NoError(t, raw.Control(func(uintptr) {}))
 }

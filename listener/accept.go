@@ -69,7 +69,7 @@ func (l *listener) SetDeadline(t time.Time) (err error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.phase != open {
-			err = l.opError("set", net.ErrClosed)
+			err = net.ErrClosed // bare, as in package net
 			return
 		}
 		l.stopTimer()

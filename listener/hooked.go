@@ -21,8 +21,12 @@ var hooked = struct {
 
 func init() { nethook.OnListen(listenHooked) }
 
-func listenHooked(network string, inherited bool, open func() (net.Listener, error)) (net.Listener, error) {
-	h, err := listen(negotiate.Config{Transports: nethook.Transports()}, network, inherited, open)
+func listenHooked(network string, fromFile bool, open func() (net.Listener, error)) (net.Listener, error) {
+	from := opened
+	if fromFile {
+		from = inherited
+	}
+	h, err := listen(negotiate.Config{Transports: nethook.Transports()}, network, from, open)
 	if err != nil {
 		return nil, err
 	}

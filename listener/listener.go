@@ -52,14 +52,23 @@ func Listen(ctx context.Context, lc net.ListenConfig, config negotiate.Config, n
 		return lc.Listen(ctx, network, address)
 	}
 	nethook.UnhookListenConfig(&lc)
-	h, err := listen(config, network, false, func() (net.Listener, error) { return lc.Listen(ctx, network, address) })
+	h, err := listen(config, network, opened, func() (net.Listener, error) { return lc.Listen(ctx, network, address) })
 	if err != nil {
 		return nil, err
 	}
 	return h, nil
 }
 
-func listen(config negotiate.Config, network string, foreign bool, open func() (net.Listener, error)) (*handle, error) {
+// An origin says how a listener came by its socket.
+type origin int
+
+const (
+	opened    origin = iota
+	wrapped          // the caller's, who may share it
+	inherited        // from net.FileListener, whose caller has a copy
+)
+
+func listen(config negotiate.Config, network string, from origin, open func() (net.Listener, error)) (*handle, error) {
 	plan, err := negotiate.Plan(config)
 	if err != nil {
 		return nil, err
@@ -69,7 +78,7 @@ func listen(config negotiate.Config, network string, foreign bool, open func() (
 	if err != nil {
 		return nil, err
 	}
-	return newHandle(wrap(inner, plan, network, foreign)), nil
+	return newHandle(wrap(inner, plan, network, from)), nil
 }
 
 // Wrap is l5net.ListenConfig.Wrap.
@@ -89,7 +98,7 @@ func Wrap(inner net.Listener, config negotiate.Config) net.Listener {
 	if behind != nil {
 		behind.stepAside()
 	}
-	l := wrap(inner, plan, "tcp", true)
+	l := wrap(inner, plan, "tcp", wrapped)
 	if behind != nil {
 		l.deferral.inherit(&behind.deferral)
 	}
@@ -146,8 +155,8 @@ type listener struct {
 	placing     bool        // a timer is about to make one
 }
 
-func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *listener {
-	l := &listener{inner: inner, plan: plan, foreign: foreign, hellosDue: map[wire.Knock]int{}}
+func wrap(inner net.Listener, plan setup.Plan, network string, from origin) *listener {
+	l := &listener{inner: inner, plan: plan, foreign: from != opened, filed: from == inherited, hellosDue: map[wire.Knock]int{}}
 	l.tcp, _ = inner.(*net.TCPListener)
 	l.changed.L = &l.mu
 	l.bubbled = mono.InBubble() && (l.tcp == nil || plan.CallsBack())
@@ -167,7 +176,7 @@ func wrap(inner net.Listener, plan setup.Plan, network string, foreign bool) *li
 		if door != nil && hasSocket {
 			l.ownPort = reusesPort(c)
 			l.deferral.takeOver(door, c)
-			l.server.Peerings.SetAlone(!foreign && !l.ownPort)
+			l.server.Peerings.SetAlone(!l.foreign && !l.ownPort)
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()

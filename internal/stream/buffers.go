@@ -2,7 +2,9 @@ package stream
 
 import (
 	"cmp"
+	"errors"
 	"net"
+	"os"
 	"runtime"
 
 	"github.com/l5net/l5/internal/nethook"
@@ -41,6 +43,9 @@ func (c *Conn) writeBuffers(v *net.Buffers) (total int64, err error) {
 		consume(v, n)
 	}
 	s.wr.mu.Unlock()
+	if failed, ok := errors.AsType[*os.SyscallError](err); ok {
+		err = os.NewSyscallError("writev", failed.Err)
+	}
 	if err != nil {
 		err = s.opError("writev", err)
 	}

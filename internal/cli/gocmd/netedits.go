@@ -21,8 +21,6 @@ var netPrologues = map[string]string{
 	"func (sl *sysListener) listenTCPProto(ctx context.Context, laddr *TCPAddr, proto int) (*TCPListener, error)": "if !sl.unhooked { return sl.listenHooked(ctx, laddr, proto) }",
 	"func FileListener(f *os.File) (ln Listener, err error)":                                                      "defer func() { ln, err = inheritHooked(ln, err) }()",
 
-	"func (c *conn) Read(b []byte) (int, error)":             ifConn("Read(b)"),
-	"func (c *conn) Write(b []byte) (int, error)":            ifConn("Write(b)"),
 	"func (c *conn) Close() error":                           ifConn("Close()"),
 	"func (c *conn) SetDeadline(t time.Time) error":          ifConn("SetDeadline(t)"),
 	"func (c *conn) SetReadDeadline(t time.Time) error":      ifConn("SetReadDeadline(t)"),
@@ -54,10 +52,10 @@ var netPrologues = map[string]string{
 }
 
 // netUntouched are the other functions that name conn, TCPConn or TCPListener. Each
-// needs no descriptor, or is reached only past a prologue. A function that is in
+// needs no descriptor, or is reached only past the patch. A function that is in
 // neither table may be a new way round the hooks.
 var netUntouched = []string{
-	"conn.ok", "conn.LocalAddr", "conn.RemoteAddr", "TCPConn.writeTo", "genericReadFrom", "genericWriteTo", "spliceFrom",
+	"conn.ok", "conn.Read", "conn.Write", "conn.LocalAddr", "conn.RemoteAddr", "TCPConn.writeTo", "genericReadFrom", "genericWriteTo", "spliceFrom",
 	"TCPListener.ok", "TCPListener.Addr", "TCPListener.accept", "TCPListener.close", "TCPListener.file",
 	"DialTCP", "Dialer.DialTCP", "sysDialer.dialTCP", "sysDialer.dialMPTCP", "sysDialer.doDialTCP", "sysDialer.doDialTCPProto",
 	"ListenTCP", "sysListener.listenTCP", "sysListener.listenMPTCP",

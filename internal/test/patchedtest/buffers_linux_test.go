@@ -101,7 +101,9 @@ func TestBuffersReportTheEnd(t *testing.T) {
 		}
 		require.NoError(t, a.CloseWrite())
 		require.NoError(t, write(nil, nil))
-		require.ErrorIs(t, write([]byte("a"), []byte("b")), syscall.EPIPE)
+		err := write([]byte("a"), []byte("b"))
+		require.ErrorIs(t, err, syscall.EPIPE)
+		require.ErrorContains(t, err, ": writev: broken pipe")
 		require.NoError(t, a.Close())
 		require.ErrorIs(t, write(), net.ErrClosed)
 	})

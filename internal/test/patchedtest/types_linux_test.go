@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -23,6 +24,10 @@ var listens = map[string]func(t *testing.T) (net.Listener, error){
 	"WithoutMultipath": func(t *testing.T) (net.Listener, error) {
 		var lc net.ListenConfig
 		lc.SetMultipathTCP(false)
+		return lc.Listen(t.Context(), "tcp", anyPort)
+	},
+	"WithAControlThatLeadsToIt": func(t *testing.T) (ln net.Listener, err error) {
+		lc := net.ListenConfig{Control: func(string, string, syscall.RawConn) error { runtime.KeepAlive(&ln); return nil }}
 		return lc.Listen(t.Context(), "tcp", anyPort)
 	},
 	"FileListener": func(t *testing.T) (net.Listener, error) {
@@ -43,6 +48,9 @@ var dials = map[string]func(t *testing.T, to *net.TCPAddr) (net.Conn, error){
 	"DialTCPToNoIP": func(_ *testing.T, to *net.TCPAddr) (net.Conn, error) {
 		return net.DialTCP("tcp", nil, &net.TCPAddr{Port: to.Port})
 	},
+	"DialTCPFromIPv4ToAnIPv6Wildcard": func(_ *testing.T, to *net.TCPAddr) (net.Conn, error) {
+		return net.DialTCP("tcp", loopback(0), &net.TCPAddr{IP: net.IPv6unspecified, Port: to.Port})
+	},
 	"Dialer.DialTCP": func(t *testing.T, to *net.TCPAddr) (net.Conn, error) {
 		return new(net.Dialer).DialTCP(t.Context(), "tcp", netip.AddrPort{}, to.AddrPort())
 	},
@@ -62,8 +70,16 @@ func TestEachWayInGivesTheRealTypesUpgraded(t *testing.T) {
 		for dialName, dial := range dials {
 			t.Run(listenName+"/"+dialName, func(t *testing.T) {
 				ln := closing(listen(t))(t).(*net.TCPListener)
-				dialed := closing(dial(t, loopback(ln.Addr().(*net.TCPAddr).Port)))(t)
+				var dialed net.Conn
+				dialErr := make(chan error)
+				go func() { // FileListener's takes nothing ahead of Accept
+					var err error
+					dialed, err = dial(t, loopback(ln.Addr().(*net.TCPAddr).Port))
+					dialErr <- err
+				}()
 				accepted := closing(ln.AcceptTCP())(t)
+				require.NoError(t, <-dialErr)
+				defer dialed.Close()
 				require.NoError(t, check(dialed, l5net.SHM))
 				require.NoError(t, check(accepted, l5net.SHM))
 				require.Equal(t, dialed.LocalAddr().String(), accepted.RemoteAddr().String())
@@ -71,6 +87,29 @@ func TestEachWayInGivesTheRealTypesUpgraded(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAFileListenerLeavesConnectionsForTheFile(t *testing.T) {
+	first := closing(net.ListenTCP("tcp", loopback(0)))(t)
+	file := closing(first.File())(t)
+	require.NoError(t, first.Close())
+	second := closing(net.FileListener(file))(t)
+	dialed := closing(net.Dial("tcp", second.Addr().String()))(t)
+	require.ErrorIs(t, l5net.Inspect(dialed).Reason, l5net.ErrNoAnswer)
+	require.NoError(t, second.Close())
+	talk(t, dialed, closing(closing(net.FileListener(file))(t).Accept())(t))
+}
+
+func TestDatagramsAllocateNothing(t *testing.T) {
+	server := closing(net.ListenUDP("udp", &net.UDPAddr{IP: loopback(0).IP}))(t)
+	client := closing(net.DialUDP("udp", nil, server.LocalAddr().(*net.UDPAddr)))(t)
+	var writeErr, readErr error
+	require.Zero(t, testing.AllocsPerRun(100, func() {
+		var onTheStack [64]byte
+		_, writeErr = client.Write(onTheStack[:])
+		_, readErr = server.Read(onTheStack[:])
+	}))
+	require.NoError(t, errors.Join(writeErr, readErr))
 }
 
 func TestOtherNetworksAreUntouched(t *testing.T) {
@@ -111,6 +150,7 @@ func TestErrorsHaveTheRealType(t *testing.T) {
 		c, err := ln.Accept()
 		require.True(t, c == nil, "a nil pointer in an interface")
 		require.ErrorIs(t, err, net.ErrClosed)
+		require.Equal(t, net.ErrClosed, ln.SetDeadline(time.Time{}))
 	})
 	t.Run("Strict", func(t *testing.T) {
 		t.Setenv("L5NET_TRANSPORTS", "tcp")

@@ -66,17 +66,28 @@ type listenerCarrier interface {
 func (c *conn) carried() bool        { return c.ok() && c.fd.carrier != nil }
 func (l *TCPListener) carried() bool { return l.ok() && l.carrier != nil }
 
-// carrierOf sees through the types that io.Copy gets from this package. r may be nil.
-func carrierOf(r io.Reader) connCarrier {
-	var tcp *TCPConn
-	switch r := r.(type) {
-	case *TCPConn:
-		tcp = r
-	case tcpConnWithoutReadFrom:
-		tcp = r.TCPConn
-	case tcpConnWithoutWriteTo:
-		tcp = r.TCPConn
+// Read and Write are not prologues of conn's, where the call of an interface would
+// move the buffers of UDP and Unix sockets to the heap too.
+
+// Read implements the Conn Read method.
+func (c *TCPConn) Read(b []byte) (int, error) {
+	if c.carried() {
+		return c.fd.carrier.Read(b)
 	}
+	return c.conn.Read(b)
+}
+
+// Write implements the Conn Write method.
+func (c *TCPConn) Write(b []byte) (int, error) {
+	if c.carried() {
+		return c.fd.carrier.Write(b)
+	}
+	return c.conn.Write(b)
+}
+
+// carrierOf returns what stands behind r, or nil.
+func carrierOf(r io.Reader) connCarrier {
+	tcp, _ := r.(*TCPConn)
 	if tcp == nil || !tcp.carried() {
 		return nil
 	}
@@ -154,6 +165,7 @@ func listenHooked(network string, inherited bool, open func() (*TCPListener, err
 		if err != nil {
 			return nil, err
 		}
+		inner.lc.Control = nil // it may lead to ln, which could then never be collected
 		ln = *inner
 		return inner, nil
 	})

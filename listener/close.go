@@ -23,7 +23,8 @@ const (
 	closed
 )
 
-// Close waits for no callback of the application's, which may be its caller.
+// Close waits for no code of the application's, which may be its caller. If l runs
+// none, every socket that Close abandons is closed when it returns.
 func (l *listener) Close() (err error) {
 	takeHooked(l)
 	l.run(func() { err = l.close() })
@@ -46,7 +47,7 @@ func (l *listener) close() error {
 	// connection reset already, and the last fetch still finds its knock.
 	err := l.inner.Close()
 	l.mu.Lock()
-	for l.tcp != nil && l.fetch.running && !l.fetch.finishing {
+	for l.tcp != nil && l.fetch.running && (!l.fetch.finishing || !l.callsOut) {
 		l.changed.Wait()
 	}
 	l.dropPlaceholder()
@@ -86,7 +87,7 @@ func (l *listener) abandon() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.unreported > 0 {
+	for l.awaited > 0 {
 		l.changed.Wait()
 	}
 }

@@ -122,6 +122,7 @@ type listener struct {
 	foreign bool // the socket came from the caller
 	ownPort bool // the socket has SO_REUSEPORT
 
+	callsOut bool // it runs the application's code: a wrapper or a callback
 	deferral deferral
 	aside    atomic.Bool // see stepAside
 
@@ -145,9 +146,9 @@ type listener struct {
 	failing bool  // a fetch failed with no Accept waiting, and nothing has changed since
 	starved bool  // fetches wait for a set-up to free its descriptors
 
-	setUps     int                // that have not finished
-	unreported int                // of those, the ones that have not come to the application's callbacks
-	hellosDue  map[wire.Knock]int // see match
+	setUps    int                // that have not finished
+	awaited   int                // set-ups that Close would wait for
+	hellosDue map[wire.Knock]int // see match
 
 	filed       bool        // the caller has a copy of the socket
 	polled      bool        // the caller has had its descriptor, through SyscallConn
@@ -159,7 +160,8 @@ func wrap(inner net.Listener, plan setup.Plan, network string, from origin) *lis
 	l := &listener{inner: inner, plan: plan, foreign: from != opened, filed: from == inherited, hellosDue: map[wire.Knock]int{}}
 	l.tcp, _ = inner.(*net.TCPListener)
 	l.changed.L = &l.mu
-	l.bubbled = mono.InBubble() && (l.tcp == nil || plan.CallsBack())
+	l.callsOut = l.tcp == nil || plan.CallsBack()
+	l.bubbled = l.callsOut && mono.InBubble()
 	l.server = handshake.ServerConfig{
 		Config: &plan.Discovery().Config, Network: network,
 		Peerings: new(peering.Set), Refusal: new(atomic.Pointer[error]), OnStall: l.notify,

@@ -17,15 +17,17 @@ func (l *listener) startSetUp(stalled func() bool, wait func() handshake.Result,
 		l.countQueue()
 	}
 	l.setUps++
-	l.unreported++
+	l.awaited++
 	go func() {
 		r := wait()
 		l.mu.Lock()
 		waited()
-		if l.unreported--; l.phase == closed {
-			l.changed.Broadcast()
-		}
 		l.mu.Unlock()
+		if l.callsOut {
+			l.releaseClose()
+		} else {
+			defer l.releaseClose()
+		}
 
 		var c net.Conn
 		defer func() { // a callback may end the goroutine
@@ -35,6 +37,15 @@ func (l *listener) startSetUp(stalled func() bool, wait func() handshake.Result,
 		}()
 		c, _ = l.plan.Finish("accept", r)
 	}()
+}
+
+// releaseClose ends Close's wait for a set-up.
+func (l *listener) releaseClose() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.awaited--; l.phase == closed {
+		l.changed.Broadcast()
+	}
 }
 
 // finishSetUp gives e its connection, or removes it if c is nil. It reports whether

@@ -16,6 +16,7 @@ import (
 // Plan is not for programs. It checks c and fills in its defaults, for packages
 // dialer and listener.
 func Plan(c Config) (setup.Plan, error) {
+	callsBack := c.Logger != nil || c.OnOutcome != nil // the default logger is ours
 	c, err := c.withDefaults()
 	if err != nil {
 		return nil, err
@@ -27,7 +28,7 @@ func Plan(c Config) (setup.Plan, error) {
 	if err := c.setBudget(); err != nil {
 		return nil, err
 	}
-	p := &plan{logger: c.Logger, onOutcome: c.OnOutcome, choices: &choices{strict: true}}
+	p := &plan{logger: c.Logger, onOutcome: c.OnOutcome, callsBack: callsBack, choices: &choices{strict: true}}
 	for _, prefix := range c.Peers {
 		// Addresses are compared with IPv4 in its own form.
 		if ip := prefix.Addr(); ip.Is4In6() && prefix.Bits() >= 96 {
@@ -70,8 +71,9 @@ type plan struct {
 	config    discover.Config
 	logger    *slog.Logger  // may be nil
 	onOutcome func(Outcome) // may be nil
+	callsBack bool
 }
 
 func (p *plan) Obstacle() error             { return p.obstacle }
 func (p *plan) Discovery() *discover.Config { return &p.config }
-func (p *plan) CallsBack() bool             { return p.logger != nil || p.onOutcome != nil }
+func (p *plan) CallsBack() bool             { return p.callsBack }

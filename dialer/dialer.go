@@ -83,7 +83,7 @@ func upgrade(ctx context.Context, d net.Dialer, plan setup.Plan, network, addres
 type canceledError struct{}
 
 func (canceledError) Error() string     { return "operation was canceled" }
-func (canceledError) Is(err error) bool { return errors.Is(context.Canceled, err) }
+func (canceledError) Is(err error) bool { return err == context.Canceled }
 
 // bound puts d's own limits into ctx, so that they cover the handshake and a
 // second dial too.

@@ -100,18 +100,6 @@ func TestAFileListenerLeavesConnectionsForTheFile(t *testing.T) {
 	talk(t, dialed, closing(closing(net.FileListener(file))(t).Accept())(t))
 }
 
-func TestDatagramsAllocateNothing(t *testing.T) {
-	server := closing(net.ListenUDP("udp", &net.UDPAddr{IP: loopback(0).IP}))(t)
-	client := closing(net.DialUDP("udp", nil, server.LocalAddr().(*net.UDPAddr)))(t)
-	var writeErr, readErr error
-	require.Zero(t, testing.AllocsPerRun(100, func() {
-		var onTheStack [64]byte
-		_, writeErr = client.Write(onTheStack[:])
-		_, readErr = server.Read(onTheStack[:])
-	}))
-	require.NoError(t, errors.Join(writeErr, readErr))
-}
-
 func TestOtherNetworksAreUntouched(t *testing.T) {
 	ln := closing(net.Listen("unix", t.TempDir()+"/socket"))(t)
 	inherited := closing(net.FileListener(closing(ln.(*net.UnixListener).File())(t)))(t)

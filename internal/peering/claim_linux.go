@@ -81,7 +81,7 @@ func (a Announcement) decline(why error) {
 	const framing = 6 // the length, and the fields' tags and lengths
 	kind, detail := reason.Explain(why)
 	text := &recordOf(a.table, a.index).reason
-	body := wire.Reason{Kind: byte(kind), Detail: detail[:min(len(detail), len(text)-framing)]}.Frame(wire.KindDecline).Body
+	body := wire.Reason{Kind: byte(kind), Detail: detail}.Within(len(text) - framing).Frame(wire.KindDecline).Body
 	text[0] = byte(copy(text[1:], body))
 	a.answer(declined)
 }

@@ -1,10 +1,6 @@
 package wire
 
-import (
-	"net/netip"
-	"strings"
-	"unicode"
-)
+import "net/netip"
 
 // A Secret is a random value that ties two channels to one connection.
 type Secret [16]byte
@@ -102,55 +98,6 @@ func ParseOffer(fr Frame) (Offer, error) {
 	f := open(fr, KindOffer)
 	m := Offer{Proof: f.secret(1), Transport: f.byte(2), Params: f.optional(3)}
 	return m, f.err
-}
-
-// A Reason is the body of the dialer's KindRefuse, which turns down one offer,
-// and of the listener's KindDecline, which leaves the connection on TCP.
-type Reason struct {
-	Kind   byte // a reason.Kind
-	Detail string
-}
-
-// Frame encodes m as a message of kind k.
-func (m Reason) Frame(k Kind) Frame {
-	return frame(k, put(put(nil, 1, []byte{m.Kind}), 2, []byte(m.Detail)))
-}
-
-// ParseReason decodes a Reason from a message of kind k. The detail ends up in
-// logs, so it comes back as printable text on one line.
-func ParseReason(fr Frame, k Kind) (Reason, error) {
-	f := open(fr, k)
-	m := Reason{Kind: f.byte(1), Detail: strings.Map(printable, string(f.optional(2)))}
-	return m, f.err
-}
-
-func printable(r rune) rune {
-	if r == unicode.ReplacementChar || !unicode.IsPrint(r) {
-		return '?'
-	}
-	return r
-}
-
-const (
-	firstSkippedTag  = 32
-	maxSkippedDetail = 200 // so that one for each transport fits a message
-)
-
-// WithSkipped adds to an offer or a decline why the listener has skipped a transport.
-func WithSkipped(f Frame, transport byte, why Reason) Frame {
-	detail := why.Detail[:min(len(why.Detail), maxSkippedDetail)]
-	f.Body = put(f.Body, firstSkippedTag+transport, append([]byte{why.Kind}, detail...))
-	return f
-}
-
-// ParseSkipped returns what WithSkipped has added for transport, if anything.
-func ParseSkipped(fr Frame, transport byte) (why Reason, ok bool) {
-	f := fieldsOf(fr.Body)
-	value := f.optional(firstSkippedTag + transport)
-	if len(value) == 0 {
-		return why, false
-	}
-	return Reason{Kind: value[0], Detail: strings.Map(printable, string(value[1:]))}, true
 }
 
 // A DirSocket names a Unix socket in the directory that both ends share. The dialer

@@ -122,7 +122,7 @@ func TestReasonDetailIsSafeToLog(t *testing.T) {
 	for sent, want := range map[string]string{
 		"naïve":                  "naïve",
 		"a\nb\x1b[0m\xff\u202e":  "a?b?[0m??",
-		strings.Repeat("é", 999): strings.Repeat("é", 127) + "?",
+		strings.Repeat("é", 999): strings.Repeat("é", 126) + "...",
 	} {
 		got, err := ParseReason(Reason{Detail: sent}.Frame(KindRefuse), KindRefuse)
 		require.NoError(t, err)

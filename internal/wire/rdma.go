@@ -142,8 +142,8 @@ func ParseGreeting(b []byte) (Greeting, error) {
 
 // RejectData encodes m as the private data of an rdma_cm reject.
 func (m Reason) RejectData() []byte {
-	b := append(append([]byte(rejectMagic), m.Kind), m.Detail...)
-	return b[:min(len(b), privateSize)]
+	b := append([]byte(rejectMagic), m.Kind)
+	return append(b, m.Within(privateSize-len(b)).Detail...)
 }
 
 // ParseRejectData is the inverse of Reason.RejectData.

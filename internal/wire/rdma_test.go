@@ -57,7 +57,7 @@ func TestParseGreeting(t *testing.T) {
 
 func TestParseRejectData(t *testing.T) {
 	for sent, want := range map[string]string{
-		"": "", "full": "full", "two\nlines\xff": "two?lines?", strings.Repeat("x", 99): strings.Repeat("x", 51),
+		"": "", "full": "full", "two\nlines\xff": "two?lines?", strings.Repeat("x", 99): strings.Repeat("x", 48) + "...",
 	} {
 		b := Reason{Kind: 10, Detail: sent}.RejectData()
 		require.LessOrEqual(t, len(b), privateSize)

@@ -29,4 +29,7 @@
 //	L5NET_SPIN           how long a call may poll before it sleeps, or off (100us)
 //	L5NET_BUFFER_BUDGET  memory for the process's unread data, as 64MiB (an eighth of memory)
 //	L5NET_DEBUG          log each connection's outcome to standard error (off)
+//
+// L5NET_DISABLE=1 switches l5net off, whatever the code and the other variables say.
+// [SetEnabled] does that while the program runs.
 package l5net

@@ -83,7 +83,8 @@ var (
 	// matches ErrNoCgo, ErrNoLibrary or ErrNoDevice as well.
 	ErrPlainPeer error = reason.ErrPlainPeer
 
-	// ErrDisabled: the transport is not allowed, or TCP is listed before it.
+	// ErrDisabled: l5net is switched off (see [SetEnabled]), the transport is not
+	// allowed, or TCP is listed before it.
 	ErrDisabled error = reason.ErrDisabled
 
 	// ErrUnsupported: this system, build, network or listener has no faster

@@ -80,8 +80,12 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Logger == nil {
 		var debug bool
 		if debug, err = envSwitch("L5NET_DEBUG"); debug {
-			c.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+			c.Logger = debugLogger()
 		}
 	}
 	return c, err
+}
+
+func debugLogger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 }

@@ -3,6 +3,7 @@ package negotiate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -32,8 +33,9 @@ func (o Outcome) String() string {
 }
 
 func (p *plan) Finish(op string, r handshake.Result) (net.Conn, error) {
+	choices := p.choicesFor(&r)
 	out := Outcome{
-		Info: p.describe(r), Dialed: op == "dial", Dropped: r.Broken || r.Reason != nil && p.strict,
+		Info: choices.describe(r), Dialed: op == "dial", Dropped: r.Broken || r.Reason != nil && choices.strict,
 		LocalAddr: r.Conn.LocalAddr(), RemoteAddr: r.Conn.RemoteAddr(),
 	}
 	if upgraded, ok := r.Conn.(*stream.Conn); ok && r.Reason == nil {
@@ -60,16 +62,28 @@ func (p *plan) Finish(op string, r handshake.Result) (net.Conn, error) {
 	return r.Conn, nil
 }
 
-func (p *plan) describe(r handshake.Result) Info {
+// choicesFor applies the switch, which is then the reason for whatever stays on TCP. It
+// also goes by r, for a connection that was set up just before l5net came on again.
+func (p *plan) choicesFor(r *handshake.Result) *choices {
+	if off := p.config.SwitchedOff(); off != nil && r.Reason != nil && !r.Broken {
+		r.Reason = off
+	}
+	if p.config.Off == nil && errors.Is(r.Reason, handshake.ErrSetDisabled) {
+		return &choices{obstacle: r.Reason}
+	}
+	return p.choices
+}
+
+func (c *choices) describe(r handshake.Result) Info {
 	local, remote := wire.AddrPort(r.Conn.LocalAddr()).Addr(), wire.AddrPort(r.Conn.RemoteAddr()).Addr()
 	info := Info{
 		Reason: r.Reason, Device: r.Device, Port: r.Port,
-		details: &details{choices: p.choices, skipped: r.Skipped, otherAddress: !remote.IsLoopback() && remote != local},
+		details: &details{choices: c, skipped: r.Skipped, otherAddress: !remote.IsLoopback() && remote != local},
 	}
 	if upgraded, ok := nethook.Carrier(r.Conn).(*stream.Conn); ok { // perhaps by another listener, inside this one
 		info.Transport = stream.TransportOf(upgraded)
 	}
-	if better := p.faster[info.Transport].StandsInFor; better != link.TCP {
+	if better := c.faster[info.Transport].StandsInFor; better != link.TCP {
 		info.Reason = info.Why(better)
 	}
 	return info

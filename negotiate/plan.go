@@ -1,6 +1,8 @@
 package negotiate
 
 import (
+	"cmp"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -16,7 +18,34 @@ import (
 // Plan is not for programs. It checks c and fills in its defaults, for packages
 // dialer and listener.
 func Plan(c Config) (setup.Plan, error) {
-	callsBack := c.Logger != nil || c.OnOutcome != nil // the default logger is ours
+	if disabledByEnvironment() {
+		return c.offPlan(errDisableSet), nil
+	}
+	p, err := c.plan() // even while it is switched off: a listener may outlast that
+	switch {
+	case err == nil:
+		return p, nil
+	case new(handshake.Config).SwitchedOff() != nil:
+		return c.offPlan(reason.ErrDisabled.Because(fmt.Errorf("l5net was switched off, and a setting is invalid: %w", err))), nil
+	}
+	return nil, err
+}
+
+func (c Config) callsBack() bool { return c.Logger != nil || c.OnOutcome != nil }
+
+// unmapped returns prefixes with IPv4 in its own form, in which addresses are compared.
+func unmapped(prefixes []netip.Prefix) (all []netip.Prefix) {
+	for _, prefix := range prefixes {
+		if ip := prefix.Addr(); ip.Is4In6() && prefix.Bits() >= 96 {
+			prefix = netip.PrefixFrom(ip.Unmap(), prefix.Bits()-96)
+		}
+		all = append(all, prefix)
+	}
+	return all
+}
+
+func (c Config) plan() (*plan, error) {
+	callsBack := c.callsBack() // the default logger is ours
 	c, err := c.withDefaults()
 	if err != nil {
 		return nil, err
@@ -29,13 +58,7 @@ func Plan(c Config) (setup.Plan, error) {
 		return nil, err
 	}
 	p := &plan{logger: c.Logger, onOutcome: c.OnOutcome, callsBack: callsBack, choices: &choices{strict: true}}
-	for _, prefix := range c.Peers {
-		// Addresses are compared with IPv4 in its own form.
-		if ip := prefix.Addr(); ip.Is4In6() && prefix.Bits() >= 96 {
-			prefix = netip.PrefixFrom(ip.Unmap(), prefix.Bits()-96)
-		}
-		p.config.Peers = append(p.config.Peers, prefix)
-	}
+	p.config.Peers = unmapped(c.Peers)
 	wanted, all := c.Transports, drivers(options)
 	if i := slices.Index(wanted, link.TCP); i >= 0 {
 		p.strict, wanted = false, wanted[:i]
@@ -74,6 +97,6 @@ type plan struct {
 	callsBack bool
 }
 
-func (p *plan) Obstacle() error             { return p.obstacle }
+func (p *plan) Obstacle() error             { return cmp.Or(p.config.SwitchedOff(), p.obstacle) }
 func (p *plan) Discovery() *discover.Config { return &p.config }
 func (p *plan) CallsBack() bool             { return p.callsBack }

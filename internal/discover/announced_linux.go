@@ -43,8 +43,8 @@ func isAnothers(tcp net.Conn, addresses wire.Knock) bool {
 }
 
 func (d *door) whyNot(a peering.Announcement, tcp net.Conn, addresses wire.Knock) error {
-	if refusal := d.refusal.Load(); refusal != nil {
-		return *refusal
+	if refusal := d.config.Refuses(d.refusal); refusal != nil {
+		return refusal
 	}
 	if handshake.IsLayer(tcp) {
 		return handshake.ErrLayer

@@ -154,7 +154,7 @@ func (k *knock) firstClaim(ctx context.Context, other handshake.Channel, deadlin
 	var failed error
 	for range asked {
 		a := <-answers
-		if a.err == nil || errors.Is(a.err, errUnclaimed) {
+		if a.err == nil || errors.Is(a.err, errUnclaimed) || isFinal(a.err) {
 			return a
 		}
 		if failed = cmp.Or(failed, a.err); errors.Is(a.err, os.ErrDeadlineExceeded) {
@@ -163,6 +163,10 @@ func (k *knock) firstClaim(ctx context.Context, other handshake.Channel, deadlin
 	}
 	return answer{err: failed}
 }
+
+// isFinal reports whether no other door's answer is worth a wait. Among siblings, only
+// the one that has the connection says that it is switched off.
+func isFinal(why error) bool { return errors.Is(why, reason.ErrDisabled) }
 
 func (k *knock) readAnswer(ctx context.Context, door handshake.SideChannel, deadline time.Time) (a answer) {
 	a.door = door

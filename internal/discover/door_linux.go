@@ -66,8 +66,9 @@ type door struct {
 // connections will be plain. mu is the listener's lock, which the caller does not
 // hold. Once shared.Refusal is set, each knock is declined with that reason.
 func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, shared handshake.ServerConfig) (Door, error) {
-	// A declared peer says hello even to a listener that cannot upgrade.
-	if c.Obstacle != nil && len(c.Peers) == 0 {
+	// A declared peer says hello even to a listener that cannot upgrade. One that is
+	// switched off takes knocks all the same, to say so.
+	if c.Obstacle != nil && c.Off == nil && len(c.Peers) == 0 {
 		return nil, c.Obstacle
 	}
 	if c.Dir != "" {
@@ -82,10 +83,10 @@ func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, shared handshake.Serv
 	} else if mono.InBubble() { // the door's goroutines would have to run there
 		d.noName = errBubble
 		d.refusal.Store(&errBubble)
-	} else if d.noName = c.Obstacle; d.noName == nil {
-		if err := d.takeName(); err != nil {
-			d.noName = reason.ErrSystem.Because(err)
-		}
+	} else if c.Obstacle != nil && c.Off == nil {
+		d.noName = c.Obstacle
+	} else if err := d.takeName(); err != nil {
+		d.noName = reason.ErrSystem.Because(err)
 	}
 	if d.noName != nil && len(c.Peers) == 0 {
 		d.quit()
@@ -96,7 +97,7 @@ func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, shared handshake.Serv
 
 func (d *door) closed() bool { return d.ctx.Err() != nil }
 
-func (d *door) TakesKnocks() bool { return d.noName == nil }
+func (d *door) Upgrades() bool { return d.noName == nil && d.config.Off == nil }
 
 func (d *door) Pending() bool {
 	// One that is unread may come from no dialer, and accepting on its account

@@ -184,6 +184,10 @@ func (d *door) dropWatchers(drop func(handshake.SideChannel) bool) {
 func (d *door) HasSiblings() bool {
 	d.acceptKnocks() // a watcher may have just come
 	d.scheduleReaper()
+	return d.hasSiblings()
+}
+
+func (d *door) hasSiblings() bool {
 	d.dropWatchers(watcherLeft)
 	return d.noName == nil && d.index > 0 || len(d.sockets) > 1 || len(d.watchers) > 0
 }

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -120,7 +121,7 @@ func awaitSlot(ctx context.Context, slot *peering.Slot, deadline time.Time) answ
 	case slot.Claimed():
 		return answer{}
 	case slot.Answered():
-		return answer{err: errAnswered}
+		return answer{err: cmp.Or(slot.Declined(), errAnswered)}
 	}
 	return answer{err: os.ErrDeadlineExceeded}
 }

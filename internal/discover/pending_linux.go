@@ -100,18 +100,22 @@ func (d *door) read(k *pendingKnock) bool {
 		k.Version = f.Version
 		k.Message, err = wire.ParseKnock(f)
 	}
-	switch refusal := d.refusal.Load(); {
+	switch refusal := d.config.Refuses(d.refusal); {
 	case err != nil:
 		k.Conn.Close(handshake.ReasonFor(err))
 	case ok && f.Version < wire.MinVersion:
 		d.decline(k, versionReason(f.Version))
-	case ok && refusal != nil:
-		d.decline(k, *refusal)
+	case ok && refusal != nil && !d.declinesLate():
+		d.decline(k, refusal)
 	default:
 		return true
 	}
 	return false
 }
+
+// declinesLate reports whether a refusal has to wait for the connection. That may go
+// to a sibling, or pass for that of a declared peer whose hello is due.
+func (d *door) declinesLate() bool { return d.hasSiblings() || len(d.config.Peers) > 0 }
 
 // The connections of declinedKnocks still come, and would otherwise pass for those
 // of plain clients. They decide only the reason, never the transport.

@@ -56,6 +56,7 @@ func Within(ctx context.Context, d time.Duration) time.Time {
 type Config struct {
 	Drivers  []Driver // of the transports that are allowed ahead of TCP, best first
 	Obstacle error    // why there are none
+	Off      error    // the Obstacle, if that is the off switch
 	Dir      string
 	Spin     time.Duration
 }
@@ -80,7 +81,7 @@ type ServerConfig struct {
 	// Once Closing is done, a hello gets a reset, and its dialer dials again.
 	Closing context.Context
 
-	// Once Refusal is set, a hello gets a decline with that reason.
+	// Once Refusal is set, every dialer gets a decline with that reason.
 	Refusal *atomic.Pointer[error]
 
 	// OnStall is called, with no lock held, whenever Stalled becomes true.

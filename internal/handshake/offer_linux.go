@@ -22,8 +22,8 @@ func (h *Server) answer(ctx context.Context, hello wire.Hello) (agreement, error
 	if h.shared.Closing.Err() != nil {
 		return agreement{}, ErrListenerClosed
 	}
-	if refusal := h.shared.Refusal.Load(); refusal != nil {
-		return h.decline(*refusal)
+	if refusal := h.config.Refuses(h.shared.Refusal); refusal != nil {
+		return h.decline(refusal)
 	}
 	source, target := wire.AddrPort(h.tcp.RemoteAddr()), wire.AddrPort(h.tcp.LocalAddr())
 	if hello.Source != source || hello.Target != target {

@@ -1,6 +1,7 @@
 package handshake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,7 +143,7 @@ func (h *Server) checkKnock() error {
 	if IsLayer(h.tcp) {
 		return ErrLayer
 	}
-	return CheckOwner(h.knock.Conn, h.knock.Message.Source, h.knock.Message.Target)
+	return cmp.Or(CheckOwner(h.knock.Conn, h.knock.Message.Source, h.knock.Message.Target), h.config.Refuses(h.shared.Refusal))
 }
 
 func (h *Server) claimWith(token wire.Secret) wire.Frame {

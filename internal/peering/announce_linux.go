@@ -104,6 +104,14 @@ func (s *Slot) Answered() bool { return s.record.state.Load()&announced == 0 || 
 // Claimed reports whether the answer is a claim.
 func (s *Slot) Claimed() bool { return s.record.state.Load()&(announced|claimed) == claimed }
 
+// Declined returns the reason, if the answer is a decline.
+func (s *Slot) Declined() error {
+	if s.record.state.Load()&(announced|declined) != declined {
+		return nil
+	}
+	return s.record.whyDeclined()
+}
+
 // Await sleeps until the slot is answered, ctx ends or deadline passes.
 func (s *Slot) Await(ctx context.Context, deadline time.Time) {
 	sleeper, until := &s.sleepers[0], mono.At(deadline)

@@ -62,9 +62,11 @@ func parseRequired(list string) ([]link.Transport, error) {
 }
 
 func examine() Report {
-	r := Report{Checks: checkSettings(), Ready: map[string]bool{}}
+	offSwitch := checkSwitch()
+	defer ignoreSwitch()()
+	r := Report{Checks: checkSettings(offSwitch), Ready: map[string]bool{}}
 	add := func(t link.Transport, checks []Check, able bool) {
-		allowed := checkAllowed(t)
+		allowed := checkAllowed(t, offSwitch)
 		r.Checks = append(append(r.Checks, allowed), checks...)
 		r.Ready[t.String()] = able && allowed.Status == OK
 	}

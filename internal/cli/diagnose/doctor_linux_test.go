@@ -166,3 +166,19 @@ func TestSharedMemoryThatCannotBeHad(t *testing.T) {
 	r.has(t, "shm.connection", Fail, "vm.max_map_count")
 	require.False(t, r.Ready["shm"])
 }
+
+func TestTheOffSwitch(t *testing.T) {
+	t.Setenv(disableVariable, "1")
+	t.Setenv("L5NET_SPIN", "100")
+	r := examined(t)
+	r.has(t, disableVariable, Warn, "switched off")
+	r.has(t, "shm.allowed", Fail, disableVariable)
+	require.False(t, r.Ready["shm"])
+
+	// The rest says what switching it on again would give.
+	r.has(t, "L5NET_SPIN", Fail, "not a duration")
+	r.has(t, "shm.connection", OK, "upgraded")
+
+	t.Setenv(disableVariable, "0")
+	examined(t).has(t, disableVariable, OK, "l5net is on")
+}

@@ -60,6 +60,15 @@ func TestProbeReportsOnEachTransport(t *testing.T) {
 	}
 }
 
+func TestProbeTellsAServerThatIsSwitchedOff(t *testing.T) {
+	server := testenv.Start(t)
+	server.Setenv(disableVariable, "1")
+	status, stdout, _ := probe.run(server.Listen("127.0.0.1:0"))
+	require.Zero(t, status)
+	require.Regexp(t, `shm   disabled: .*at the peer: l5net is switched off by L5NET_DISABLE\n`, stdout)
+	require.Contains(t, stdout, "transport: tcp\n")
+}
+
 func TestProbePrintsALineForEachTransport(t *testing.T) {
 	ln := listenWith()(t)
 	defer ln.Close()

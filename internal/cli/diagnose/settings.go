@@ -35,6 +35,7 @@ type variable struct {
 }
 
 var variables = []variable{
+	{name: disableVariable}, // it has no field, and a check of its own
 	{transportsVariable, "shm,unix,rdma,tcp", func(c *negotiate.Config) { c.Transports = nil }},
 	{peersVariable, "no peer is declared", func(c *negotiate.Config) { c.Peers = nil }},
 	{dirVariable, "no directory is shared", func(c *negotiate.Config) { c.Dir = "" }},
@@ -70,10 +71,9 @@ func anyDevice() []string {
 	return []string{"none"}
 }
 
-func checkSettings() []Check {
-	var checks []Check
-	var known []string
-	for _, v := range variables {
+func checkSettings(offSwitch Check) []Check {
+	checks, known := []Check{offSwitch}, []string{offSwitch.Name}
+	for _, v := range variables[1:] {
 		checks, known = append(checks, v.check()), append(known, v.name)
 	}
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
@@ -138,8 +138,11 @@ func allowedTransports() []link.Transport {
 	return list
 }
 
-func checkAllowed(t link.Transport) Check {
+func checkAllowed(t link.Transport, offSwitch Check) Check {
 	name := t.String() + ".allowed"
+	if offSwitch.Status != OK {
+		return Check{name, Fail, disableVariable + " turns it off", "unset that"}
+	}
 	if _, err := negotiate.Plan(negotiate.Config{}); err != nil {
 		return Check{name, Fail, "a bad setting fails every Dial and Listen", "correct the variable that failed above"}
 	}

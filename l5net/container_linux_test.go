@@ -21,7 +21,7 @@ func TestSidecars(t *testing.T) {
 }
 
 // shortDir is t.TempDir without the test's name, and open to every user.
-func shortDir(t *testing.T) string {
+func shortDir(t testing.TB) string {
 	dir, err := os.MkdirTemp("/tmp", "l5")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -54,6 +54,7 @@ func TestContainersWithASharedDirectory(t *testing.T) {
 	server.Accept().On(t, l5net.Unix, l5net.ErrDisabled)
 	client.Talk(server)
 
+	server.Retire()
 	left, err := os.ReadDir(volume)
 	require.NoError(t, err)
 	require.Empty(t, left)

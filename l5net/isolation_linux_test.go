@@ -28,7 +28,7 @@ func TestNoUsableDevShm(t *testing.T) {
 
 // twoHosts returns peers in two new network namespaces that a veth pair joins.
 // The first has the addresses that end in 1, and the second those in 2.
-func twoHosts(t *testing.T) (a, b *testenv.Peer) {
+func twoHosts(t testing.TB) (a, b *testenv.Peer) {
 	a, b = testenv.StartInNetwork(t), testenv.StartInNetwork(t)
 	a.IP(fmt.Sprint("link add wire type veth peer name wire netns ", b.PID()))
 	for i, p := range []*testenv.Peer{a, b} {

@@ -47,7 +47,7 @@ func (l *listener) match(c net.Conn, addresses wire.Knock) (r handshake.Result, 
 		return handshake.Result{Conn: handshake.Guard(c), Reason: errReused}, false
 	}
 	if why == nil {
-		why = l.door.WhyNoKnock(addresses)
+		why = l.door.WhyNoKnock(c, addresses)
 	}
 	r = handshake.Result{Conn: c, Reason: why}
 	return r, l.withhold(r)

@@ -43,6 +43,7 @@ func (i Info) Why(t link.Transport) error {
 		return handshake.NotAllowed(t)
 	case i.Transport != link.TCP:
 		return reason.ErrNotNeeded
+	case errors.Is(i.Reason, reason.ErrRelayed): // it may match ErrPlainPeer too
 	case d.faster[t].Local && d.otherAddress && (errors.Is(i.Reason, reason.ErrPlainPeer) || errors.Is(i.Reason, reason.ErrNoPath)):
 		return handshake.ErrNoSharedDir
 	}

@@ -17,13 +17,13 @@ import (
 func (d *door) Claim(tcp net.Conn, addresses wire.Knock, ahead bool) (slot *peering.Slot, why error) {
 	for _, a := range d.peerings.Find(addresses) {
 		switch {
-		case a.NeedsHello():
+		case a.NeedsHello(), !a.Covers(addresses):
 		case a.Withdrawn() || a.HungUp():
 			why = peering.ErrWithdrawn
 		case isAnothers(tcp, addresses):
 			return nil, why
 		default:
-			if why = d.whyNot(a, tcp, addresses); why != nil {
+			if why = d.whyNot(&a, tcp, addresses); why != nil {
 				a.Decline(why)
 			} else if slot, why = a.Claim(ahead); slot != nil {
 				return slot, nil
@@ -42,12 +42,17 @@ func isAnothers(tcp net.Conn, addresses wire.Knock) bool {
 	return handshake.IsDead(tcp, addresses)
 }
 
-func (d *door) whyNot(a peering.Announcement, tcp net.Conn, addresses wire.Knock) error {
+// whyNot also gives a its mark.
+func (d *door) whyNot(a *peering.Announcement, tcp net.Conn, addresses wire.Knock) (why error) {
 	if refusal := d.config.Refuses(d.refusal); refusal != nil {
 		return refusal
 	}
 	if handshake.IsLayer(tcp) {
 		return handshake.ErrLayer
+	}
+	if isThroughDir(a.Peering) {
+		a.Mark, why = d.markFor(tcp, addresses)
+		return why
 	}
 	return handshake.CheckUser(a.UID, addresses.Source, addresses.Target)
 }

@@ -26,7 +26,7 @@ var errUnclaimed = reason.ErrPlainPeer.With("a process that did not get the knoc
 
 // An answer is one listener's claim, or why it made none.
 type answer struct {
-	slot  *peering.Slot // if it has claimed that, and so needs no handshake
+	slot  *peering.Slot // if it has claimed that, and so needs no handshake; err then says that it lies
 	door  handshake.SideChannel
 	claim wire.Claim
 	err   error
@@ -99,7 +99,9 @@ func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
 	}
 	switch {
 	case won != nil:
-		return answer{slot: won}
+		if a = (answer{slot: won}); isThroughDir(won.Peering) {
+			a.err = k.checkMark(won.Mark())
+		}
 	case a.err == nil && a.door.Conn == nil, errors.Is(a.err, errAnswered):
 		a.err = cmp.Or(why, errAnswered)
 	case errors.Is(a.err, os.ErrDeadlineExceeded):
@@ -107,6 +109,11 @@ func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
 			noteSilence(id, earlier, began)
 		}
 		a.err = reason.ErrNoAnswer.With(fmt.Sprintf("%s did not claim the connection", id.name))
+	case k.mark != 0 && errors.Is(a.err, reason.ErrRelayed):
+		a.err = errNoneHasIt
+	}
+	if k.mark != 0 && a.err != nil && !isRefusal(a.err) {
+		k.forgetDirPeerings()
 	}
 	return a
 }
@@ -153,20 +160,23 @@ func (k *knock) firstClaim(ctx context.Context, other handshake.Channel, deadlin
 
 	var failed error
 	for range asked {
+		// Among siblings, only the one that has the connection says that it is switched off.
 		a := <-answers
-		if a.err == nil || errors.Is(a.err, errUnclaimed) || isFinal(a.err) {
+		if a.err == nil || errors.Is(a.err, errUnclaimed) || errors.Is(a.err, reason.ErrDisabled) {
 			return a
 		}
-		if failed = cmp.Or(failed, a.err); errors.Is(a.err, os.ErrDeadlineExceeded) {
+		// A door in another network has the least to say.
+		if failed == nil || errors.Is(failed, reason.ErrRelayed) || errors.Is(a.err, os.ErrDeadlineExceeded) {
 			failed = a.err
 		}
 	}
 	return answer{err: failed}
 }
 
-// isFinal reports whether no other door's answer is worth a wait. Among siblings, only
-// the one that has the connection says that it is switched off.
-func isFinal(why error) bool { return errors.Is(why, reason.ErrDisabled) }
+// isRefusal reports whether why shows that the right listener was asked.
+func isRefusal(why error) bool {
+	return errors.Is(why, reason.ErrDisabled) || errors.Is(why, reason.ErrLimit)
+}
 
 func (k *knock) readAnswer(ctx context.Context, door handshake.SideChannel, deadline time.Time) (a answer) {
 	a.door = door
@@ -180,7 +190,9 @@ func (k *knock) readAnswer(ctx context.Context, door handshake.SideChannel, dead
 	case f.Version < wire.MinVersion || f.Version > wire.Version:
 		a.err = versionReason(f.Version)
 	default:
-		if a.claim, a.err = wire.ParseClaim(f); a.err == nil {
+		if a.claim, a.err = wire.ParseClaim(f); a.err == nil && isInDir(door) {
+			a.err = k.checkMark(a.claim.Mark)
+		} else if a.err == nil {
 			a.err = handshake.CheckOwner(door.Conn, k.target, k.source)
 		}
 	}

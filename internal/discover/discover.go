@@ -7,6 +7,8 @@
 //	in this namespace      knock_linux.go    door_linux.go, pending_linux.go
 //	with a peering         peerings_linux.go announced_linux.go
 //	one of many siblings   siblings_linux.go index_linux.go
+//	in another namespace   dir_linux.go      dirdoor_linux.go
+//	                       mark_linux.go
 //	on another host        remote_linux.go   remotedoor_linux.go
 //	                       ping_linux.go
 //	declared               no knock: the dialer says hello at once

@@ -25,7 +25,7 @@ type Door interface {
 	Take(tcp net.Conn, addresses wire.Knock) handshake.SideChannel
 
 	// WhyNoKnock returns the reason for a connection for which Take has found none.
-	WhyNoKnock(addresses wire.Knock) error
+	WhyNoKnock(tcp net.Conn, addresses wire.Knock) error
 
 	// DeclineAll declines each pending knock and announcement, and reports whether
 	// there was a knock.

@@ -56,6 +56,8 @@ type door struct {
 	watching *sock.Unix              // connected to the sibling below
 	watchers []handshake.SideChannel // from the siblings above
 
+	published map[netip.Addr]*publication // nil unless it uses the shared directory
+
 	remote    RemoteDoor // nil unless it has had index 0
 	refreshed time.Time
 	noRemote  error // the reason for other hosts' connections, if none can knock
@@ -87,6 +89,8 @@ func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, shared handshake.Serv
 		d.noName = c.Obstacle
 	} else if err := d.takeName(); err != nil {
 		d.noName = reason.ErrSystem.Because(err)
+	} else if c.Dir != "" && (c.Off != nil || c.allowsLocal()) {
+		d.publishAll()
 	}
 	if d.noName != nil && len(c.Peers) == 0 {
 		d.quit()
@@ -109,19 +113,27 @@ func (d *door) Pending() bool {
 // waits. That is an earlier one with the same addresses, and the knock is the next's.
 func (d *door) Take(tcp net.Conn, addresses wire.Knock) handshake.SideChannel {
 	d.acceptKnocks()
+	d.acceptKnocksFor(addresses)
 	defer d.scheduleReaper()
+	d.publish(addresses.Target.Addr())
+	var mark uint8
+	if slices.ContainsFunc(d.knocks, func(k *pendingKnock) bool { return k.Message == addresses && k.File != nil }) {
+		var why error
+		if mark, why = d.markFor(tcp, addresses); why != nil && !handshake.IsDead(tcp, addresses) {
+			d.declineInDir(addresses, why)
+		}
+	}
 	// The newest comes first: an older knock with these addresses has lost its socket.
 	for i, k := range slices.Backward(d.knocks) {
-		if k.Message == addresses && k.isRead() && (!handshake.IsDead(tcp, addresses) || k.hungUp()) {
-			d.knocks = slices.Delete(d.knocks, i, i+1)
+		if k.Message == addresses && k.isRead() && (k.File == nil || mark != 0) && (!handshake.IsDead(tcp, addresses) || k.hungUp()) {
+			d.knocks, k.Mark = slices.Delete(d.knocks, i, i+1), mark
 			return k.SideChannel
 		}
 	}
 	return handshake.SideChannel{}
 }
 
-func (d *door) WhyNoKnock(addresses wire.Knock) error {
-	var noRemote error
+func (d *door) WhyNoKnock(tcp net.Conn, addresses wire.Knock) error {
 	switch {
 	case d.noName != nil:
 		return d.noName
@@ -129,11 +141,19 @@ func (d *door) WhyNoKnock(addresses wire.Knock) error {
 		return errNameTaken
 	case d.acceptErr != nil:
 		return reason.ErrSystem.Because(d.acceptErr)
-	case !fromThisHost(addresses):
-		noRemote = d.noRemote
-		d.refreshRemoteSoon()
+	case fromThisHost(addresses):
+		return cmp.Or(d.whyDeclined(addresses), errNoKnock)
 	}
-	return cmp.Or(d.whyDeclined(addresses), noRemote, errNoKnock)
+	d.refreshRemoteSoon()
+	return cmp.Or(d.whyDeclined(addresses), d.whyNotInDir(tcp, addresses), d.noRemote, d.noKnock())
+}
+
+// noKnock is the reason for a connection from outside this network namespace.
+func (d *door) noKnock() error {
+	if d.config.Dir != "" {
+		return errNoKnockInDir
+	}
+	return errNoKnock
 }
 
 func fromThisHost(k wire.Knock) bool {
@@ -154,17 +174,22 @@ func (d *door) Close() { d.closing.Do(d.close) }
 
 func (d *door) close() {
 	d.mu.Lock()
+	files := d.files()
 	d.acceptKnocks() // a watcher may have just come
+	d.acceptKnocksAt(files...)
 	d.quit()
 	d.peerings.Retire()
 	d.DeclineAll(handshake.ErrListenerClosed)
 	sockets, watching, watchers, remote := d.sockets, d.watching, d.watchers, d.remote
-	d.sockets, d.watchers = nil, nil
+	d.sockets, d.watchers, d.published = nil, nil, nil
 	d.mu.Unlock()
 
 	// Each Close waits for a goroutine that may be waiting for the lock.
 	if remote != nil {
 		remote.Close()
+	}
+	for _, s := range files {
+		unpublish(s)
 	}
 	for _, s := range sockets {
 		s.Close()

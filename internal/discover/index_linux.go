@@ -20,6 +20,7 @@ import (
 type namedSocket struct {
 	*sock.Unix
 	name string
+	file *sock.File // nil unless it is in the shared directory
 }
 
 // takeName takes the door's first index.
@@ -81,7 +82,7 @@ func (d *door) moveDown(from int) (int, error) {
 		name := siblingName(d.name, index)
 		socket, err := sock.Listen(name)
 		if err == nil {
-			d.listenAt(index, namedSocket{socket, name})
+			d.listenAt(index, namedSocket{Unix: socket, name: name})
 			return index, nil
 		} else if !errors.Is(err, syscall.EADDRINUSE) {
 			return from, err
@@ -107,17 +108,18 @@ func (d *door) listenAt(index int, s namedSocket) {
 		})
 	}
 	d.index, d.sockets = index, append(d.sockets, s)
-	d.peerings.SetDoor(s.name)
+	d.tellPeerings()
 	d.dropWatchers(func(handshake.SideChannel) bool { return true }) // more indexes may be free
-	d.goroutines.Go(func() {
-		_ = s.Await(func() bool {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			d.acceptKnocks()
-			d.scheduleReaper()
-			return false
-		})
-	})
+	d.serve(s)
+}
+
+// tellPeerings follows a change of the names at which new dialers find the door.
+func (d *door) tellPeerings() {
+	var names []string
+	for _, s := range slices.Concat(d.sockets[max(len(d.sockets)-1, 0):], d.files()) {
+		names = append(names, s.name)
+	}
+	d.peerings.SetDoor(names...)
 }
 
 func (d *door) giveUpName(s namedSocket) {

@@ -12,15 +12,14 @@ import (
 	"github.com/l5net/l5/internal/handshake"
 	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
+	"github.com/l5net/l5/internal/stream"
 	"github.com/l5net/l5/internal/sys/netlink"
 	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
-const noDoorHere = "no l5net listener in this network namespace has that address"
-
 var (
-	errNoDoor = reason.ErrPlainPeer.With(noDoorHere)
+	errNoDoor = reason.ErrPlainPeer.With("no l5net listener in this network namespace has that address")
 	loopback4 = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 )
 
@@ -33,7 +32,7 @@ func (*Config) Bind(socket syscall.RawConn, local *net.TCPAddr) error {
 // Knock makes it known that socket is about to connect to target, or returns the
 // reason why its connection will be plain. target keeps its zone.
 func (c *Config) Knock(ctx context.Context, socket syscall.RawConn, target netip.AddrPort) (_ Knock, err error) {
-	k := &knock{config: c, target: wire.Canonical(target), zoned: target}
+	k := &knock{config: c, target: wire.Canonical(target), zoned: target, noDoor: errNoDoor}
 	defer func() {
 		if err != nil {
 			k.Withdraw()
@@ -74,6 +73,8 @@ type knock struct {
 	source, target netip.AddrPort
 	zoned          netip.AddrPort // target, with its zone
 	declared       bool
+	mark           uint8           // 0 unless its doors are in the shared directory
+	noDoor         error           // why there is none on this host, if so
 	held           syscall.RawConn // the socket, while its ACK is held
 	early          bool            // its connect had completed inside Knock
 	untold         bool            // Upgrade has to call tell
@@ -120,22 +121,44 @@ func (k *knock) findDoors() (err error) {
 	if k.doors, err = dialDoors(k.target, k.announcedAt); err == nil {
 		if _, err = localSource(k.zoned.Addr()); err != nil {
 			k.closeDoors()
-			return reason.ErrSystem.IfUnexplained(err)
+			err = reason.ErrSystem.IfUnexplained(err)
 		}
+	}
+	if errors.Is(err, errNoDoor) && k.usesDir() {
+		return k.findDirDoors()
 	}
 	return err
 }
 
 func (k *knock) knockLocally(socket syscall.RawConn) error {
-	if err := k.fixSource(socket, func() (netip.Addr, error) { return localSource(k.zoned.Addr()) }); err != nil {
+	if slices.ContainsFunc(k.known, isThroughDir) || slices.ContainsFunc(k.doors, isInDir) {
+		k.mark = newMark()
+	}
+	if err := k.fixSource(socket, k.sourceToBind); err != nil {
 		return err
 	}
 	// A connect that fails frees its port long before Withdraw, and an announcement
-	// would then name the next client to get it.
-	if k.untold = k.doors == nil && k.held != nil && !k.early; k.untold {
+	// would then name the next client to get it. A door in the directory looks for
+	// the connection as it reads the knock.
+	if k.untold = (k.doors == nil || k.mark != 0) && k.held != nil && !k.early; k.untold {
 		return nil
 	}
 	return k.tell()
+}
+
+func (k *knock) sourceToBind() (netip.Addr, error) {
+	if k.mark != 0 {
+		return netip.Addr{}, errCannotMark
+	}
+	return localSource(k.zoned.Addr())
+}
+
+// dialDoors connects to the doors at which k has no slot.
+func (k *knock) dialDoors() ([]handshake.SideChannel, error) {
+	if k.mark != 0 {
+		return k.dialDirDoors()
+	}
+	return dialDoors(k.target, k.announcedAt)
 }
 
 // tell announces the connection, or knocks, at each listener that may get it.
@@ -145,7 +168,7 @@ func (k *knock) tell() (err error) {
 			return err
 		}
 		if k.announce(); len(k.slots) == 0 || !k.alone {
-			k.doors, err = dialDoors(k.target, k.announcedAt)
+			k.doors, err = k.dialDoors()
 		}
 	}
 	k.send(wire.KindKnock)
@@ -191,11 +214,14 @@ func (k *knock) bind(socket syscall.RawConn, source netip.Addr) error {
 	return err
 }
 
-func (k *knock) releaseAck() {
-	if k.held != nil {
+// releaseAck lets the listener accept. mark may be 0.
+func (k *knock) releaseAck(mark uint8) {
+	if k.held != nil && mark != 0 {
+		sock.ReleaseAckWith(k.held, k.target.Addr().Is6(), mark)
+	} else if k.held != nil {
 		sock.ReleaseAck(k.held)
-		k.held = nil
 	}
+	k.held = nil
 }
 
 // localSource returns the address from which a socket reaches target on this host.
@@ -245,7 +271,7 @@ func (k *knock) Withdraw() {
 	}
 	k.slots = nil
 	k.closeDoors()
-	k.releaseAck()
+	k.releaseAck(0)
 	k.endContact()
 	k.endTurn(false)
 }
@@ -260,13 +286,17 @@ func (k *knock) Upgrade(ctx context.Context, tcp net.Conn, network string) (r ha
 		}
 	}
 	// Not before now: a listener that closed at once would fail package net's connect.
-	k.releaseAck()
+	k.releaseAck(k.mark)
 	several := len(k.slots)+len(k.doors) > 1
 	var a answer
 	if !k.declared {
 		a = k.awaitClaim(ctx, tcp)
 	}
 	switch {
+	case a.slot != nil && a.err != nil: // the listener may count it as upgraded
+		a.slot.Abort()
+		stream.Reset(tcp)
+		r = handshake.Result{Conn: tcp, Reason: a.err, Broken: true}
 	case a.slot != nil:
 		r = handshake.Resumed(&k.config.Config, a.slot, tcp, network)
 	case a.err != nil:

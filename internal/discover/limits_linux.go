@@ -36,8 +36,18 @@ const (
 	lineTimeout  = time.Minute
 	linePatience = handshake.ClientTimeout + time.Second
 
-	// refreshEvery bounds how often a door looks for new devices.
+	// refreshEvery bounds how often a door looks for new devices, or for its file
+	// in the shared directory.
 	refreshEvery = time.Second
+
+	// A door has files for this many addresses, of which maxPublishedAhead are made
+	// before any connection has come there.
+	maxPublished      = 64
+	maxPublishedAhead = 8
+
+	// shunMemory is how long an address's doors in the directory get no knock, after
+	// one has shown a wrong mark.
+	shunMemory = time.Hour
 
 	// rejectionMemory is how long an address that rejected a knock gets no other.
 	rejectionMemory = time.Second

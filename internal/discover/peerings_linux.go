@@ -65,7 +65,7 @@ func hasDoor(p *peering.Peering) bool { return p.Door != "" }
 
 // checkTarget notices an address that has moved to another host since first contact.
 func (k *knock) checkTarget() error {
-	if fromThisHost(wire.Knock{Source: k.source, Target: k.target}) {
+	if k.mark != 0 || fromThisHost(wire.Knock{Source: k.source, Target: k.target}) {
 		return nil
 	}
 	_, err := localSource(k.zoned.Addr())
@@ -77,14 +77,25 @@ func (k *knock) checkTarget() error {
 	return err
 }
 
+// forgetDirPeerings is for a dial that they have failed. The address may have moved to
+// another namespace, which only a new first contact would find.
+func (k *knock) forgetDirPeerings() {
+	for _, p := range dialed.Members(k.home.Key) {
+		if isThroughDir(p) {
+			p.Forget()
+		}
+	}
+}
+
 // announce moves each known peering that can do without a hello to k.slots. None
 // can for a socket that is merely bound, since its connect may yet fail.
 func (k *knock) announce() {
+	addresses := wire.Knock{Source: k.source, Target: k.target}
 	k.known = slices.DeleteFunc(k.known, func(p *peering.Peering) bool {
-		if k.held == nil || !hasDoor(p) || !ownsPort(p, k.target) {
+		if k.held == nil || !hasDoor(p) || !p.Covers(addresses) || !ownsPort(p, k.target) {
 			return false
 		}
-		slot, err := p.Announce(wire.Knock{Source: k.source, Target: k.target}, false)
+		slot, err := p.Announce(addresses, false)
 		if err == nil {
 			k.slots = append(k.slots, slot)
 		}
@@ -93,9 +104,9 @@ func (k *knock) announce() {
 }
 
 // ownsPort keeps a listener of another user from claiming connections after it has
-// given its port up.
+// given its port up. In another network namespace, the mark does that.
 func ownsPort(p *peering.Peering, target netip.AddrPort) bool {
-	if handshake.Trusts(p.UID) {
+	if handshake.Trusts(p.UID) || isThroughDir(p) {
 		return true
 	}
 	owner, err := netlink.ListenerOwner(target)

@@ -24,11 +24,30 @@ type pendingKnock struct {
 func (k *pendingKnock) isRead() bool { return k.Message.Source.IsValid() }
 func (k *pendingKnock) hungUp() bool { return k.Conn.Channel.HungUp() }
 
-// acceptKnocks takes in all that wait in the kernel, and reads all that have arrived.
-func (d *door) acceptKnocks() {
+// serve takes in the knocks at s, until that is closed.
+func (d *door) serve(s namedSocket) {
+	d.goroutines.Go(func() {
+		_ = s.Await(func() bool {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			if d.closed() {
+				return true
+			}
+			d.acceptKnocksAt(s)
+			d.scheduleReaper()
+			return false
+		})
+	})
+}
+
+// acceptKnocks takes in those from this network namespace.
+func (d *door) acceptKnocks() { d.acceptKnocksAt(d.sockets...) }
+
+// acceptKnocksAt takes in all that wait in the kernel, and reads all that have arrived.
+func (d *door) acceptKnocksAt(sockets ...namedSocket) {
 	defer d.readKnocks()
 	d.acceptErr = nil
-	for _, s := range d.sockets {
+	for _, s := range sockets {
 		// The bound keeps a flood from holding the lock; each connection makes an edge.
 		for range 4 * maxKnocks {
 			side, err := s.TryAccept()
@@ -37,17 +56,17 @@ func (d *door) acceptKnocks() {
 			} else if side == nil {
 				break
 			}
-			d.add(side, s.name)
+			d.add(side, s)
 		}
 	}
 }
 
-func (d *door) add(side handshake.Channel, name string) {
+func (d *door) add(side handshake.Channel, at namedSocket) {
 	// Knocks whose connections went to a sibling should not wait for the reaper.
 	for len(d.knocks) > 1 && d.knocks[0].isRead() && d.knocks[0].hungUp() {
 		d.declineOldest(errLate)
 	}
-	k := &pendingKnock{handshake.SideChannel{Conn: handshake.NewConn(side), Door: name}, time.Now()}
+	k := &pendingKnock{handshake.SideChannel{Conn: handshake.NewConn(side), Door: at.name, File: at.file}, time.Now()}
 	d.nudged = k.since
 	if why := k.Conn.Reserve(); why != nil { // there is no room, even for a watcher
 		f, ok, err := k.Conn.Poll()
@@ -88,7 +107,7 @@ func (d *door) readKnocks() {
 // read reads k's message if it is there, and reports whether k is still pending.
 func (d *door) read(k *pendingKnock) bool {
 	f, ok, err := k.Conn.Poll()
-	local := k.Conn.Socket() != nil
+	local := k.Conn.Socket() != nil && k.File == nil
 	switch {
 	case ok && f.Kind == wire.KindWatch && local:
 		d.addWatcher(k.SideChannel)
@@ -105,6 +124,8 @@ func (d *door) read(k *pendingKnock) bool {
 		k.Conn.Close(handshake.ReasonFor(err))
 	case ok && f.Version < wire.MinVersion:
 		d.decline(k, versionReason(f.Version))
+	case ok && k.File != nil && (!d.serves(k.Message.Target) || isElsewhere(k.Message)):
+		k.Conn.Close(errElsewhere)
 	case ok && refusal != nil && !d.declinesLate():
 		d.decline(k, refusal)
 	default:
@@ -148,6 +169,17 @@ func (d *door) whyDeclined(addresses wire.Knock) error {
 		return d.whyDeclined(wire.Knock{})
 	}
 	return nil
+}
+
+// declineInDir declines the knocks for one connection that have come through the directory.
+func (d *door) declineInDir(addresses wire.Knock, why error) {
+	d.knocks = slices.DeleteFunc(d.knocks, func(k *pendingKnock) bool {
+		found := k.Message == addresses && k.File != nil
+		if found {
+			d.decline(k, why)
+		}
+		return found
+	})
 }
 
 func (d *door) declineOldest(why error) {

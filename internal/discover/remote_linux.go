@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"syscall"
 	"time"
@@ -26,10 +25,10 @@ var errSilentDoor = reason.ErrNoAnswer.With("its host has RDMA, but what listens
 func (k *knock) knockRemotely(ctx context.Context, socket syscall.RawConn) (Knock, error) {
 	knocker, target := k.config.knocker(), k.target
 	if knocker == nil || target.Addr().IsLoopback() {
-		return nil, errNoDoor
+		return nil, k.noDoor
 	}
 	if err := knocker.Usable(); err != nil {
-		return nil, reason.ErrPlainPeer.Because(fmt.Errorf("%s, and another host cannot be asked: %w", noDoorHere, err))
+		return nil, reason.And(k.noDoor, "another host cannot be asked", err)
 	}
 	route, err := netlink.RouteTo(target.Addr())
 	if err != nil {

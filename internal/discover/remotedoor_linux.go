@@ -42,7 +42,7 @@ func (d *door) refreshRemote() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.noRemote = nil; err != nil {
-		d.noRemote = reason.ErrPlainPeer.Because(fmt.Errorf("no knock came, and none can from another host: %w", reason.ErrSystem.IfUnexplained(err)))
+		d.noRemote = reason.And(d.noKnock(), "none can come from another host", reason.ErrSystem.IfUnexplained(err))
 	}
 	return err
 }
@@ -79,7 +79,7 @@ func (d *door) addRemote(side handshake.Remote) {
 			d.relaying--
 		})
 	default:
-		d.add(side, remoteDoor)
+		d.add(side, namedSocket{name: remoteDoor})
 		d.scheduleReaper()
 	}
 }

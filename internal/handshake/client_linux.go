@@ -30,7 +30,8 @@ func Client(
 ) Result {
 	var h clientHandshake
 	h.init(c, tcp, network, k.Conn)
-	h.origin, h.origin.Door = home, k.Door
+	h.origin = home
+	h.origin.Door, h.origin.File = k.Door, k.File
 	if k.Conn != nil {
 		if socket := k.Conn.Socket(); socket != nil {
 			socket.AllowDescriptors() // only now is the door known to be the peer's
@@ -95,7 +96,7 @@ func (h *clientHandshake) run(ctx context.Context, hello wire.Hello, known []*pe
 	for _, t := range h.allowed() {
 		hello.Transports = append(hello.Transports, byte(t))
 	}
-	h.origin.ID = hello.Proof
+	h.origin.ID, h.origin.Source = hello.Proof, hello.Source.Addr()
 	for _, p := range known[:min(len(known), wire.MaxPeerings)] {
 		if slot, err := p.Announce(wire.Knock{Source: hello.Source, Target: hello.Target}, true); err == nil {
 			h.slots, hello.Peerings = append(h.slots, slot), append(hello.Peerings, p.ID)

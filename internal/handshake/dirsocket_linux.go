@@ -13,7 +13,7 @@ import (
 	"github.com/l5net/l5/internal/wire"
 )
 
-// Declared peers in different network namespaces have no door in common. If they
+// Declared peers in different network namespaces do not knock. If they
 // share a directory, the listener makes a socket there for this one handshake.
 // That dir socket becomes the side channel, and the rest goes as after a knock.
 
@@ -22,8 +22,9 @@ const maxStrangers = 64
 
 var errNoDialer = errors.New("the dialer did not come to the socket there")
 
-func (h *exchange) dirReason(err error) error {
-	return reason.ErrDirectory.Because(fmt.Errorf("%s: %w", h.config.Dir, err))
+// DirReason is the reason for an error about the shared directory.
+func (c *Config) DirReason(err error) error {
+	return reason.ErrDirectory.Because(fmt.Errorf("%s: %w", c.Dir, err))
 }
 
 // offerDirSocket sees to it that a Unix socket joins the ends, or returns why none can.
@@ -45,7 +46,7 @@ func (h *Server) offerDirSocket(ctx context.Context, hello wire.Hello) (why, err
 	dir := sock.Dir(h.config.Dir)
 	socket, name, err := dir.Listen()
 	if err != nil {
-		return h.dirReason(err), nil
+		return h.config.DirReason(err), nil
 	}
 	defer socket.Close()
 	defer dir.Remove(name)
@@ -59,7 +60,7 @@ func (h *Server) offerDirSocket(ctx context.Context, hello wire.Hello) (why, err
 	}
 	side, err := acceptDialer(socket, m)
 	if err != nil {
-		why = h.dirReason(err)
+		why = h.config.DirReason(err)
 		return why, h.inband.SendReason(wire.KindRefuse, why)
 	}
 	side.onStall = h.inband.onStall
@@ -102,7 +103,7 @@ func (h *clientHandshake) joinDirSocket(ctx context.Context, f wire.Frame) (why,
 	}
 	socket, err := dir.Dial(m.Name)
 	if err != nil {
-		why = h.dirReason(err)
+		why = h.config.DirReason(err)
 		return why, h.inband.SendReason(wire.KindRefuse, why)
 	}
 	side := NewConn(socket)

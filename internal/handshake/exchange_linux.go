@@ -12,6 +12,7 @@ import (
 	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/stream"
+	"github.com/l5net/l5/internal/sys/sock"
 	"github.com/l5net/l5/internal/wire"
 )
 
@@ -22,6 +23,8 @@ const maxOffers = 16
 type SideChannel struct {
 	Conn    *Conn
 	Door    string     // the door's name
+	File    *sock.File // the door, if it is in the shared directory
+	Mark    uint8      // at such a door, the connection's, once it has come
 	Message wire.Knock // at the listener, once it has been read
 	Version uint8      // Message's
 	Relayed bool       // Conn leads to a sibling, which passed on another host's knock

@@ -116,7 +116,7 @@ type Result struct {
 }
 
 // ErrNoSharedDir is why a local transport cannot reach another network namespace.
-var ErrNoSharedDir = reason.ErrNotLocal.With("containers on one host need L5NET_PEERS and a shared L5NET_DIR")
+var ErrNoSharedDir = reason.ErrNotLocal.With("containers on one host need a shared L5NET_DIR")
 
 // NotAllowed is the reason for a transport that the settings leave out.
 func NotAllowed(t link.Transport) error {

@@ -34,7 +34,7 @@ func (h *Server) answer(ctx context.Context, hello wire.Hello) (agreement, error
 		return a, err
 	}
 	if h.origin.Set, h.origin.ID = h.shared.Peerings, hello.Proof; h.conn() != h.inband {
-		h.origin.Door = h.knock.Door
+		h.origin.Door, h.origin.File, h.origin.Source = h.knock.Door, h.knock.File, source.Addr()
 	}
 	for _, t := range h.allowed() {
 		if !slices.Contains(hello.Transports, byte(t)) {

@@ -1,7 +1,6 @@
 package handshake
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,11 +142,16 @@ func (h *Server) checkKnock() error {
 	if IsLayer(h.tcp) {
 		return ErrLayer
 	}
-	return cmp.Or(CheckOwner(h.knock.Conn, h.knock.Message.Source, h.knock.Message.Target), h.config.Refuses(h.shared.Refusal))
+	if h.knock.File == nil { // otherwise its door has gone by the mark
+		if err := CheckOwner(h.knock.Conn, h.knock.Message.Source, h.knock.Message.Target); err != nil {
+			return err
+		}
+	}
+	return h.config.Refuses(h.shared.Refusal)
 }
 
 func (h *Server) claimWith(token wire.Secret) wire.Frame {
-	f := wire.Claim{Token: token}.Frame()
+	f := wire.Claim{Token: token, Mark: h.knock.Mark}.Frame()
 	f.Version = min(f.Version, h.knock.Version)
 	return f
 }

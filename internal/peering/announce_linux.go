@@ -2,6 +2,8 @@ package peering
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"math/bits"
 	"time"
 
@@ -104,6 +106,9 @@ func (s *Slot) Answered() bool { return s.record.state.Load()&announced == 0 || 
 // Claimed reports whether the answer is a claim.
 func (s *Slot) Claimed() bool { return s.record.state.Load()&(announced|claimed) == claimed }
 
+// Mark returns what the claim shows.
+func (s *Slot) Mark() uint8 { return uint8(s.record.mark.Load()) }
+
 // Declined returns the reason, if the answer is a decline.
 func (s *Slot) Declined() error {
 	if s.record.state.Load()&(announced|declined) != declined {
@@ -144,12 +149,22 @@ func (s *Slot) Nudge() error {
 	if !due || s.Answered() {
 		return nil
 	}
-	if err := sock.Touch(s.Door); err != nil {
+	if err := s.touchDoor(); err != nil {
 		return reason.ErrSystem.Because(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.nudgedAt = now
+	return nil
+}
+
+func (p *Peering) touchDoor() error {
+	if p.File == nil {
+		return sock.Touch(p.Door)
+	}
+	if err := p.File.Touch(); !errors.Is(err, fs.ErrNotExist) { // an Accept may take the connection all the same
+		return err
+	}
 	return nil
 }
 

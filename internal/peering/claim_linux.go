@@ -15,6 +15,8 @@ type Announcement struct {
 	*Peering
 	index int
 	state uint64
+
+	Mark uint8 // for Claim to show
 }
 
 // Withdrawn reports whether its dialer had given up by then.
@@ -30,7 +32,7 @@ func (p *Peering) eachAnnouncement(f func(Announcement, *record)) {
 		if index < int(p.segment.Slots) && p.allow(index) == nil {
 			r := recordOf(p.table, index)
 			if state := r.state.Load(); state&(claimed|declined) == 0 {
-				f(Announcement{p, index, state}, r)
+				f(Announcement{Peering: p, index: index, state: state}, r)
 			}
 		}
 	})
@@ -55,6 +57,7 @@ func (a Announcement) Claim(isAhead bool) (*Slot, error) {
 		a.decline(err)
 		return nil, err
 	}
+	s.record.mark.Store(uint32(a.Mark))
 	answer := claimed | listenerHolds
 	if isAhead {
 		answer |= ahead

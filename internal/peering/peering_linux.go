@@ -3,6 +3,7 @@ package peering
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -33,8 +34,16 @@ type Origin struct {
 	Set     *Set        // which the peering joins; may be nil
 	Key     Key         // its place there
 	ID      wire.Secret // its name in a hello
-	Door    string      // where the dialer knocked, or "" if the ends met in a directory
+	Door    string      // where the dialer knocked, or "" between declared peers
+	File    *sock.File  // that door, if it is in the shared directory
+	Source  netip.Addr  // the dialer's
 	Skipped [link.Transports]error
+}
+
+// Covers reports whether the peering may announce a connection. Between network
+// namespaces, only first contact has shown which address is the dialer's.
+func (o *Origin) Covers(addresses wire.Knock) bool {
+	return o.File == nil || o.Source == addresses.Source.Addr()
 }
 
 // A Peering is one end's part. Its table may be touched through an open slot, with

@@ -25,7 +25,7 @@ type Set struct {
 	members map[Key][]*Peering // a slice is replaced, never changed
 
 	// These are for a listener.
-	door   string
+	doors  []string
 	alone  bool
 	closed bool
 }
@@ -69,7 +69,7 @@ func (s *Set) Members(key Key) []*Peering {
 // describe tells p's dialer what it needs to know of the listener. A dialer does
 // not knock at a peering's door, so a peering must not outlast the door's name.
 func (s *Set) describe(p *Peering) {
-	if s.closed || p.Door != "" && p.Door != s.door {
+	if s.closed || p.Door != "" && !slices.Contains(s.doors, p.Door) {
 		p.header.retired.Store(1)
 	}
 	if p.header.alone.Store(0); s.alone {
@@ -95,8 +95,8 @@ func (s *Set) change(apply func()) {
 	}
 }
 
-// SetDoor gives the name at which the listener takes knocks now.
-func (s *Set) SetDoor(name string) { s.change(func() { s.door = name }) }
+// SetDoor gives the names at which the listener takes knocks now.
+func (s *Set) SetDoor(names ...string) { s.change(func() { s.doors = names }) }
 
 // SetAlone says whether the listener is sure to get all of its address's connections.
 func (s *Set) SetAlone(alone bool) { s.change(func() { s.alone = alone }) }

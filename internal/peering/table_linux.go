@@ -74,7 +74,8 @@ func (e end) parks() uint64 { return dialerParks << e }
 type record struct {
 	state     atomic.Uint64
 	addresses [5]atomic.Uint64 // see pack
-	_         [80]byte
+	mark      atomic.Uint32    // by the listener, before its claim
+	_         [76]byte
 	reason    [128]byte       // a length, and then the body of a decline
 	controls  [2]ring.Control // by the end that writes
 }

@@ -90,6 +90,13 @@ func (r Kind) Because(cause error) error {
 	return &explained{reason: r.known(), detail: strings.ReplaceAll(cause.Error(), prefix, ""), cause: cause}
 }
 
+// And adds a further obstacle, and its cause, to why. errors.Is matches both.
+func And(why error, obstacle string, cause error) error {
+	kind, detail := Explain(why)
+	detail += ", and " + obstacle + ": " + strings.ReplaceAll(cause.Error(), prefix, "")
+	return &explained{reason: kind, detail: detail, cause: errors.Join(why, cause)}
+}
+
 // Explain splits err into its kind and its particulars. An error with no kind
 // comes from the system.
 func Explain(err error) (Kind, string) {

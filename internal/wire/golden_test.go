@@ -29,6 +29,7 @@ var goldens = []struct {
 	{"watch", Bare(KindWatch)},
 	{"sync", Bare(KindSync)},
 	{"hello-peerings", resuming.Frame()},
+	{"claim-mark", Claim{Token: claim.Token, Mark: 200}.Frame()},
 	{"resume", Bare(KindResume)},
 }
 

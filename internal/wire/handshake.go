@@ -26,15 +26,25 @@ func ParseKnock(fr Frame) (Knock, error) {
 // frame's version is the one that the rest of the handshake uses.
 type Claim struct {
 	Token Secret // to be repeated over TCP
+	Mark  uint8  // the connection's, after a knock in the shared directory; else 0
 }
 
 // Frame encodes m.
-func (m Claim) Frame() Frame { return frame(KindClaim, put(nil, 1, m.Token[:])) }
+func (m Claim) Frame() Frame {
+	b := put(nil, 1, m.Token[:])
+	if m.Mark != 0 {
+		b = put(b, 2, []byte{m.Mark})
+	}
+	return frame(KindClaim, b)
+}
 
 // ParseClaim decodes a Claim.
 func ParseClaim(fr Frame) (Claim, error) {
 	f := open(fr, KindClaim)
 	m := Claim{Token: f.secret(1)}
+	if f.optional(2) != nil {
+		m.Mark = f.byte(2)
+	}
 	return m, f.err
 }
 

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -21,6 +23,8 @@ const (
 
 	// maxDir leaves room for a file's name in the 107 bytes of a socket's path.
 	maxDir = 107 - len("/"+filePrefix+fileSuffix) - 2*fileIDSize
+
+	maxSwept = 64
 )
 
 func isOurs(name string) bool {
@@ -30,6 +34,12 @@ func isOurs(name string) bool {
 
 func fileName(id []byte) string { return filePrefix + hex.EncodeToString(id) + fileSuffix }
 
+func newFileName() string {
+	id := make([]byte, fileIDSize)
+	_, _ = rand.Read(id) // it cannot fail
+	return fileName(id)
+}
+
 func (d Dir) path(name string) (string, error) {
 	dir, err := filepath.Abs(string(d))
 	if err == nil && len(dir) > maxDir {
@@ -38,12 +48,10 @@ func (d Dir) path(name string) (string, error) {
 	return filepath.Join(dir, name), err
 }
 
-// Listen makes a socket file with a new name, to which any user can connect.
+// Listen makes a socket file for one handshake, to which any user can connect.
 // Call Remove when done.
 func (d Dir) Listen() (u *Unix, name string, err error) {
-	id := make([]byte, fileIDSize)
-	_, _ = rand.Read(id) // it cannot fail
-	name = fileName(id)
+	name = newFileName()
 	path, err := d.path(name)
 	if err != nil {
 		return nil, "", err
@@ -83,17 +91,30 @@ func (d Dir) Dial(name string) (*Unix, error) {
 	return u, err
 }
 
-// Sweep removes the files of processes that were killed before their Remove.
+// Sweep removes what processes have left that ended before their Remove. Of a large
+// Dir it takes a random part, which is still more than its caller will add.
 func (d Dir) Sweep() {
-	entries, _ := os.ReadDir(string(d))
-	for _, e := range entries {
-		if !isOurs(e.Name()) {
-			continue
-		}
-		if u, err := d.Dial(e.Name()); err == nil {
-			u.Close()
-		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			d.Remove(e.Name())
+	dir, err := os.OpenFile(string(d), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return
+	}
+	names, _ := dir.Readdirnames(0)
+	_ = dir.Close()
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, filePrefix) })
+	for _, i := range mathrand.Perm(len(names))[:min(len(names), maxSwept)] {
+		switch path := filepath.Join(string(d), names[i]); {
+		case isFolderName(names[i]):
+			files, _ := filesIn(path)
+			for _, f := range files {
+				f.removeIfDead()
+			}
+			_ = syscall.Rmdir(path)
+		case isOurs(names[i]):
+			if u, err := d.Dial(names[i]); err == nil {
+				u.Close()
+			} else if errors.Is(err, syscall.ECONNREFUSED) {
+				d.Remove(names[i])
+			}
 		}
 	}
 }

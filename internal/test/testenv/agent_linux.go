@@ -27,6 +27,7 @@ type Agent struct {
 type Report struct {
 	Transport l5net.Transport
 	Reason    reason.Kind // 0 for none
+	Relayed   bool        // the reason matches l5net.ErrRelayed, perhaps beside its own kind
 	Text      string
 }
 
@@ -58,7 +59,7 @@ func (a *Agent) keep(c net.Conn, err error, r *Report) error {
 	info := l5net.Inspect(c)
 	if r.Transport = info.Transport; info.Reason != nil {
 		r.Reason, _ = reason.Explain(info.Reason)
-		r.Text = info.Reason.Error()
+		r.Text, r.Relayed = info.Reason.Error(), errors.Is(info.Reason, l5net.ErrRelayed)
 	}
 	return nil
 }
@@ -112,10 +113,10 @@ func (*Agent) DisableDevShm(None, *None) error {
 	return syscall.Mount("none", "/dev/shm", "tmpfs", syscall.MS_RDONLY, "size=4k")
 }
 
-// IP serves Peer.IP.
-func (*Agent) IP(args []string, _ *None) error {
-	if out, err := exec.Command("ip", args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("ip %v: %w: %s", args, err, out)
+// Run serves Peer.IP and Peer.NFT.
+func (*Agent) Run(command []string, _ *None) error {
+	if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%v: %w: %s", command, err, out)
 	}
 	return nil
 }

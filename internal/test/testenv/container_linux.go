@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // StartSidecar starts a peer in this network namespace, with mount, PID, IPC and
@@ -22,6 +25,16 @@ func StartSidecar(t *testing.T, id int) *Peer {
 	})
 	Ask[None](p.Child, "DisableDevShm", None{})
 	return p
+}
+
+// StartBeside starts a peer in p's network namespace.
+func (p *Peer) StartBeside(t testing.TB) *Peer {
+	self := roleVariable.Command(peerRole)
+	cmd := exec.Command("nsenter", fmt.Sprintf("--net=/proc/%d/ns/net", p.PID()), self.Path)
+	cmd.Env = self.Env
+	c, err := startChild(t, cmd, Patience)
+	require.NoError(t, err)
+	return &Peer{c}
 }
 
 // Setenv sets one of the peer's variables.
@@ -56,4 +69,12 @@ func (p *Peer) SetPortRange(first, last int) { Ask[None](p.Child, "SetPortRange"
 // SetPortRange serves Peer.SetPortRange.
 func (*Agent) SetPortRange(ports [2]int, _ *None) error {
 	return os.WriteFile("/proc/sys/net/ipv4/ip_local_port_range", fmt.Appendln(nil, ports[0], ports[1]), 0)
+}
+
+// Forward makes a peer from StartInNetwork an IPv4 router.
+func (p *Peer) Forward() { Ask[None](p.Child, "Forward", None{}) }
+
+// Forward serves Peer.Forward.
+func (*Agent) Forward(None, *None) error {
+	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
 }

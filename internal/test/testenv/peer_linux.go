@@ -20,7 +20,7 @@ type Peer struct{ *Child }
 func Start(t *testing.T) *Peer { return start(t, syscall.SysProcAttr{}) }
 
 // StartInNetwork starts a peer in new network and mount namespaces, with loopback up.
-func StartInNetwork(t *testing.T) *Peer {
+func StartInNetwork(t testing.TB) *Peer {
 	if _, err := exec.LookPath("ip"); err != nil {
 		t.Skip("needs root: and iproute2's ip, to set up a network namespace")
 	}
@@ -47,7 +47,7 @@ func StartAs(t *testing.T, id int) *Peer {
 	return p
 }
 
-func start(t *testing.T, attributes syscall.SysProcAttr, files ...*os.File) *Peer {
+func start(t testing.TB, attributes syscall.SysProcAttr, files ...*os.File) *Peer {
 	t.Helper()
 	cmd := roleVariable.Command(peerRole)
 	cmd.Path = "/proc/self/exe" // the binary's own path may be closed to another user
@@ -74,6 +74,9 @@ func (p *Peer) Accept() Report {
 	p.tb.Helper()
 	return p.GoAccept()()
 }
+
+// GoDial starts a Dial, and returns the function that waits for it.
+func (p *Peer) GoDial(address string) func() Report { return Begin[Report](p.Child, "Dial", address) }
 
 // Dial makes one connection.
 func (p *Peer) Dial(address string) Report {
@@ -111,7 +114,16 @@ func (p *Peer) SpareDescriptors(n int) { Ask[None](p.Child, "Spare", n) }
 // IP runs iproute2's ip in the namespace of a peer from StartInNetwork.
 func (p *Peer) IP(args string) {
 	p.tb.Helper()
-	Ask[None](p.Child, "IP", strings.Fields(args))
+	Ask[None](p.Child, "Run", strings.Fields("ip "+args))
+}
+
+// NFT is IP for nftables' nft.
+func (p *Peer) NFT(script string) {
+	p.tb.Helper()
+	if _, err := exec.LookPath("nft"); err != nil {
+		p.tb.Skip("needs root: and nftables' nft, to rewrite packets")
+	}
+	Ask[None](p.Child, "Run", []string{"nft", script})
 }
 
 // OnSHM asserts that shared memory carries the connection.

@@ -108,20 +108,16 @@ func TestAStrangerKnocksInAnotherDialersName(t *testing.T) {
 	server.Stop()
 	dial := client.GoDial(serverAddress)
 	near, knock := nextKnock(t, door)
-	near.Close(nil)
+	near.Close(l5net.ErrDisabled) // which makes the true dialer withdraw
+	dial().OnTCP(t, l5net.ErrDisabled)
 	far := dialFile(t, genuine)
 	require.NoError(t, far.Send(knock))
 	server.Continue()
-
-	// Only if the true dialer has given up by now can there be a claim, of a plain connection.
-	dialed := dial()
-	if f, err := receive(t, far); err == nil && f.Kind == wire.KindClaim {
-		dialed.OnTCP(t, l5net.ErrNoAnswer)
-		far.Close(nil)
-	}
-	require.Equal(t, l5net.TCP, dialed.Transport)
-	require.Equal(t, l5net.TCP, server.Accept().Transport)
-	client.Talk(server)
+	f, err := receive(t, far)
+	require.NoError(t, err)
+	require.Equal(t, wire.KindDecline, f.Kind)
+	server.Accept().OnTCP(t, l5net.ErrUntrusted)
+	server.Talk(client)
 }
 
 // The stranger moves the listener's file away, puts its own under that name, and passes

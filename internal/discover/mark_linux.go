@@ -68,17 +68,21 @@ func markOf(tcp net.Conn, addresses wire.Knock) (uint8, error) {
 }
 
 // markFor is markOf for a dialer that has come through the directory. Whoever has marked
-// the connection has also told this door, so if only one has, that is its dialer.
+// the connection has also told this door, so if only one has, that is its dialer. One
+// that has given up still counts: its connection lives on, and is plain.
 func (d *door) markFor(tcp net.Conn, addresses wire.Knock) (uint8, error) {
 	d.acceptKnocksFor(addresses)
 	dialers := 0
+	if gone, _ := d.declined.Get(addresses); gone != nil {
+		dialers = gone.count
+	}
 	for _, k := range d.knocks {
-		if k.Message == addresses && !k.hungUp() {
+		if k.Message == addresses {
 			dialers++
 		}
 	}
 	for _, a := range d.peerings.Find(addresses) {
-		if !a.Withdrawn() && !a.NeedsHello() && a.Covers(addresses) {
+		if !a.NeedsHello() && a.Covers(addresses) {
 			dialers++
 		}
 	}

@@ -15,14 +15,15 @@ import "github.com/l5net/l5/negotiate"
 //
 //	Peers []netip.Prefix  // L5NET_PEERS
 //
-// Addresses at which every dialer and listener uses l5net, as iWARP and containers
-// need. Set it at both ends: a plain server there gets a hello in its stream, and a
+// Addresses at which every dialer and listener uses l5net, as iWARP
+// needs. Set it at both ends: a plain server there gets a hello in its stream, and a
 // plain client waits for a server that speaks first.
 //
 //	Dir string  // L5NET_DIR
 //
-// A directory that containers on one host share. Through it, Peers in different
-// network namespaces can use shared memory. Each may mount it at a path of its own.
+// A directory that containers on one host share. Through it, processes in different
+// network namespaces find each other, and use shared memory. Plain peers notice nothing.
+// Each may mount it at a path of its own.
 //
 //	RDMADevices []string  // L5NET_RDMA_DEVICES
 //

@@ -80,7 +80,8 @@ func Inspect(c net.Conn) Info { return negotiate.Inspect(c) }
 var (
 	// ErrPlainPeer: the peer does not use l5net, or cannot be asked, as behind
 	// a relay. If only this host's lack of RDMA prevents asking, the reason
-	// matches ErrNoCgo, ErrNoLibrary or ErrNoDevice as well.
+	// matches ErrNoCgo, ErrNoLibrary or ErrNoDevice as well. With Config.Dir it
+	// matches ErrRelayed too, where the address may be a translated one.
 	ErrPlainPeer error = reason.ErrPlainPeer
 
 	// ErrDisabled: l5net is switched off (see [SetEnabled]), the transport is not
@@ -106,7 +107,7 @@ var (
 	ErrNoPath error = reason.ErrNoPath
 
 	// ErrNotLocal: shared memory and Unix sockets need one network namespace,
-	// or declared peers with a shared directory.
+	// or a shared directory.
 	ErrNotLocal error = reason.ErrNotLocal
 
 	// ErrDirectory: the shared directory is missing, read-only, too long, or
@@ -126,7 +127,8 @@ var (
 	// at the other end of the TCP connection.
 	ErrUntrusted error = reason.ErrUntrusted
 
-	// ErrRelayed: the ends see different addresses for their connection.
+	// ErrRelayed: the ends see different addresses for their connection, or the
+	// listener in Config.Dir with that address is another network's.
 	ErrRelayed error = reason.ErrRelayed
 
 	// ErrVersion: the ends run releases with no protocol version in common,

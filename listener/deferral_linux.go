@@ -25,7 +25,7 @@ type deferral struct {
 
 // takeOver takes the option off the socket, and keeps its value.
 func (d *deferral) takeOver(door discover.Door, socket syscall.Conn) {
-	if door.Upgrades() {
+	if door.TakesKnocks() {
 		d.wait.Store(int64(sock.TakeDeferAccept(socket)))
 	}
 }

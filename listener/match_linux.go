@@ -1,6 +1,7 @@
 package listener
 
 import (
+	"errors"
 	"net"
 
 	"github.com/l5net/l5/internal/handshake"
@@ -36,8 +37,10 @@ func (l *listener) match(c net.Conn, addresses wire.Knock) (r handshake.Result, 
 		}
 	}
 	k, mayBeOurs := l.door.Take(c, addresses), !handshake.IsLayer(c)
+	// A dialer that has just been told of the switch sends no hello.
+	declared := mayBeOurs && l.plan.Discovery().Declares(addresses.Source.Addr()) && !errors.Is(why, reason.ErrDisabled)
 	switch {
-	case k.Conn != nil, mayBeOurs && l.plan.Discovery().Declares(addresses.Source.Addr()):
+	case k.Conn != nil, declared:
 		l.startHandshake(c, k)
 		return r, true
 	case mayBeOurs && l.hellosDue[addresses] > 0:

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"net"
 	"time"
 
@@ -28,6 +29,10 @@ func (d *door) Claim(tcp net.Conn, addresses wire.Knock, ahead bool) (slot *peer
 			} else if slot, why = a.Claim(ahead); slot != nil {
 				return slot, nil
 			}
+			if isThroughDir(a.Peering) {
+				d.declineInDir(addresses, why)
+				return nil, why
+			}
 		}
 	}
 	return nil, why
@@ -44,17 +49,15 @@ func isAnothers(tcp net.Conn, addresses wire.Knock) bool {
 
 // whyNot also gives a its mark.
 func (d *door) whyNot(a *peering.Announcement, tcp net.Conn, addresses wire.Knock) (why error) {
-	if refusal := d.config.Refuses(d.refusal); refusal != nil {
-		return refusal
-	}
-	if handshake.IsLayer(tcp) {
-		return handshake.ErrLayer
-	}
-	if isThroughDir(a.Peering) {
+	switch {
+	case handshake.IsLayer(tcp):
+		why = handshake.ErrLayer
+	case isThroughDir(a.Peering):
 		a.Mark, why = d.markFor(tcp, addresses)
-		return why
+	default:
+		why = handshake.CheckUser(a.UID, addresses.Source, addresses.Target)
 	}
-	return handshake.CheckUser(a.UID, addresses.Source, addresses.Target)
+	return cmp.Or(why, d.config.Refuses(d.refusal))
 }
 
 // isNudged reports whether a dialer that has nudged the door may still wait.

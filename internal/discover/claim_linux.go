@@ -91,6 +91,7 @@ func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
 	}
 	began := mono.Now()
 	a = k.firstAnswer(ctx, tcp, handshake.Within(ctx, min(wait+k.slack, handshake.ClientTimeout)))
+	waitedInVain := mono.Now()-began >= wait
 	won, why := handshake.Settle(k.slots)
 	k.slots = nil
 	// Beside a handshake, a slower one may have noted a silence meanwhile.
@@ -112,7 +113,7 @@ func (k *knock) awaitClaim(ctx context.Context, tcp net.Conn) (a answer) {
 	case k.mark != 0 && errors.Is(a.err, reason.ErrRelayed):
 		a.err = errNoneHasIt
 	}
-	if k.mark != 0 && a.err != nil && !isRefusal(a.err) {
+	if k.mark != 0 && a.err != nil && (errors.Is(a.err, reason.ErrUntrusted) || errors.Is(a.err, reason.ErrRelayed) || waitedInVain) {
 		k.forgetDirPeerings()
 	}
 	return a
@@ -160,9 +161,8 @@ func (k *knock) firstClaim(ctx context.Context, other handshake.Channel, deadlin
 
 	var failed error
 	for range asked {
-		// Among siblings, only the one that has the connection says that it is switched off.
 		a := <-answers
-		if a.err == nil || errors.Is(a.err, errUnclaimed) || errors.Is(a.err, reason.ErrDisabled) {
+		if a.err == nil || errors.Is(a.err, errUnclaimed) || k.isFinal(a.err) {
 			return a
 		}
 		// A door in another network has the least to say.
@@ -173,9 +173,10 @@ func (k *knock) firstClaim(ctx context.Context, other handshake.Channel, deadlin
 	return answer{err: failed}
 }
 
-// isRefusal reports whether why shows that the right listener was asked.
-func isRefusal(why error) bool {
-	return errors.Is(why, reason.ErrDisabled) || errors.Is(why, reason.ErrLimit)
+// isFinal reports whether no other door's answer is worth a wait. Among siblings, only
+// the one that has the connection gives these reasons. After a wrong mark, no claim counts.
+func (k *knock) isFinal(why error) bool {
+	return errors.Is(why, reason.ErrDisabled) || errors.Is(why, reason.ErrUnsupported) || k.mark != 0 && errors.Is(why, reason.ErrUntrusted)
 }
 
 func (k *knock) readAnswer(ctx context.Context, door handshake.SideChannel, deadline time.Time) (a answer) {

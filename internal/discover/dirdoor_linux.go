@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"syscall"
 	"time"
 
@@ -101,11 +102,12 @@ func (d *door) files() (all []namedSocket) {
 	return all
 }
 
-// acceptKnocksFor takes in the knocks at the file for a connection's target.
-func (d *door) acceptKnocksFor(addresses wire.Knock) {
+// acceptKnocksFor takes in the knocks at the file for a connection's target, and at also.
+func (d *door) acceptKnocksFor(addresses wire.Knock, also ...namedSocket) {
 	if p := d.published[addresses.Target.Addr()]; p != nil && p.file != nil {
-		d.acceptKnocksAt(p.namedSocket)
+		also = append(slices.Clip(also), p.namedSocket)
 	}
+	d.acceptKnocksAt(also...)
 }
 
 // isElsewhere reports whether a knock's connection is known not to have come to this

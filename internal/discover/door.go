@@ -31,9 +31,9 @@ type Door interface {
 	// there was a knock.
 	DeclineAll(why error) bool
 
-	// Upgrades is false for a door that is there only for declared peers, or only
-	// to decline. It never changes, and needs no lock.
-	Upgrades() bool
+	// TakesKnocks is false for a door that is there only for declared peers. It
+	// never changes, and needs no lock.
+	TakesKnocks() bool
 
 	// HasSiblings reports whether another listener has the same address.
 	HasSiblings() bool

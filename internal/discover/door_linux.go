@@ -74,7 +74,7 @@ func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, shared handshake.Serv
 		return nil, c.Obstacle
 	}
 	if c.Dir != "" {
-		sock.Dir(c.Dir).Sweep()
+		defer sock.Dir(c.Dir).Sweep() // until the door is open, siblings' dialers wait
 	}
 	d := &door{config: c, name: doorName(ln), address: wire.AddrPort(ln.Addr()), mu: mu, index: maxSiblings}
 	d.refusal, d.peerings = shared.Refusal, shared.Peerings
@@ -101,7 +101,7 @@ func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, shared handshake.Serv
 
 func (d *door) closed() bool { return d.ctx.Err() != nil }
 
-func (d *door) Upgrades() bool { return d.noName == nil && d.config.Off == nil }
+func (d *door) TakesKnocks() bool { return d.noName == nil }
 
 func (d *door) Pending() bool {
 	// One that is unread may come from no dialer, and accepting on its account
@@ -112,8 +112,7 @@ func (d *door) Pending() bool {
 // Take passes over a connection that is known to be dead, if the dialer still
 // waits. That is an earlier one with the same addresses, and the knock is the next's.
 func (d *door) Take(tcp net.Conn, addresses wire.Knock) handshake.SideChannel {
-	d.acceptKnocks()
-	d.acceptKnocksFor(addresses)
+	d.acceptKnocksFor(addresses, d.sockets...)
 	defer d.scheduleReaper()
 	d.publish(addresses.Target.Addr())
 	var mark uint8

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
+	"time"
 
 	"github.com/l5net/l5/internal/expiring"
 	"github.com/l5net/l5/internal/reason"
@@ -71,10 +73,12 @@ func markOf(tcp net.Conn, addresses wire.Knock) (uint8, error) {
 // the connection has also told this door, so if only one has, that is its dialer. One
 // that has given up still counts: its connection lives on, and is plain.
 func (d *door) markFor(tcp net.Conn, addresses wire.Knock) (uint8, error) {
-	d.acceptKnocksFor(addresses)
+	if d.acceptKnocksFor(addresses); d.acceptErr != nil {
+		return 0, reason.ErrSystem.Because(d.acceptErr)
+	}
 	dialers := 0
-	if gone, _ := d.declined.Get(addresses); gone != nil {
-		dialers = gone.count
+	if gone, at := d.declined.Get(addresses); gone != nil && time.Since(at) <= sock.Age(tcp) { // else its port has come round again
+		dialers++
 	}
 	for _, k := range d.knocks {
 		if k.Message == addresses {
@@ -90,4 +94,22 @@ func (d *door) markFor(tcp net.Conn, addresses wire.Knock) (uint8, error) {
 		return 0, errRivals
 	}
 	return markOf(tcp, addresses)
+}
+
+// declineInDir declines all who have named a connection through the directory, so that
+// none is left to pass for its only dialer.
+func (d *door) declineInDir(addresses wire.Knock, why error) {
+	d.noteDeclined(addresses, why)
+	d.knocks = slices.DeleteFunc(d.knocks, func(k *pendingKnock) bool {
+		found := k.Message == addresses && k.File != nil
+		if found {
+			k.Conn.Close(why)
+		}
+		return found
+	})
+	for _, a := range d.peerings.Find(addresses) {
+		if isThroughDir(a.Peering) {
+			a.Decline(why)
+		}
+	}
 }

@@ -171,17 +171,6 @@ func (d *door) whyDeclined(addresses wire.Knock) error {
 	return nil
 }
 
-// declineInDir declines the knocks for one connection that have come through the directory.
-func (d *door) declineInDir(addresses wire.Knock, why error) {
-	d.knocks = slices.DeleteFunc(d.knocks, func(k *pendingKnock) bool {
-		found := k.Message == addresses && k.File != nil
-		if found {
-			d.decline(k, why)
-		}
-		return found
-	})
-}
-
 func (d *door) declineOldest(why error) {
 	d.decline(d.knocks[0], why)
 	d.knocks = slices.Delete(d.knocks, 0, 1)

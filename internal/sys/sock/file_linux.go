@@ -99,14 +99,23 @@ func (d Dir) Publish(a netip.AddrPort) (u *Unix, f File, err error) {
 		return nil, f, err
 	}
 	for range 3 { // whoever finds the folder empty removes it
-		if u, f, err = publishIn(folder, st.Mode&^unix.S_IFMT); !errors.Is(err, fs.ErrNotExist) {
+		if u, f, err = publishIn(folder, folderMode(st.Mode)); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
 	return u, f, err
 }
 
-// publishIn makes folder if need be, with the Dir's own mode.
+// folderMode lets in whoever may write to a Dir of that mode. The folder has another
+// owner and group, so it relies on the Dir to keep the rest out, where that does.
+func folderMode(dir uint32) uint32 {
+	if dir&(unix.S_IXOTH|unix.S_IWOTH) != unix.S_IXOTH {
+		dir |= 0o777
+	}
+	return dir &^ unix.S_IFMT
+}
+
+// publishIn makes folder if need be.
 func publishIn(folder string, mode uint32) (*Unix, File, error) {
 	made := unix.Mkdir(folder, mode)
 	if made != nil && !errors.Is(made, fs.ErrExist) {

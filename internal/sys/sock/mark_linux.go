@@ -4,6 +4,7 @@ import (
 	"math"
 	"net"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,4 +40,18 @@ func AckHops(c net.Conn, six bool) (hops uint8, ok bool) {
 		})
 	}
 	return hops, ok
+}
+
+// Age returns how long ago, at most, an accepted connection that has sent nothing was
+// established. It is 0 if c hides its socket.
+func Age(c net.Conn) (age time.Duration) {
+	const longestTick = 10 * time.Millisecond
+	if socket, shown := c.(syscall.Conn); shown {
+		withFD(socket, func(fd uintptr) {
+			if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+				age = time.Duration(info.Last_data_sent)*time.Millisecond + longestTick
+			}
+		})
+	}
+	return age
 }

@@ -18,3 +18,9 @@ func attributes(rest []byte) iter.Seq2[uint16, []byte] {
 		}
 	}
 }
+
+// appendAttribute adds no padding, so only the last value may need any.
+func appendAttribute(b []byte, kind uint16, value []byte) []byte {
+	b = host.AppendUint16(b, uint16(unix.SizeofRtAttr+len(value)))
+	return append(host.AppendUint16(b, kind), value...)
+}

@@ -16,9 +16,7 @@ func message(kind uint16, body []byte) []byte {
 	return append(header, body...)
 }
 
-func attribute(kind uint16, value []byte) []byte {
-	return append(host.AppendUint16(host.AppendUint16(nil, uint16(unix.SizeofRtAttr+len(value))), kind), value...)
-}
+func attribute(kind uint16, value []byte) []byte { return appendAttribute(nil, kind, value) }
 
 func FuzzParseReply(f *testing.F) {
 	route := message(unix.RTM_NEWROUTE, slices.Concat(
@@ -38,7 +36,8 @@ func FuzzParseReply(f *testing.F) {
 			return
 		}
 		require.GreaterOrEqual(t, len(body), unix.SizeofRtMsg)
-		require.True(t, bytes.Contains(body, parseRoute(body).Source.AsSlice()))
+		route, _ := parseRoute(body)
+		require.True(t, bytes.Contains(body, route.Source.AsSlice()))
 	})
 }
 

@@ -45,7 +45,7 @@ func Addresses() ([]Address, error) {
 func InterfaceFlags(index int) (uint32, error) {
 	req := make([]byte, unix.SizeofIfInfomsg)
 	host.PutUint32(req[4:], uint32(index))
-	reply, err := ask(unix.NETLINK_ROUTE, unix.RTM_GETLINK, req, unix.SizeofIfInfomsg)
+	reply, err := ask(unix.NETLINK_ROUTE, unix.RTM_GETLINK, 0, req, unix.SizeofIfInfomsg)
 	if err != nil {
 		return 0, err
 	}

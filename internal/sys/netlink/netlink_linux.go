@@ -16,7 +16,7 @@ var (
 
 // ask sends one request and returns the body of its one reply, which has at
 // least size bytes. The kernel replies inside the send, so nothing waits.
-func ask(protocol int, kind uint16, body []byte, size int) ([]byte, error) {
+func ask(protocol int, kind, flags uint16, body []byte, size int) ([]byte, error) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, protocol)
 	if err != nil {
 		return nil, os.NewSyscallError("netlink socket", err)
@@ -27,7 +27,7 @@ func ask(protocol int, kind uint16, body []byte, size int) ([]byte, error) {
 	length := unix.NLMSG_HDRLEN + copy(buf[unix.NLMSG_HDRLEN:], body)
 	host.PutUint32(buf, uint32(length))
 	host.PutUint16(buf[4:], kind)
-	host.PutUint16(buf[6:], unix.NLM_F_REQUEST)
+	host.PutUint16(buf[6:], unix.NLM_F_REQUEST|flags)
 	if _, err := unix.Write(fd, buf[:length]); err != nil {
 		return nil, os.NewSyscallError("netlink write", err)
 	}
@@ -41,8 +41,11 @@ func ask(protocol int, kind uint16, body []byte, size int) ([]byte, error) {
 // parseReply returns a reply's body, which has at least size bytes, or its error.
 func parseReply(reply []byte, size int) ([]byte, error) {
 	const errnoSize = 4
-	if len(reply) >= unix.NLMSG_HDRLEN+errnoSize && host.Uint16(reply[4:]) == unix.NLMSG_ERROR {
-		return nil, os.NewSyscallError("netlink", unix.Errno(-int32(host.Uint32(reply[unix.NLMSG_HDRLEN:]))))
+	if len(reply) >= unix.NLMSG_HDRLEN+errnoSize {
+		kind, errno := host.Uint16(reply[4:]), unix.Errno(-int32(host.Uint32(reply[unix.NLMSG_HDRLEN:])))
+		if kind == unix.NLMSG_ERROR || kind == unix.NLMSG_DONE && errno != 0 { // a dump fails in its last message
+			return nil, os.NewSyscallError("netlink", errno)
+		}
 	}
 	if len(reply) < unix.NLMSG_HDRLEN+size {
 		return nil, errShort

@@ -1,12 +1,17 @@
 package netlink
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
+
+// errNoDiag must not match ENOENT, which here says only that there is no such socket.
+var errNoDiag = errors.New("the kernel has no sock_diag for TCP (the modules inet_diag and tcp_diag)")
 
 // Owner returns the user of the TCP socket, in this network namespace, whose
 // own address is local and whose peer is remote. With no such connection, its
@@ -46,8 +51,7 @@ type socket struct {
 
 // lookUp finds a connection or, failing that, the listener that would get it.
 func lookUp(local, remote netip.AddrPort) (socket, error) {
-	var req [56]byte // struct inet_diag_req_v2
-	req[0], req[1] = family(local.Addr()), unix.IPPROTO_TCP
+	req := diagRequest(local.Addr())
 	host.PutUint32(req[4:], ^uint32(0)) // any state
 	binary.BigEndian.PutUint16(req[8:], local.Port())
 	binary.BigEndian.PutUint16(req[10:], remote.Port())
@@ -56,9 +60,31 @@ func lookUp(local, remote netip.AddrPort) (socket, error) {
 	host.PutUint64(req[48:], ^uint64(0)) // any cookie
 
 	const size, stateAt, uidAt, inodeAt = 72, 1, 64, 68 // struct inet_diag_msg
-	reply, err := ask(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, req[:], size)
-	if err != nil {
+	reply, err := ask(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, 0, req, size)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return socket{}, cmp.Or(checkDiag(local.Addr()), err)
+	case errors.Is(err, unix.EPROTONOSUPPORT):
+		return socket{}, errNoDiag
+	case err != nil:
 		return socket{}, err
 	}
 	return socket{host.Uint32(reply[uidAt:]), host.Uint32(reply[inodeAt:]), reply[stateAt] == unix.BPF_TCP_LISTEN}, nil
+}
+
+// checkDiag returns nil if the kernel can look for sockets like a's. One that lacks
+// a module says ENOENT too, but also to a dump of no states, which cannot miss.
+func checkDiag(a netip.Addr) error {
+	_, err := ask(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP, diagRequest(a), 0)
+	if errors.Is(err, unix.ENOENT) {
+		return errNoDiag
+	}
+	return err
+}
+
+// diagRequest returns a struct inet_diag_req_v2 for TCP in a's family.
+func diagRequest(a netip.Addr) []byte {
+	req := make([]byte, 56)
+	req[0], req[1] = family(a), unix.IPPROTO_TCP
+	return req
 }

@@ -15,7 +15,8 @@ const (
 	// drainEvery is how many bytes may gather in the socket. Each makes an edge
 	// whether or not earlier ones were read, and reading wakes the peer's netpoller
 	// for nothing. But a full socket makes no edge, and the smallest buffer that the
-	// kernel allows holds only a few more than this.
+	// kernel allows holds only a few more than this. Where only a byte into an empty
+	// socket makes an edge, none may gather.
 	drainEvery = 4
 
 	// An honest ring follows data or room, so only a late one or two for each slot
@@ -65,7 +66,7 @@ func (b *bell) init(socket *sock.Unix, own, peers *inbox) {
 		}
 	}
 	b.check = func(fd uintptr) {
-		if sock.HungUp(int(fd)) {
+		if sock.UnixHungUp(int(fd)) {
 			b.die()
 		}
 	}
@@ -160,6 +161,8 @@ func (b *bell) lead(fd uintptr) bool {
 		if b.undrained = 0; sock.Discard(int(fd)) {
 			b.idle.Add(1)
 		}
+	} else if !sock.SignalsFully() {
+		sock.Discard(int(fd)) // uncounted, so that a flood is the same everywhere
 	}
 	b.check(fd) // the netpoller forgets edges from before the wait
 	b.own.asleep.Store(1)

@@ -19,14 +19,17 @@ func TakeDeferAccept(ln syscall.Conn) (was time.Duration) {
 	return was
 }
 
-// Queued returns how many connections the kernel has for an accept on ln.
+// Queued returns how many connections the kernel has for an accept on ln. Where it
+// will not count them, as under gVisor, any number is 1.
 func Queued(ln syscall.Conn) (count int) {
 	_ = control(ln, func(fd int) error {
-		info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-		if err == nil {
-			count = int(info.Unacked) // what that field means for a listener
+		// For a listener, these fields are its queue's bound and length.
+		if info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil && info.Sacked|info.Unacked != 0 {
+			count = int(info.Unacked)
+		} else if poll(fd, unix.POLLIN) == unix.POLLIN {
+			count = 1
 		}
-		return err
+		return nil
 	})
 	return count
 }

@@ -39,7 +39,7 @@ func peek(fd int) int16 {
 	return unix.POLLIN | unix.POLLRDHUP
 }
 
-// HungUp reports whether the peer of socket fd will send no more.
+// HungUp reports whether the peer of TCP socket fd will send no more.
 func HungUp(fd int) bool { return poll(fd, unix.POLLRDHUP) != 0 }
 
 // Ready reports whether one of events, or an error, has happened on fd.

@@ -212,7 +212,11 @@ func (u *Unix) Await(done func() bool) error {
 func (u *Unix) Readable() bool { return Readable(u) }
 
 // HungUp reports whether the peer will send no more.
-func (u *Unix) HungUp() bool { return polled(u, unix.POLLRDHUP, true) }
+func (u *Unix) HungUp() bool {
+	hungUp := true
+	withFD(u, func(fd uintptr) { hungUp = UnixHungUp(int(fd)) })
+	return hungUp
+}
 
 // StopSending makes the peer's HungUp true, while this end can still see it close.
 func (u *Unix) StopSending() {

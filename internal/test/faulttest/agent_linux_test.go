@@ -28,13 +28,17 @@ const (
 	roleVariable child.RoleVariable = "FAULTTEST_AGENT"
 
 	watched, free = "watched", "free" // the roles: with a seccomp filter, and without
+	sandboxed     = "sandboxed"       // no agent, but one test
 
 	handoverFD = 3 // the socket on which a watched agent sends its filter's descriptor
 )
 
 func TestMain(m *testing.M) {
 	role := roleVariable.Role()
-	if role == "" {
+	if role == sandboxed {
+		enterSandbox()
+	}
+	if role == "" || role == sandboxed {
 		testenv.Main(m)
 		return
 	}
@@ -53,7 +57,7 @@ func TestMain(m *testing.M) {
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	budget.Buffers.Left() // its limit takes fifty calls to read, once
 	if role == watched {
-		if err := installFilter(handoverFD); err != nil {
+		if err := installFilter(handoverFD, stepFilter); err != nil {
 			panic(err)
 		}
 	}

@@ -4,6 +4,7 @@ package faulttest
 
 import (
 	"fmt"
+	"io"
 	"net/rpc"
 	"os"
 	"testing"
@@ -24,21 +25,30 @@ type process struct {
 	watch   watch
 }
 
-func start(t *testing.T, role string) *process {
+// launch starts this program in a role. Unless that is free, it returns the
+// notices of the process's filter too.
+func launch(t *testing.T, role string, stderr io.Writer, args ...string) (started *child.Process, notices *os.File) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
 	ours, theirs := os.NewFile(uintptr(fds[0]), "agent"), os.NewFile(uintptr(fds[1]), "parent")
 	defer ours.Close()
-	cmd := roleVariable.Command(role)
+	cmd := roleVariable.Command(role, args...)
 	// A held call may keep its P, and a preemption's signal would repeat it.
-	cmd.Env = append(cmd.Env, "GOMAXPROCS=3", "GODEBUG=asyncpreemptoff=1", "GOGC=off", "GORACE=halt_on_error=1")
-	cmd.ExtraFiles, cmd.Stderr = []*os.File{theirs}, os.Stderr
-	started, err := child.Start(cmd)
+	cmd.Env = append(cmd.Env, "GOMAXPROCS=3", "GODEBUG=asyncpreemptoff=1", "GOGC=off", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.ExtraFiles, cmd.Stderr = []*os.File{theirs}, stderr
+	started, err = child.Start(cmd)
 	_ = theirs.Close()
 	require.NoError(t, err)
-	p := &process{Process: started, client: rpc.NewClient(started)}
+	if role != free {
+		notices = receiveFile(t, ours)
+	}
+	return started, notices
+}
+
+func start(t *testing.T, role string) *process {
+	started, notices := launch(t, role, os.Stderr)
+	p := &process{Process: started, client: rpc.NewClient(started), notices: notices}
 	if role == watched {
-		p.notices = receiveFile(t, ours)
 		go p.watch.serve(p.notices)
 	}
 	return p

@@ -22,18 +22,24 @@ var unwatched = []uint32{
 	unix.SYS_GETPID, unix.SYS_GETTID, unix.SYS_GETEUID,
 }
 
-// filter returns the seccomp program. Descriptors below firstFD are the
+const numberAt, argsAt = 0, 16 // in struct seccomp_data
+
+var (
+	pass   = unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
+	notify = unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF}
+)
+
+func load(at uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: at}
+}
+
+func skipUnless(test uint16, k uint32, skip uint8) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_JMP | test, K: k, Jf: skip}
+}
+
+// stepFilter returns an agent's seccomp program. Descriptors below firstFD are the
 // runtime's and the agent's own.
-func filter(firstFD uint32) (program []unix.SockFilter) {
-	const numberAt, argsAt = 0, 16 // in struct seccomp_data
-	load := func(at uint32) unix.SockFilter {
-		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: at}
-	}
-	skipUnless := func(test uint16, k uint32, skip uint8) unix.SockFilter {
-		return unix.SockFilter{Code: unix.BPF_JMP | test, K: k, Jf: skip}
-	}
-	pass := unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
-	notify := unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF}
+func stepFilter(firstFD uint32) (program []unix.SockFilter) {
 	watchIf := func(call, arg uint32, test uint16, k uint32) {
 		program = append(program, skipUnless(unix.BPF_JEQ, call, 4), load(argsAt+8*arg), skipUnless(test, k, 1), notify, pass)
 	}
@@ -52,7 +58,7 @@ func filter(firstFD uint32) (program []unix.SockFilter) {
 
 // installFilter makes this process's calls wait for whoever reads socket, to
 // whom it sends the filter's notification descriptor.
-func installFilter(socket int) error {
+func installFilter(socket int, filter func(firstFD uint32) []unix.SockFilter) error {
 	firstFD, err := unix.Dup(socket)
 	if err != nil {
 		return os.NewSyscallError("dup", err)
@@ -77,11 +83,13 @@ func installFilter(socket int) error {
 
 // A notice is a struct seccomp_notif: a call that waits.
 type notice struct {
-	id   uint64
-	_    [2]uint32
-	call call
-	_    uint32
-	_    [7]uint64
+	id     uint64
+	thread uint32
+	_      uint32
+	call   call
+	_      uint32
+	_      uint64
+	args   [6]uint64
 }
 
 // nextNotice returns a call that waits at fd, if there is one.
@@ -101,16 +109,25 @@ func nextNotice(fd uintptr) (n notice, ok bool) {
 	}
 }
 
-// answer fails the call with errno, or lets it run if that is 0. A call that a
-// signal has interrupted needs no answer.
-func (n notice) answer(fd uintptr, errno unix.Errno) {
+// A verdict fails a call with errno, or has it return value without running. The
+// zero verdict lets it run.
+type verdict struct {
+	errno unix.Errno
+	faked bool
+	value int
+}
+
+func returns(value int) verdict { return verdict{faked: true, value: value} }
+
+// answer gives the verdict. A call that a signal has interrupted needs none.
+func (n notice) answer(fd uintptr, v verdict) {
 	response := struct { // struct seccomp_notif_resp
 		id    uint64
-		_     int64
+		value int64
 		errno int32
 		flags uint32
-	}{id: n.id, errno: -int32(errno)}
-	if errno == 0 {
+	}{id: n.id, value: int64(v.value), errno: -int32(v.errno)}
+	if v == (verdict{}) {
 		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
 	_, _, _ = unix.Syscall(unix.SYS_IOCTL, fd, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&response)))

@@ -37,13 +37,13 @@ func (w *watch) serve(notices *os.File) {
 		for n, ok := nextNotice(fd); ok; n, ok = nextNotice(fd) {
 			injected := w.note(n.call)
 			if injected == nil {
-				n.answer(fd, 0)
+				n.answer(fd, verdict{})
 				continue
 			}
 			go func() { // the other threads go on meanwhile
 				defer close(injected)
 				errno := w.inject()
-				_ = raw.Control(func(fd uintptr) { n.answer(fd, errno) })
+				_ = raw.Control(func(fd uintptr) { n.answer(fd, verdict{errno: errno}) })
 			}()
 		}
 		return false

@@ -117,6 +117,26 @@ func TestSwitchingOffTheListenerIsEnough(t *testing.T) {
 	}
 }
 
+// Neither the kernel nor the listener may wait for bytes from a dialer that waits itself.
+func TestADisabledListenerThatDefersAccept(t *testing.T) {
+	client := testenv.Start(t)
+	t.Setenv("L5NET_DISABLE", "1")
+	t.Setenv("L5NET_PEERS", "192.0.2.0/24")
+	ln := listenDeferring(t, 600)
+	client.Dial(ln.Addr().String()).OnTCP(t, l5net.ErrDisabled)
+}
+
+func TestADeclinedAnnouncementAwaitsNoHello(t *testing.T) {
+	client := testenv.Start(t)
+	t.Setenv("L5NET_PEERS", "127.0.0.0/8")
+	ln := listenWith(t, l5net.Config{})
+	client.Dial(ln.Addr().String()).OnSHM(t)
+	testenv.Accept(t, ln)
+	switchOff(t)
+	client.Dial(ln.Addr().String()).OnTCP(t, l5net.ErrDisabled)
+	testenv.OnTCP(t, l5net.ErrDisabled, testenv.Accept(t, ln)) // that wait ends with a wrapper
+}
+
 func TestADisabledListenerDeclinesAHello(t *testing.T) {
 	client, server := containers(t, "", "")
 	server.Setenv("L5NET_DISABLE", "1")

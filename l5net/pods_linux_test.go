@@ -1,10 +1,13 @@
 package l5net_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -155,6 +158,10 @@ func TestTwoNetworksWithTheSameAddresses(t *testing.T) {
 
 	server.Retire()
 	server.Listen(":7000")
+	client.SetPortRange(6000, 6009)
+	twinClient.SetPortRange(6010, 6019)
+	podsUpgrade(t, client, server, serverAddress)
+	podsUpgrade(t, twinClient, twinServer, serverAddress)
 	for port := 5001; port < 5004; port++ {
 		client.SetPortRange(port, port)
 		twinClient.SetPortRange(port, port)
@@ -166,6 +173,91 @@ func TestTwoNetworksWithTheSameAddresses(t *testing.T) {
 		twinClient.Say("twin")
 		server.Hear("ours")
 		twinServer.Hear("twin")
+	}
+}
+
+// Both dialers name one connection to the twin's listener, which must believe neither.
+func TestTwoNetworksWithTheSameConnectionAtOnce(t *testing.T) {
+	dir := shortDir(t)
+	client, server := pods(t, dir)
+	twinClient, twinServer := pods(t, dir)
+	podsUpgrade(t, twinClient, twinServer, twinServer.Listen(serverAddress))
+	server.ListenPlain(serverAddress)
+	client.SetPortRange(5000, 5000)
+	twinClient.SetPortRange(5000, 5000)
+
+	twinServer.Stop()
+	dials := []func() testenv.Report{twinClient.GoDial(serverAddress), client.GoDial(serverAddress)}
+	server.Accept()
+	require.Eventually(t, func() bool {
+		sockets, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/tcp", twinServer.PID()))
+		return strings.Contains(string(sockets), ":1388 01") // port 5000, established
+	}, testenv.Patience, time.Millisecond)
+	twinServer.Continue()
+	for _, r := range []testenv.Report{dials[0](), dials[1](), twinServer.Accept()} {
+		require.Equal(t, l5net.TCP, r.Transport)
+	}
+	server.Talk(client)
+	twinServer.Talk(twinClient)
+
+	// No claim has shown the wrong mark.
+	server.Retire()
+	client.SetPortRange(5001, 5009)
+	podsUpgrade(t, client, server, server.Listen(serverAddress))
+}
+
+// A sibling gets many knocks whose connections go to the other, and then their ports come round.
+func TestSiblingsInAPodWhosePortsAreUsedAgain(t *testing.T) {
+	client, server := pods(t, shortDir(t))
+	server.EchoOnSharedSocket(":7000")
+	client.Setenv("L5NET_TRANSPORTS", "unix")
+	dial := func(port int) {
+		client.SetPortRange(port, port)
+		client.Time(testenv.Dials{Address: serverAddress, Count: 1, Transport: l5net.Unix})
+	}
+	for port := 5000; port < 5020; port++ {
+		dial(port)
+	}
+	// Other ports come between, for longer than a door keeps a knock and the kernel's clock blurs.
+	for port, began := 6000, time.Now(); port < 6020 || time.Since(began) < 200*time.Millisecond; port++ {
+		dial(port)
+	}
+	for port := 5000; port < 5020; port++ {
+		dial(port)
+	}
+}
+
+func TestADirectorySharedByGroup(t *testing.T) {
+	dir := shortDir(t)
+	client, server := pods(t, dir)
+	require.NoError(t, errors.Join(os.Chown(dir, 0, 60010), os.Chmod(dir, 0o770)))
+	client.BecomeMember(60001, 60010)
+	server.BecomeMember(60002, 60010)
+	podsUpgrade(t, client, server, server.Listen(serverAddress))
+}
+
+// Either end's connection works with as few descriptors as TCP's does.
+func TestPodsWithFewDescriptors(t *testing.T) {
+	dir := shortDir(t)
+	client, server := pods(t, dir)
+	server.Listen(serverAddress)
+	for spare := 1; spare <= 5; spare++ {
+		dialer, listener := inDir(client.StartBeside(t), dir), inDir(server.StartBeside(t), dir)
+		address := listener.Listen(fmt.Sprint("192.0.2.2:", 7000+spare))
+		dialer.Listen(anyPort) // starts its netpoller
+		dialer.SpareDescriptors(spare)
+		listener.SpareDescriptors(spare)
+		for _, ends := range []struct {
+			client, server *testenv.Peer
+			address        string
+		}{{dialer, server, serverAddress}, {client, listener, address}} {
+			dialed, accepted := ends.client.Dial(ends.address), ends.server.Accept()
+			require.Equal(t, dialed.Transport, accepted.Transport)
+			ends.client.Talk(ends.server)
+			if spare == 5 {
+				dialed.OnSHM(t)
+			}
+		}
 	}
 }
 
@@ -253,6 +345,16 @@ func TestANetworkThatRewritesHopLimits(t *testing.T) {
 	}
 }
 
+func TestTheSiblingThatHasTheConnectionEndsTheWait(t *testing.T) {
+	dir := shortDir(t)
+	client, node, first := routedPods(t, dir)
+	for _, p := range []*testenv.Peer{first, inDir(first.StartBeside(t), dir)} {
+		p.ListenBeside(":7000")
+	}
+	node.NFT(`table ip node { chain out { type filter hook postrouting priority 0; ip ttl set 64; }; }`)
+	client.Dial(serverAddress).OnTCP(t, l5net.ErrUntrusted)
+}
+
 func TestADirectoryOfNoUseAlone(t *testing.T) {
 	good := shortDir(t)
 	client, server := pods(t, good+"/missing")
@@ -272,4 +374,8 @@ func TestADeclaredListenerTakesKnocksInTheDirectory(t *testing.T) {
 	client, server := pods(t, shortDir(t))
 	server.Setenv("L5NET_PEERS", "192.0.2.0/24")
 	podsUpgrade(t, client, server, server.Listen(serverAddress))
+
+	server.SetEnabled(false)
+	_, accepted := staysPlain(t, client, server, serverAddress, l5net.ErrDisabled)
+	accepted.OnTCP(t, l5net.ErrDisabled)
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/l5net/l5/l5net"
 )
 
 // StartSidecar starts a peer in this network namespace, with mount, PID, IPC and
@@ -77,4 +79,21 @@ func (p *Peer) Forward() { Ask[None](p.Child, "Forward", None{}) }
 // Forward serves Peer.Forward.
 func (*Agent) Forward(None, *None) error {
 	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
+}
+
+// BecomeMember is DropRoot, with one supplementary group.
+func (p *Peer) BecomeMember(id, group int) { Ask[None](p.Child, "BecomeMember", [2]int{id, group}) }
+
+// BecomeMember serves Peer.BecomeMember.
+func (*Agent) BecomeMember(ids [2]int, _ *None) error {
+	return errors.Join(syscall.Setgroups(ids[1:]), syscall.Setgid(ids[0]), syscall.Setuid(ids[0]))
+}
+
+// SetEnabled calls l5net.SetEnabled in the peer.
+func (p *Peer) SetEnabled(on bool) { Ask[None](p.Child, "SetEnabled", on) }
+
+// SetEnabled serves Peer.SetEnabled.
+func (*Agent) SetEnabled(on bool, _ *None) error {
+	l5net.SetEnabled(on)
+	return nil
 }

@@ -14,19 +14,44 @@ func (p *Peer) EchoBytes() { Ask[None](p.Child, "EchoBytes", None{}) }
 
 // EchoBytes serves Peer.EchoBytes.
 func (a *Agent) EchoBytes(None, *None) error {
-	go func(ln net.Listener) {
-		for b := make([]byte, 1); ; {
-			c, err := ln.Accept()
-			if err != nil {
-				return
-			}
-			if _, err := c.Read(b); err == nil {
-				_, _ = c.Write(b)
-			}
-			_ = c.Close()
-		}
-	}(a.ln)
+	go echoBytes(a.ln)
 	return nil
+}
+
+// EchoOnSharedSocket is EchoBytes for two listeners that have one socket at address.
+func (p *Peer) EchoOnSharedSocket(address string) { Ask[None](p.Child, "EchoOnSharedSocket", address) }
+
+// EchoOnSharedSocket serves Peer.EchoOnSharedSocket.
+func (a *Agent) EchoOnSharedSocket(address string, _ *None) error {
+	first, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	file, err := first.(*net.TCPListener).File()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	second, err := net.FileListener(file)
+	if err != nil {
+		return err
+	}
+	go echoBytes(l5net.Wrap(first))
+	go echoBytes(l5net.Wrap(second))
+	return nil
+}
+
+func echoBytes(ln net.Listener) {
+	for b := make([]byte, 1); ; {
+		c, err := ln.Accept()
+		if err != nil {
+			return
+		}
+		if _, err := c.Read(b); err == nil {
+			_, _ = c.Write(b)
+		}
+		_ = c.Close()
+	}
 }
 
 // Dials are connections to a peer's EchoBytes, one after another.

@@ -11,7 +11,7 @@ import (
 // Only a package at the module's root can embed these.
 //
 //go:embed l5net dialer listener negotiate rdmaconn shmconn unixconn
-//go:embed internal/budget internal/discover internal/expiring internal/handshake internal/link
+//go:embed internal/budget internal/discover internal/expiring internal/handshake internal/ledger internal/link
 //go:embed internal/nethook internal/peering internal/pool internal/rdma internal/reason internal/ring
 //go:embed internal/setup internal/spin internal/stream internal/sys internal/wire
 var source embed.FS

@@ -21,7 +21,7 @@ const module = "github.com/l5net/l5/"
 var layers = [][]string{
 	{"cmd/...", "examples/...", "internal/tools/...", "internal/test/buildtest", "internal/test/faulttest", "internal/test/gotest", "internal/test/rdmatest", "internal/test/releasetest", "internal/test/soak"},
 	{"."},
-	{"internal/cli/benchcmd", "internal/cli/diagnose", "internal/cli/gocmd/..."},
+	{"internal/cli/benchcmd", "internal/cli/diagnose", "internal/cli/gocmd/...", "internal/cli/ss"},
 	{"internal/cli/bench", "internal/test/..."},
 
 	{"l5net", "nettest"},
@@ -33,6 +33,7 @@ var layers = [][]string{
 	{"internal/peering", "internal/stream"},
 	{"internal/nethook", "internal/pool", "internal/rdma/hostrdma"},
 	{"internal/budget", "internal/link", "internal/rdma/sizing", "internal/rdma/verbs", "internal/spin"},
+	{"internal/ledger"},
 	{"internal/expiring", "internal/rdma/...", "internal/reason", "internal/ring", "internal/sys/...", "internal/wire"},
 }
 

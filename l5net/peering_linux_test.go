@@ -22,7 +22,7 @@ import (
 
 // peerings returns how many a process has. Each holds one file.
 func peerings(t *testing.T, pid int) int {
-	return len(slices.DeleteFunc(descriptors(t, pid), func(target string) bool { return !strings.Contains(target, "memfd:l5net") }))
+	return len(slices.DeleteFunc(descriptors(t, pid), func(target string) bool { return !strings.Contains(target, "memfd:l5net ") }))
 }
 
 func TestLaterDialsShareThePeering(t *testing.T) {

@@ -144,7 +144,7 @@ func TestNothingIsInheritedOrNamed(t *testing.T) {
 	// so its listing would prove nothing.
 	maps, err := os.ReadFile("/proc/self/maps")
 	require.NoError(t, err)
-	require.Contains(t, string(maps), "/memfd:l5net")
+	require.Contains(t, string(maps), "/memfd:l5net ")
 	require.NotContains(t, string(maps), "/dev/shm")
 	for _, target := range descriptors(t, os.Getpid()) {
 		require.NotContains(t, target, "/dev/shm")

@@ -52,6 +52,7 @@ func (s *stream) Close(abort bool) { mono.Outside(func() { s.close(abort) }) }
 
 func (s *stream) close(abort bool) {
 	s.mu.Lock()
+	s.tally.unlist()
 	s.poll(pollAll)
 	if s.established && s.queue != nil {
 		t := &s.tx

@@ -35,6 +35,7 @@
 //	write, send         its outgoing half: the calls and the messages; also borrow
 //	receive, window     its incoming half; also backlog and depth
 //	end, exit, close    how the peer ends it, this process's exit, and this end's calls
+//	list                what "l5 ss" sees of it
 //	store               registered memory, and the pool of buffers in it
 //	queue               what a stream needs of its queue pair, of either kind
 //	private             the first few streams have completions and buffers of their own

@@ -93,6 +93,7 @@ func (s *stream) receive(index uint32, message []byte) {
 			r.granted++
 			break
 		}
+		s.tally.addUnread(len(body))
 		if index == sharedReceive {
 			r.backlog.write(body)
 			r.owed++
@@ -172,6 +173,7 @@ func (s *stream) read(p []byte, mode pollMode) (int, error) {
 		}
 	}
 	r.readSinceLook += uint64(n)
+	s.tally.addUnread(-n)
 	s.flush()
 	return n, nil
 }

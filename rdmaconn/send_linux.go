@@ -188,6 +188,7 @@ func (s *stream) sparesCompletion() bool {
 func (s *stream) queueOpen(flags uint8) {
 	t := &s.tx
 	t.used++
+	s.tally.posted = t.bytes
 	s.queueSend(wire.PacketData, flags, t.open.buffer, t.open.length)
 	s.noteSent(t.open.buffer)
 	if s.device.IWARP && t.open.length >= siwLends {
@@ -231,6 +232,7 @@ func (s *stream) signal() {
 	t := &s.tx
 	s.sends[len(s.sends)-1].Flags |= rdma.SendSignalled
 	t.signalled = t.queued
+	s.tally.signalled(t.queued)
 	if t.unproven && (!s.device.IWARP || s.sends[len(s.sends)-1].Flags&rdma.SendFence != 0) {
 		t.lastData, t.unproven = t.queued, false
 	}

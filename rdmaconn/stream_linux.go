@@ -42,9 +42,10 @@ type stream struct {
 	receives, sends []rdma.Work // to post at the next exchange
 	recheckTimer    *mono.Timer
 
-	tx  sender
-	rx  receiver
-	end ending
+	tx    sender
+	rx    receiver
+	end   ending
+	tally tally
 
 	wake    func(link.Dir)
 	wanted  [2]bool       // a call sleeps until wake
@@ -73,6 +74,8 @@ func (s *stream) complete(done rdma.Completion, shared []byte) {
 		s.receive(index, s.mem[s.receiveBuffer(index).offset:][:min(done.Length, s.shape.ReceiveSize)])
 	default:
 		s.tx.acked = done.ID
+		s.tally.completed(done.ID)
+		s.showUnacked()
 		s.returnBuffers(done.ID)
 		s.cancelResetOnExit()
 	}

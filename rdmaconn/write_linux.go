@@ -63,6 +63,7 @@ func (s *stream) beginWrite(size int) {
 func (s *stream) endWrite(some, all, queues bool) error {
 	t := &s.tx
 	t.partial = some
+	s.showUnacked()
 	s.flush()
 	switch {
 	case t.confirmed():

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/l5net/l5/internal/ledger"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/pool"
@@ -52,6 +53,9 @@ func newConn(slot *peering.Slot) *conn {
 func (c *conn) Attach(func(link.Dir)) link.Profile {
 	return link.Profile{Bells: [2]link.Bell{c.slot.Bell(link.Read), c.slot.Bell(link.Write)}, Woke: &c.slot.Woke, IgnoresTCP: true}
 }
+
+// List implements link.Listed.
+func (c *conn) List(*ledger.Entry) ledger.Path { return c.slot.Path() }
 
 // peerState returns how the peer has ended, and whether its socket is closed.
 // A peer stores its end before it closes the socket, so the loads go the other

@@ -27,7 +27,7 @@ func held(t *testing.T) holdings {
 	require.NoError(t, err)
 	return holdings{
 		budget.Mappings.Used(), budget.Descriptors.Used(), budget.Buffers.Used(),
-		min(int64(strings.Count(string(maps), "memfd:l5net")), 1), // the kernel joins neighbours
+		min(int64(strings.Count(string(maps), "memfd:l5net ")), 1), // the kernel joins neighbours
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/ledger"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/sys/mono"
 	"github.com/l5net/l5/internal/sys/sock"
@@ -72,6 +73,9 @@ type conn struct {
 func (c *conn) Attach(func(link.Dir)) link.Profile {
 	return link.Profile{Bells: [2]link.Bell{readBell{c}, writeBell{c}}, NoPolling: true, ReadsTCP: true}
 }
+
+// List implements link.Listed.
+func (c *conn) List(*ledger.Entry) ledger.Path { return ledger.Path{Source: ledger.Socket, FD: c.fd} }
 
 // peerEnd returns how the peer has ended, after a call that ended with err.
 func (c *conn) peerEnd(err error) byte {

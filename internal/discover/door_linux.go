@@ -14,6 +14,7 @@ import (
 
 	"github.com/l5net/l5/internal/expiring"
 	"github.com/l5net/l5/internal/handshake"
+	"github.com/l5net/l5/internal/ledger"
 	"github.com/l5net/l5/internal/peering"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/internal/sys/mono"
@@ -36,6 +37,7 @@ type door struct {
 	noName   error // why it takes no knocks, if it never will
 	refusal  *atomic.Pointer[error]
 	peerings *peering.Set
+	entry    *ledger.Entry
 
 	ctx        context.Context // done once it has closed
 	quit       context.CancelFunc
@@ -91,6 +93,7 @@ func (c *Config) OpenDoor(ln net.Listener, mu sync.Locker, shared handshake.Serv
 		d.quit()
 		return nil, d.noName
 	}
+	d.entry = ledger.Listen(d.address, false)
 	return d, nil
 }
 
@@ -152,6 +155,7 @@ func (d *door) Outlived() bool {
 func (d *door) Close() { d.closing.Do(d.close) }
 
 func (d *door) close() {
+	d.entry.Close()
 	d.mu.Lock()
 	d.acceptKnocks() // a watcher may have just come
 	d.quit()

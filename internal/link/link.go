@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/l5net/l5/internal/ledger"
 )
 
 // Dir is a direction of a link, as seen from this end.
@@ -152,6 +154,13 @@ type Queuer interface {
 	// TryConfirm begins the wait for all that was queued. It is an empty TryWrite, but
 	// fails only if those bytes may not have arrived.
 	TryConfirm() error
+}
+
+// A Listed is a Link whose waiting bytes "l5 ss" can count.
+type Listed interface {
+	// List is called once, after Attach, and says where they are. The link may keep
+	// e's LinkGauges until its Close.
+	List(e *ledger.Entry) ledger.Path
 }
 
 // ErrReset says that the peer aborted the connection. A link repeats it;

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/l5net/l5/internal/budget"
+	"github.com/l5net/l5/internal/ledger"
 	"github.com/l5net/l5/internal/sys/mono"
 )
 
@@ -46,6 +47,7 @@ func Sweep() {
 			p.mu.Unlock()
 		}
 	}
+	ledger.Sweep()
 }
 
 // settleDown follows a change that may have left something unused. Like the rest

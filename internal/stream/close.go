@@ -33,6 +33,7 @@ func (s *state) close() bool {
 	abort := s.abort.Load() || len(s.held) > 0 || s.fault.Load() != nil
 	s.rd.publish()
 	s.wr.publish()
+	s.unlist()
 	s.bufferMu.Unlock()
 	s.wr.mu.Unlock()
 	s.rd.mu.Unlock()
@@ -44,6 +45,7 @@ func (s *state) close() bool {
 		}
 	}
 	s.link.Close(abort)
+	s.entry.Close()
 	Reset(s.tcp)
 	return true
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/l5net/l5/internal/ledger"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/spin"
 	"github.com/l5net/l5/internal/sys/racesync"
@@ -50,6 +51,9 @@ type state struct {
 
 	sleepMu  sync.Mutex // orders the start of a sleep with interrupt
 	bufferMu sync.Mutex // keeps the link's SetBuffer apart from Close, and from a look for a bypass
+
+	entry     ledger.Entry
+	heldShown ledger.Gauge // len(held); guarded by rd.mu
 }
 
 // A halfConn is one direction of a connection.
@@ -65,8 +69,9 @@ type halfConn struct {
 	spin     spin.Waiter   // guarded by mu
 	sleeper
 
-	needsRoom   atomic.Bool // a raw write waits
-	unpublished int         // bytes moved; guarded by mu
+	needsRoom   atomic.Bool  // a raw write waits
+	unpublished int          // bytes moved; guarded by mu
+	total       ledger.Gauge // likewise
 }
 
 // Why a direction's calls stop waiting. Bits are only ever added.
@@ -89,6 +94,7 @@ func New(l link.Link, t link.Transport, tcp net.Conn, network string) *Conn {
 		h.spin.Init(group, h)
 	}
 	s.setOpen(true)
+	s.list()
 	c := &Conn{s: s}
 	c.cleanup = runtime.AddCleanup(c, func(s *state) { go s.close() }, s)
 	return c
@@ -156,6 +162,7 @@ func (s *state) release(n int) {
 	if s.held = s.held[n:]; len(s.held) == 0 {
 		s.held = nil
 	}
+	s.heldShown.Set(len(s.held))
 }
 
 func (s *state) tryRead(p []byte) (int, error) {

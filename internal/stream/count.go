@@ -34,6 +34,7 @@ func (s *state) setOpen(open bool) {
 
 // count and publish need h.mu.
 func (h *halfConn) count(n int) {
+	h.total.Add(n)
 	if h.unpublished += n; h.unpublished >= publishStep {
 		h.publish()
 	}

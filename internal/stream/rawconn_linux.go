@@ -101,6 +101,7 @@ func (s *state) hold(most int) (end error) {
 		s.held = slices.Grow(s.held, 512)
 		n, end = s.tryRead(s.held[len(s.held):min(cap(s.held), most)])
 		s.held = s.held[:len(s.held)+n]
+		s.heldShown.Set(len(s.held))
 	}
 	return end
 }

@@ -15,12 +15,18 @@ const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 // ErrUnsafe is wrapped by the error for a file that must not be mapped.
 var ErrUnsafe = errors.New("unsafe shared memory")
 
+// Name is that of a file from Create.
+const Name = "l5net"
+
 // Create makes a sealed file of zeros. Only the pages that are touched take memory.
-func Create(size int64) (fd int, err error) {
+func Create(size int64) (fd int, err error) { return CreateNamed(Name, size) }
+
+// CreateNamed is Create with the name that /proc shows.
+func CreateNamed(name string, size int64) (fd int, err error) {
 	const flags = unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
-	fd, err = unix.MemfdCreate("l5net", flags|unix.MFD_NOEXEC_SEAL)
+	fd, err = unix.MemfdCreate(name, flags|unix.MFD_NOEXEC_SEAL)
 	if errors.Is(err, unix.EINVAL) { // before Linux 6.3
-		fd, err = unix.MemfdCreate("l5net", flags)
+		fd, err = unix.MemfdCreate(name, flags)
 	}
 	if err != nil {
 		return -1, os.NewSyscallError("memfd_create", err)

@@ -11,6 +11,7 @@ import (
 	"github.com/l5net/l5/internal/cli/benchcmd"
 	"github.com/l5net/l5/internal/cli/diagnose"
 	"github.com/l5net/l5/internal/cli/gocmd"
+	"github.com/l5net/l5/internal/cli/ss"
 )
 
 const usage = `usage: l5 COMMAND
@@ -18,6 +19,7 @@ const usage = `usage: l5 COMMAND
   go ARGS...                   run the go command, so that the program's TCP goes through l5net
   doctor [flags]               check this host, and say what to change
   probe [flags] HOST:PORT      dial a service, and say why each transport was or wasn't chosen
+  ss [flags]                   list this host's upgraded connections and l5net listeners
   bench [flags] [WORKLOAD...]  measure the transports
   version [FILE...]            say which build this is, or which l5net each program has
 
@@ -36,6 +38,8 @@ func main() {
 		os.Exit(diagnose.Doctor(os.Args[2:], os.Stdout, os.Stderr))
 	case "probe":
 		os.Exit(diagnose.Probe(os.Args[2:], os.Stdout, os.Stderr))
+	case "ss":
+		os.Exit(ss.Main(os.Args[2:], os.Stdout, os.Stderr))
 	case "bench":
 		os.Exit(benchcmd.Main(os.Args[2:], os.Stdout, os.Stderr))
 	case "version":

@@ -6,6 +6,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// messages yields the kind and body of as many messages as are whole.
+func messages(rest []byte) iter.Seq2[uint16, []byte] {
+	return func(yield func(uint16, []byte) bool) {
+		for len(rest) >= unix.NLMSG_HDRLEN {
+			length := int64(host.Uint32(rest))
+			if length < unix.NLMSG_HDRLEN || length > int64(len(rest)) || !yield(host.Uint16(rest[4:]), rest[unix.NLMSG_HDRLEN:length]) {
+				return
+			}
+			rest = rest[min((length+3)&^3, int64(len(rest))):]
+		}
+	}
+}
+
 // attributes yields the kind and value of as many attributes as are whole.
 func attributes(rest []byte) iter.Seq2[uint16, []byte] {
 	return func(yield func(uint16, []byte) bool) {

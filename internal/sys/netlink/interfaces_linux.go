@@ -53,13 +53,9 @@ func InterfaceFlags(index int) (uint32, error) {
 }
 
 // parseListing reads the messages that describe an interface or an address.
-func parseListing(messages []byte) (interfaces []Interface, addresses []Address) {
-	for len(messages) >= unix.NLMSG_HDRLEN {
-		length := int64(host.Uint32(messages))
-		if length < unix.NLMSG_HDRLEN || length > int64(len(messages)) {
-			break
-		}
-		switch kind, body := host.Uint16(messages[4:]), messages[unix.NLMSG_HDRLEN:length]; {
+func parseListing(reply []byte) (interfaces []Interface, addresses []Address) {
+	for kind, body := range messages(reply) {
+		switch {
 		case kind == unix.RTM_NEWLINK && len(body) >= unix.SizeofIfInfomsg:
 			interfaces = append(interfaces, parseInterface(body))
 		case kind == unix.RTM_NEWADDR && len(body) >= unix.SizeofIfAddrmsg:
@@ -67,7 +63,6 @@ func parseListing(messages []byte) (interfaces []Interface, addresses []Address)
 				addresses = append(addresses, a)
 			}
 		}
-		messages = messages[min((length+3)&^3, int64(len(messages))):]
 	}
 	return interfaces, addresses
 }

@@ -54,6 +54,13 @@ func TestAProcessByItsWholeName(t *testing.T) {
 	require.False(t, f.passesProcess(1, "kube"))
 }
 
+func TestAPortAtEitherEnd(t *testing.T) {
+	f, web, other := filter{ports: []uint16{80}}, netip.MustParseAddrPort("[::1]:80"), netip.MustParseAddrPort("[::1]:5000")
+	require.True(t, f.passesAddresses(web, other))
+	require.True(t, f.passesAddresses(other, web))
+	require.False(t, f.passesAddresses(other, netip.AddrPort{}))
+}
+
 func TestTable(t *testing.T) {
 	local, peer := netip.MustParseAddrPort("[::1]:80"), netip.MustParseAddrPort("[::1]:5000")
 	r := Report{

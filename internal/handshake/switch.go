@@ -2,18 +2,28 @@ package handshake
 
 import (
 	"cmp"
+	"sync"
 	"sync/atomic"
 
+	"github.com/l5net/l5/internal/ledger"
 	"github.com/l5net/l5/internal/reason"
 )
 
 // ErrSetDisabled is the reason while this process has switched l5net off.
 var ErrSetDisabled = reason.ErrDisabled.With("l5net is switched off by SetEnabled(false)")
 
-var setDisabled atomic.Bool
+var (
+	setDisabled atomic.Bool
+	switching   sync.Mutex // keeps the ledger in step with it
+)
 
 // SetEnabled is l5net.SetEnabled.
-func SetEnabled(enabled bool) { setDisabled.Store(!enabled) }
+func SetEnabled(enabled bool) {
+	switching.Lock()
+	defer switching.Unlock()
+	setDisabled.Store(!enabled)
+	ledger.SetOff(!enabled)
+}
 
 // SwitchedOff returns the reason why no new connection may upgrade just now, or nil.
 func (c *Config) SwitchedOff() error {

@@ -62,7 +62,7 @@ func (g gauge) sharedBytes() (sum float64) {
 			require.NoError(g.b, err)
 			for _, link := range links {
 				var stat syscall.Stat_t
-				if name, _ := os.Readlink(link); strings.Contains(name, "memfd:l5net") && syscall.Stat(link, &stat) == nil {
+				if name, _ := os.Readlink(link); strings.Contains(name, "memfd:l5") && syscall.Stat(link, &stat) == nil {
 					blocks[stat.Ino] = stat.Blocks
 				}
 			}

@@ -224,7 +224,7 @@ func (a *Agent) leak() error {
 	if n := descriptors(); n != a.descriptors {
 		return fmt.Errorf("%d descriptors became %d", a.descriptors, n)
 	}
-	if maps, err := os.ReadFile("/proc/self/maps"); err != nil || strings.Contains(string(maps), "memfd:l5net") {
+	if maps, err := os.ReadFile("/proc/self/maps"); err != nil || strings.Contains(string(maps), "memfd:l5") {
 		return errors.Join(errors.New("a segment is still mapped"), err)
 	}
 	module, harness := strings.TrimSuffix(reflect.TypeFor[l5net.Dialer]().PkgPath(), "l5net"), reflect.TypeFor[Agent]().PkgPath()

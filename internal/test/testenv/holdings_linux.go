@@ -37,7 +37,7 @@ func (h *Holdings) count() error {
 	*h = Holdings{
 		Descriptors: len(open),
 		Goroutines:  runtime.NumGoroutine(),
-		Segments:    strings.Count(string(maps), "memfd:l5net"),
+		Segments:    strings.Count(string(maps), "memfd:l5"),
 		Mappings:    strings.Count(string(maps), "\n"),
 		Budgets:     budget.Descriptors.Used() + budget.Mappings.Used() + budget.Buffers.Used() + budget.Locked.Used(),
 	}

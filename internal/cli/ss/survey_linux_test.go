@@ -191,13 +191,17 @@ func TestListeners(t *testing.T) {
 	require.Equal(t, ln.Addr().String(), listeners[0].Local.String())
 	require.False(t, listeners[0].Off)
 
-	ledger.SetOff(true)
+	l5net.SetEnabled(false)
 	_, stdout, _ := run(onlySelf())
-	ledger.SetOff(false)
+	l5net.SetEnabled(true)
 	require.Contains(t, stdout, "\nlisten-off ")
 
 	require.NoError(t, ln.Close())
 	require.Empty(t, list(t, onlySelf()).Listeners)
+
+	t.Setenv("L5NET_DISABLE", "1")
+	testenv.Listen(t, l5net.Listen, anyPort)
+	require.True(t, list(t, onlySelf()).Listeners[0].Off)
 }
 
 func TestAnotherUserSeesANoteAndNoRow(t *testing.T) {

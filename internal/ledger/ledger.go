@@ -67,9 +67,10 @@ func (e *Entry) Close() {
 		l.writeHeader()
 	} else {
 		l.free = append(l.free, e.index)
-		if l.listed--; l.listed == 0 {
-			startsTimer, l.expiring, l.emptiedAt = !l.expiring, true, mono.Now()
-		}
+		l.listed--
+	}
+	if l.file != nil && l.isEmpty() {
+		startsTimer, l.expiring, l.emptiedAt = !l.expiring, true, mono.Now()
 	}
 	l.mu.Unlock()
 	*e = Entry{}
@@ -100,7 +101,7 @@ func (l *ledger) expire() {
 	defer l.mu.Unlock()
 	l.expiring = false
 	switch left := l.emptiedAt + linger - mono.Now(); {
-	case l.listed > 0 || l.file == nil:
+	case !l.isEmpty() || l.file == nil:
 	case left > 0:
 		l.expiring = true
 		mono.AfterFunc(left, l.expire)
@@ -108,6 +109,9 @@ func (l *ledger) expire() {
 		l.drop()
 	}
 }
+
+// isEmpty is false while the header has unlisted entries to tell of.
+func (l *ledger) isEmpty() bool { return l.listed == 0 && l.unlisted == 0 }
 
 // take returns the index of a free record, or 0. Like the rest of this file, it needs l.mu.
 func (l *ledger) take() (index uint32) {

@@ -2,6 +2,7 @@ package ss
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 
 	"github.com/l5net/l5/internal/ledger"
@@ -26,12 +27,18 @@ func (s *surveyor) addLedger(p *process, o Owner, fd int) {
 		return
 	}
 	defer file.close()
-	if s.seen[file.inode] {
+	if first, seen := s.seen[file.inode]; seen {
+		if first != o.PID {
+			s.noteOn(o, Unreadable, fmt.Sprintf("its ledger is also open in process %d, which has its rows", first))
+		}
 		return
 	}
-	s.seen[file.inode] = true
+	s.seen[file.inode] = o.PID
 
-	contents, err := ledger.Read(file)
+	user := p.user()
+	allowed := &allowedReader{ReaderAt: file, limit: userAllowance - s.spent[user]}
+	contents, err := ledger.Read(allowed)
+	s.spent[user] += allowed.reached
 	if errors.Is(err, ledger.ErrVersion) {
 		s.noteOn(o, Version, err.Error()+": use the l5 of that program's release")
 	} else if err != nil {

@@ -2,6 +2,7 @@ package ss
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -141,13 +142,22 @@ func (p *process) isLedger(fd int) bool {
 	return target == memfdLink(ledger.Name)
 }
 
-// mapsSegment reports whether p has mapped l5net's shared memory. Not every release keeps a descriptor for that.
-func (p *process) mapsSegment() bool {
-	maps, err := p.open("maps")
-	if err != nil {
-		return false
-	}
-	defer maps.Close()
+func (p *process) user() uint32 {
+	var st unix.Stat_t
+	_ = unix.Fstat(p.dir, &st)
+	return st.Uid
+}
+
+// lostMainThread reports whether p lives on without the thread whose files /proc shows.
+func (p *process) lostMainThread() bool {
+	const linksOfOneThread = 3
+	var tasks unix.Stat_t
+	_, err := readLink(p.dir, "ns/net")
+	return isGone(err) && unix.Fstatat(p.dir, "task", &tasks, 0) == nil && tasks.Nlink > linksOfOneThread
+}
+
+// hasSegment looks in a process's maps for l5net's shared memory. Not every release keeps a descriptor for that.
+func hasSegment(maps io.Reader) bool {
 	suffix := " " + memfdLink(memfd.Name)
 	for lines := bufio.NewScanner(maps); lines.Scan(); {
 		if strings.HasSuffix(lines.Text(), suffix) {
@@ -157,11 +167,11 @@ func (p *process) mapsSegment() bool {
 	return false
 }
 
-// holdsNothing reports whether p is known to have no descriptor: it is the kernel's, or has exited.
-func (p *process) holdsNothing() bool {
-	stat, err := p.read("stat")
+// holdsNothing looks in a process's stat for why it has no descriptor: it is the kernel's, or has exited.
+func holdsNothing(stat io.Reader) bool {
+	text, err := io.ReadAll(stat)
 	const stateAt, flagsAt = 0, 6 // behind the name, which may have any byte
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 	if len(fields) <= flagsAt {
 		return isGone(err)
 	}

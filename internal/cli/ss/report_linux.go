@@ -14,10 +14,11 @@ func newReport() *Report {
 // note adds a note on no process in particular.
 func (r *Report) note(kind NoteKind, text string) { r.Notes = append(r.Notes, Note{kind, nil, text}) }
 
-// noteOn adds a note on a process, unless that would repeat the last.
+// noteOn adds a note on a process, unless that would repeat one of the last few.
 func (r *Report) noteOn(o Owner, kind NoteKind, text string) {
+	const few = 16
 	text = fmt.Sprintf("process %d (%s): %s", o.PID, o.Process, text)
-	if len(r.Notes) == 0 || r.Notes[len(r.Notes)-1].Text != text {
+	if !slices.ContainsFunc(r.Notes[max(len(r.Notes)-few, 0):], func(n Note) bool { return n.Text == text }) {
 		r.Notes = append(r.Notes, Note{kind, &o.PID, text})
 	}
 }

@@ -14,17 +14,16 @@ import (
 
 var (
 	errNotSocket    = errors.New("its descriptor is not a socket")
+	errMissed       = errors.New("the kernel's list of Unix sockets changed while it was read")
 	errOtherNetwork = errors.New("its Unix socket is in a network namespace that is not in sight")
 )
 
 // A socketTable finds Unix sockets. Both of a connection's are in the dialer's network namespace,
-// so it lists one namespace after another, and only for as long as a socket is missing.
+// so it lists one namespace after another, once, and only for as long as a socket is missing.
 type socketTable struct {
-	visitFirst []int // the processes that were asked for
-
 	byInode    map[uint32]netlink.UnixSocket // nil before the first listing
 	listed     map[uint64]bool               // namespaces
-	candidates []int                         // processes whose namespaces are still to come
+	candidates []int                         // processes whose namespaces are still to come: first, those that were asked for
 	widened    bool                          // those are the whole host's
 	refreshed  *process                      // the last for which it has begun again
 	failure    error                         // of the last listing that failed
@@ -44,8 +43,11 @@ func (t *socketTable) queues(p *process, fd int) (recv, send *uint64, err error)
 	if !found {
 		return nil, nil, cmp.Or(t.failure, errOtherNetwork)
 	}
-	// A peer that is not listed has just closed, and what it had not read is gone.
-	return new(uint64(near.Unread)), new(uint64(t.byInode[near.Peer].Unread)), nil
+	far, found := t.byInode[near.Peer]
+	if !found && near.Peer != 0 { // with 0 it has closed, and what it had not read is gone
+		return new(uint64(near.Unread)), nil, errMissed
+	}
+	return new(uint64(near.Unread)), new(uint64(far.Unread)), nil
 }
 
 func (t *socketTable) find(p *process, inode uint32) (netlink.UnixSocket, bool) {
@@ -65,10 +67,12 @@ func (t *socketTable) find(p *process, inode uint32) (netlink.UnixSocket, bool) 
 // begin lists this namespace and p's, now that p's ledger has been read.
 func (t *socketTable) begin(p *process) {
 	if t.byInode == nil {
-		t.byInode = map[uint32]netlink.UnixSocket{}
+		t.byInode, t.listed = map[uint32]netlink.UnixSocket{}, map[uint64]bool{}
 	}
-	t.refreshed = p
-	t.listed, t.candidates, t.widened = map[uint64]bool{}, t.visitFirst, false
+	t.refreshed, t.failure = p, nil
+	if network, err := p.network(); err == nil {
+		delete(t.listed, network)
+	}
 	if err := netlink.UnixSockets(t.byInode); err != nil {
 		t.failure = fmt.Errorf("the kernel lists no Unix sockets, as without the module unix_diag: %w", err)
 	}

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 )
+
+var errNoMainThread = errors.New("its main thread has exited")
 
 // A surveyor makes one report.
 type surveyor struct {
@@ -13,8 +16,10 @@ type surveyor struct {
 	filter  *filter
 	memfds  memfdDevice
 	sockets socketTable
-	seen    map[uint64]bool // ledgers, by inode: a child has its parent's between fork and exec
-	denied  uint64          // processes
+	locked  patientReader
+	seen    map[uint64]int   // who has each ledger, by inode: a child has its parent's between fork and exec
+	spent   map[uint32]int64 // of each user's allowance
+	denied  uint64           // processes
 }
 
 func survey(f *filter) (*Report, error) {
@@ -28,8 +33,8 @@ func survey(f *filter) (*Report, error) {
 			return nil, err
 		}
 	}
-	s := &surveyor{Report: newReport(), filter: f, memfds: memfds, seen: map[uint64]bool{}}
-	s.sockets.visitFirst = pids
+	s := &surveyor{Report: newReport(), filter: f, memfds: memfds, seen: map[uint64]int{}, spent: map[uint32]int64{}}
+	s.sockets.candidates, s.locked.wait = pids, time.Second
 	missed := false
 	for _, pid := range pids {
 		switch err := s.addProcess(pid); {
@@ -63,9 +68,12 @@ func (s *surveyor) addProcess(pid int) error {
 	if !s.filter.passesProcess(pid, p.name) {
 		return nil
 	}
+	if p.lostMainThread() {
+		return errNoMainThread
+	}
 	ledgers, err := p.ledgers()
 	if err != nil {
-		if p.holdsNothing() {
+		if nothing, statErr := s.locked.search(p, "stat", holdsNothing); nothing || isGone(statErr) {
 			return nil
 		}
 		return err
@@ -73,7 +81,9 @@ func (s *surveyor) addProcess(pid int) error {
 	o := Owner{PID: pid, Process: escape(p.name)}
 	if len(ledgers) == 0 {
 		// A ledger can have come since the first look.
-		if !p.mapsSegment() {
+		if mapped, err := s.locked.search(p, "maps", hasSegment); errors.Is(err, errStuck) {
+			return err
+		} else if !mapped {
 			return nil
 		} else if ledgers, _ = p.ledgers(); len(ledgers) == 0 {
 			s.noteOn(o, NoLedger, "it has l5net's shared memory but lists no connection: it has an older release, "+

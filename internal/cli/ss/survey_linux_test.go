@@ -235,7 +235,9 @@ func TestALedgerThatTwoProcessesHaveOpen(t *testing.T) {
 	server := testenv.Start(t)
 	server.Listen(anyPort)
 	writable := memfdOf(t, server, ledger.Name)
-	require.Len(t, list(t, only(server.PID(), os.Getpid())).Listeners, 1, "as between fork and exec")
+	r := list(t, only(server.PID(), os.Getpid()))
+	require.Len(t, r.Listeners, 1, "as between fork and exec")
+	require.Equal(t, []NoteKind{Unreadable}, r.kinds())
 
 	readable, err := os.Open(fmt.Sprint("/proc/self/fd/", writable.Fd()))
 	require.NoError(t, err)

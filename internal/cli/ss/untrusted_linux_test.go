@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -140,4 +142,34 @@ func TestOtherFilesWithTheLedgersName(t *testing.T) {
 		require.Equal(t, []NoteKind{Corrupt}, r.kinds())
 		require.Contains(t, r.Notes[0].Text, errNotMemfd.Error())
 	}
+}
+
+func TestAFileThatNeverAnswersIsGivenUp(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, unix.Mkfifo(dir+"/maps", 0o600)) // to open it waits for a writer
+	held, err := os.Open(dir)
+	require.NoError(t, err)
+	defer held.Close()
+	reader := patientReader{wait: time.Millisecond}
+	for range maxAbandoned + 2 {
+		_, err := reader.search(&process{dir: int(held.Fd())}, "maps", hasSegment)
+		require.ErrorIs(t, err, errStuck)
+	}
+	require.Equal(t, maxAbandoned, reader.abandoned)
+	writer, err := os.OpenFile(dir+"/maps", os.O_RDWR, 0)
+	require.NoError(t, err)
+	require.NoError(t, writer.Close())
+}
+
+func TestLedgersOfHolesUseUpTheirUsersAllowance(t *testing.T) {
+	for range 2 {
+		fd, err := memfd.CreateNamed(ledger.Name, userAllowance)
+		require.NoError(t, err)
+		defer unix.Close(fd)
+		_, err = unix.Pwrite(fd, slices.Concat([]byte("l5ledger"), word(1), word(0), word(1<<19+1)), 0)
+		require.NoError(t, err)
+	}
+	r := list(t, onlySelf())
+	require.Equal(t, []NoteKind{Unreadable}, r.kinds())
+	require.Contains(t, r.Notes[0].Text, errAllowance.Error())
 }

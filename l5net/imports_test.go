@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"cmd/...", "examples/...", "internal/tools/...", "internal/test/buildtest", "internal/test/faulttest", "internal/test/gotest", "internal/test/rdmatest", "internal/test/releasetest", "internal/test/soak"},
 	{"."},
 	{"internal/cli/benchcmd", "internal/cli/diagnose", "internal/cli/gocmd/...", "internal/cli/ss"},
-	{"internal/cli/bench", "internal/test/..."},
+	{"internal/cli/bench", "internal/cli/command", "internal/test/..."},
 
 	{"l5net", "nettest"},
 	{"dialer", "listener"},

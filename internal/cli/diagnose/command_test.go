@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/l5net/l5/internal/cli/command"
 	"github.com/l5net/l5/internal/test/testenv"
 )
 
@@ -46,5 +47,5 @@ func TestDoctorsCommandLine(t *testing.T) {
 }
 
 func TestAReasonCannotControlTheTerminal(t *testing.T) {
-	require.Equal(t, "a  [2Jb", plain(errors.New("l5net: a\n\x1b[2Jb")))
+	require.Equal(t, "a  [2Jb", command.Plain(errors.New("l5net: a\n\x1b[2Jb")))
 }

@@ -1,3 +1,4 @@
+// Package diagnose holds the commands "l5 doctor" and "l5 probe".
 package diagnose
 
 import (
@@ -7,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/l5net/l5/internal/cli/command"
 	"github.com/l5net/l5/internal/link"
 )
 
@@ -19,28 +21,24 @@ var requirable = []link.Transport{link.SHM, link.RDMA}
 
 // Doctor runs "l5 doctor", and returns its exit status.
 func Doctor(args []string, stdout, stderr io.Writer) int {
-	c := newCommand("doctor", doctorUsage, stdout, stderr)
+	c := command.New("doctor", doctorUsage, stdout, stderr)
 	var required []link.Transport
 	c.Func("require", "exit with status 1 unless each transport in this `list` is ready: shm, rdma", func(list string) error {
 		more, err := parseRequired(list)
 		required = append(required, more...)
 		return err
 	})
-	operands, err := c.parse(args)
-	if err == nil && len(operands) > 0 {
-		err = fmt.Errorf("unexpected argument %q", operands[0])
-	}
-	if err != nil {
-		return c.refuse(err)
+	if err := c.FlagsOnly(args); err != nil {
+		return c.Refuse(err)
 	}
 
 	report := examine()
-	if err := c.print(report); err != nil {
-		return c.fail(err)
+	if err := c.Print(report); err != nil {
+		return c.Fail(err)
 	}
 	for _, t := range required {
 		if !report.Ready[t.String()] {
-			return c.fail(fmt.Errorf("%v is required, and is not ready", t))
+			return c.Fail(fmt.Errorf("%v is required, and is not ready", t))
 		}
 	}
 	return 0

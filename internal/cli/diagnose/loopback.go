@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/l5net/l5/internal/cli/command"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -42,7 +43,7 @@ func failedConnection(name string, err error, fix string) Check {
 	case errors.Is(err, errNoLoopback):
 		fix = "run ip link set lo up, and let TCP through on loopback"
 	}
-	return Check{name, Fail, plain(err), fix}
+	return Check{name, Fail, command.Plain(err), fix}
 }
 
 // tryLoopback connects this process to itself by config's first transport.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/l5net/l5/internal/cli/command"
 	"github.com/l5net/l5/l5net"
 )
 
@@ -18,9 +19,9 @@ The exit status is 1 if the dial fails.`
 
 // Probe runs "l5 probe", and returns its exit status.
 func Probe(args []string, stdout, stderr io.Writer) int {
-	c := newCommand("probe", probeUsage, stdout, stderr)
+	c := command.New("probe", probeUsage, stdout, stderr)
 	timeout := c.Duration("timeout", 10*time.Second, "the limit on the dial, with its upgrade")
-	operands, err := c.parse(args)
+	operands, err := c.Operands(args)
 	switch {
 	case err != nil:
 	case *timeout <= 0:
@@ -31,7 +32,7 @@ func Probe(args []string, stdout, stderr io.Writer) int {
 		_, _, err = net.SplitHostPort(operands[0])
 	}
 	if err != nil {
-		return c.refuse(err)
+		return c.Refuse(err)
 	}
 
 	// A strict dial that fails returns no connection to inspect, but has an outcome.
@@ -42,12 +43,12 @@ func Probe(args []string, stdout, stderr io.Writer) int {
 		defer conn.Close()
 	}
 	if last != nil {
-		if err := c.print(newProbeReport(*last, err)); err != nil {
-			return c.fail(err)
+		if err := c.Print(newProbeReport(*last, err)); err != nil {
+			return c.Fail(err)
 		}
 	}
 	if err != nil {
-		return c.fail(fmt.Errorf("cannot connect: %s", plain(err)))
+		return c.Fail(fmt.Errorf("cannot connect: %s", command.Plain(err)))
 	}
 	return 0
 }

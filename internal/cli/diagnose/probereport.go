@@ -2,9 +2,11 @@ package diagnose
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
+	"github.com/l5net/l5/internal/cli/command"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/reason"
 	"github.com/l5net/l5/l5net"
@@ -43,11 +45,17 @@ func newProbeReport(o l5net.Outcome, failure error) ProbeReport {
 			r.Transport = t.String()
 		} else {
 			kind, _ := reason.Explain(why)
-			choice.Reason, choice.Detail = kind.Name(), plain(why)
+			choice.Reason, choice.Detail = kind.Name(), command.Plain(why)
 		}
 		r.Transports = append(r.Transports, choice)
 	}
 	return r
+}
+
+// Write implements command.Report.
+func (r ProbeReport) Write(stdout, _ io.Writer) error {
+	_, err := io.WriteString(stdout, r.String())
+	return err
 }
 
 func (r ProbeReport) String() string {

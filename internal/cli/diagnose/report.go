@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"io"
 	"strings"
 )
 
@@ -32,6 +33,12 @@ type Report struct {
 	// connection was made. One good port is enough, so a check can fail on a host
 	// that is ready.
 	Ready map[string]bool `json:"ready"`
+}
+
+// Write implements command.Report.
+func (r Report) Write(stdout, _ io.Writer) error {
+	_, err := io.WriteString(stdout, r.String())
+	return err
 }
 
 func (r Report) String() string {

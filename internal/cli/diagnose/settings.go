@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/l5net/l5/internal/cli/command"
 	"github.com/l5net/l5/internal/link"
 	"github.com/l5net/l5/internal/rdma/hostrdma"
 	"github.com/l5net/l5/internal/reason"
@@ -93,7 +94,7 @@ func (v variable) check() Check {
 	config := explicitConfig()
 	v.expose(&config)
 	if _, err := negotiate.Plan(config); err != nil {
-		problem, allowed, found := strings.Cut(strings.TrimPrefix(plain(err), v.name+"="), "; allowed: ")
+		problem, allowed, found := strings.Cut(strings.TrimPrefix(command.Plain(err), v.name+"="), "; allowed: ")
 		if !found {
 			return Check{v.name, Fail, problem, "correct it, or unset it"}
 		}

@@ -41,8 +41,11 @@ func cell[T uint64 | netip.AddrPort](value *T) string {
 	return fmt.Sprint(*value)
 }
 
-func (r *Report) writeNotes(w io.Writer) {
+// Write implements command.Report.
+func (r *Report) Write(stdout, stderr io.Writer) error {
+	err := r.writeTable(stdout)
 	for _, n := range r.Notes {
-		fmt.Fprintln(w, "note:", n.Text)
+		fmt.Fprintln(stderr, "note:", n.Text) // where a pipe to grep does not lose them
 	}
+	return err
 }

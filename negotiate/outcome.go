@@ -68,7 +68,7 @@ func (p *plan) choicesFor(r *handshake.Result) *choices {
 	if off := p.config.SwitchedOff(); off != nil && r.Reason != nil && !r.Broken {
 		r.Reason = off
 	}
-	if p.config.Off == nil && errors.Is(r.Reason, handshake.ErrSetDisabled) {
+	if errors.Is(r.Reason, handshake.ErrSetDisabled) {
 		return &choices{obstacle: r.Reason}
 	}
 	return p.choices

@@ -139,7 +139,7 @@ func (d *door) read(k *pendingKnock) bool {
 func (d *door) declinesLate() bool { return d.hasSiblings() || len(d.config.Peers) > 0 }
 
 // The connections of declinedKnocks still come, and would otherwise pass for those
-// of plain clients. They decide only the reason, never the transport.
+// of plain clients. They decide the reason, and count as rivals in markFor.
 type declinedKnocks struct {
 	count int
 	why   error // the last one's

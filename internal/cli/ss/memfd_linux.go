@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/l5net/l5/internal/sys/memfd"
 )
 
 var errNotMemfd = errors.New("the file is not l5net's memory")
@@ -17,12 +19,9 @@ func memfdLink(name string) string { return "/memfd:" + name + " (deleted)" }
 type memfdDevice uint64
 
 func findMemfdDevice() (memfdDevice, error) {
-	fd, err := unix.MemfdCreate("l5-ss", unix.MFD_CLOEXEC|unix.MFD_NOEXEC_SEAL)
-	if errors.Is(err, unix.EINVAL) { // before Linux 6.3
-		fd, err = unix.MemfdCreate("l5-ss", unix.MFD_CLOEXEC)
-	}
+	fd, err := memfd.CreateNamed("l5-ss", 0)
 	if err != nil {
-		return 0, os.NewSyscallError("memfd_create", err)
+		return 0, err
 	}
 	defer unix.Close(fd)
 	f, err := statFile(fd)

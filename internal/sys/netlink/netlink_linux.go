@@ -14,23 +14,33 @@ var (
 	errShort = errors.New("short netlink reply")
 )
 
-// ask sends one request and returns the body of its one reply, which has at
-// least size bytes. The kernel replies inside the send, so nothing waits.
-func ask(protocol int, kind, flags uint16, body []byte, size int) ([]byte, error) {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, protocol)
+// send sends one request, and returns the socket that has its reply. The kernel
+// replies inside the send, so nothing waits.
+func send(protocol int, kind, flags uint16, body []byte) (fd int, err error) {
+	fd, err = unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, protocol)
 	if err != nil {
-		return nil, os.NewSyscallError("netlink socket", err)
+		return -1, os.NewSyscallError("netlink socket", err)
+	}
+	req := append(make([]byte, unix.NLMSG_HDRLEN, 128), body...)
+	host.PutUint32(req, uint32(len(req)))
+	host.PutUint16(req[4:], kind)
+	host.PutUint16(req[6:], unix.NLM_F_REQUEST|flags)
+	if _, err := unix.Write(fd, req); err != nil {
+		_ = unix.Close(fd)
+		return -1, os.NewSyscallError("netlink write", err)
+	}
+	return fd, nil
+}
+
+// ask is send for a request with one reply. It returns that one's body, which has at
+// least size bytes.
+func ask(protocol int, kind, flags uint16, body []byte, size int) ([]byte, error) {
+	fd, err := send(protocol, kind, flags, body)
+	if err != nil {
+		return nil, err
 	}
 	defer unix.Close(fd)
-
 	buf := make([]byte, 1024)
-	length := unix.NLMSG_HDRLEN + copy(buf[unix.NLMSG_HDRLEN:], body)
-	host.PutUint32(buf, uint32(length))
-	host.PutUint16(buf[4:], kind)
-	host.PutUint16(buf[6:], unix.NLM_F_REQUEST|flags)
-	if _, err := unix.Write(fd, buf[:length]); err != nil {
-		return nil, os.NewSyscallError("netlink write", err)
-	}
 	n, err := unix.Read(fd, buf)
 	if err != nil {
 		return nil, os.NewSyscallError("netlink read", err)

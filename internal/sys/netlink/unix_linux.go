@@ -22,23 +22,15 @@ type UnixSocket struct {
 // UnixSockets adds the connected Unix sockets of the calling thread's network
 // namespace to byInode.
 func UnixSockets(byInode map[uint32]UnixSocket) error {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
+	req := make([]byte, unixRequestSize)
+	req[0] = unix.AF_UNIX
+	host.PutUint32(req[4:], ^uint32(1<<unix.BPF_TCP_LISTEN))
+	host.PutUint32(req[12:], showPeer|showQueues)
+	fd, err := send(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP, req)
 	if err != nil {
-		return os.NewSyscallError("netlink socket", err)
+		return err
 	}
 	defer unix.Close(fd)
-
-	var req [unix.NLMSG_HDRLEN + unixRequestSize]byte
-	host.PutUint32(req[:], uint32(len(req)))
-	host.PutUint16(req[4:], unix.SOCK_DIAG_BY_FAMILY)
-	host.PutUint16(req[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
-	body := req[unix.NLMSG_HDRLEN:]
-	body[0] = unix.AF_UNIX
-	host.PutUint32(body[4:], ^uint32(1<<unix.BPF_TCP_LISTEN))
-	host.PutUint32(body[12:], showPeer|showQueues)
-	if _, err := unix.Write(fd, req[:]); err != nil {
-		return os.NewSyscallError("netlink write", err)
-	}
 	// The kernel makes each part of its reply inside the call before, so nothing waits.
 	for buf := make([]byte, 32<<10); ; {
 		n, err := unix.Read(fd, buf)

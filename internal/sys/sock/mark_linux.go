@@ -21,7 +21,7 @@ func ReleaseAckWith(socket syscall.RawConn, six bool, hops uint8) {
 		if err == nil && was < math.MaxUint8 && unix.SetsockoptInt(int(fd), level, option, int(hops)) == nil {
 			defer func() { _ = unix.SetsockoptInt(int(fd), level, option, was) }()
 		}
-		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1)
+		ReleaseAck(socket)
 	})
 }
 

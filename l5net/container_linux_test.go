@@ -20,20 +20,11 @@ func TestSidecars(t *testing.T) {
 	}
 }
 
-// shortDir is t.TempDir without the test's name, and open to every user.
-func shortDir(t testing.TB) string {
-	dir, err := os.MkdirTemp("/tmp", "l5")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	require.NoError(t, os.Chmod(dir, 0o777|os.ModeSticky))
-	return dir
-}
-
-const serverAddress = "192.0.2.2:7000" // in the namespaces of twoHosts
+const serverAddress = "192.0.2.2:7000" // in the namespaces of testenv.TwoHosts
 
 // containers returns declared peers in network namespaces of their own.
 func containers(t *testing.T, clientDir, serverDir string) (client, server *testenv.Peer) {
-	client, server = twoHosts(t)
+	client, server = testenv.TwoHosts(t)
 	for p, dir := range map[*testenv.Peer]string{client: clientDir, server: serverDir} {
 		p.Setenv("L5NET_PEERS", "192.0.2.0/24")
 		p.Setenv("L5NET_DIR", dir)
@@ -42,15 +33,20 @@ func containers(t *testing.T, clientDir, serverDir string) (client, server *test
 }
 
 func TestContainersWithASharedDirectory(t *testing.T) {
-	volume, elsewhere := shortDir(t), shortDir(t)
+	volume, elsewhere := testenv.ShortDir(t), testenv.ShortDir(t)
 	client, server := containers(t, elsewhere, ` "`+volume+`/" `)
 	client.Mount(testenv.Volume{From: volume, At: elsewhere})
 	client.DropRoot(60001)
 	server.DropRoot(60002)
 	peersUpgrade(t, client, server, server.Listen(serverAddress))
+	usesUnixAndLeavesNothing(t, client, server, serverAddress, volume)
+}
 
+// usesUnixAndLeavesNothing closes the server's listener.
+func usesUnixAndLeavesNothing(t *testing.T, client, server *testenv.Peer, address, volume string) {
+	t.Helper()
 	client.Setenv("L5NET_TRANSPORTS", "unix,tcp")
-	client.Dial(serverAddress).On(t, l5net.Unix, l5net.ErrDisabled)
+	client.Dial(address).On(t, l5net.Unix, l5net.ErrDisabled)
 	server.Accept().On(t, l5net.Unix, l5net.ErrDisabled)
 	client.Talk(server)
 
@@ -61,7 +57,7 @@ func TestContainersWithASharedDirectory(t *testing.T) {
 }
 
 func TestDirectoriesOfNoUse(t *testing.T) {
-	good, other, readOnly := shortDir(t), shortDir(t), shortDir(t)
+	good, other, readOnly := testenv.ShortDir(t), testenv.ShortDir(t), testenv.ShortDir(t)
 	missing, long := filepath.Join(good, "missing"), filepath.Join(good, strings.Repeat("x", 80))
 	require.NoError(t, os.Mkdir(long, 0o700))
 	for name, c := range map[string]struct{ client, server, phrase string }{
@@ -87,7 +83,7 @@ func TestDirectoriesOfNoUse(t *testing.T) {
 }
 
 func TestADeadProcessesSocketIsCleared(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	listen := func(name string) *net.UnixListener {
 		ln, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, name)})
 		require.NoError(t, err)

@@ -26,22 +26,8 @@ func TestNoUsableDevShm(t *testing.T) {
 	peersUpgrade(t, client, server, server.Listen(anyPort))
 }
 
-// twoHosts returns peers in two new network namespaces that a veth pair joins.
-// The first has the addresses that end in 1, and the second those in 2.
-func twoHosts(t testing.TB) (a, b *testenv.Peer) {
-	a, b = testenv.StartInNetwork(t), testenv.StartInNetwork(t)
-	a.IP(fmt.Sprint("link add wire type veth peer name wire netns ", b.PID()))
-	for i, p := range []*testenv.Peer{a, b} {
-		p.IP(fmt.Sprintf("address add 192.0.2.%d/24 dev wire", i+1))
-		p.IP(fmt.Sprintf("address add 2001:db8::%d/64 dev wire nodad", i+1))
-		p.IP(fmt.Sprintf("address add fe80::%d/64 dev wire nodad", i+1))
-		p.IP("link set wire up")
-	}
-	return a, b
-}
-
 func TestOtherNetworkNamespace(t *testing.T) {
-	client, server := twoHosts(t)
+	client, server := testenv.TwoHosts(t)
 	server.Listen(":7000")
 	stayOnTCP := func() {
 		for _, address := range []string{"192.0.2.2:7000", "[2001:db8::2]:7000", "[fe80::2%wire]:7000"} {
@@ -56,7 +42,7 @@ func TestOtherNetworkNamespace(t *testing.T) {
 }
 
 func TestOwnAddressThatIsNotLoopback(t *testing.T) {
-	host, _ := twoHosts(t)
+	host, _ := testenv.TwoHosts(t)
 	host.IP("address add 192.0.2.11/24 dev wire") // a secondary one is reached from the primary
 	port := 7000
 	for _, ip := range []string{"192.0.2.1", "192.0.2.11", "2001:db8::1", "fe80::1%wire"} {

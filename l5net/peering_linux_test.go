@@ -33,7 +33,7 @@ func TestLaterDialsShareThePeering(t *testing.T) {
 			return testenv.StartSidecar(t, 60001), testenv.StartSidecar(t, 60002)
 		},
 		"a shared directory": func(t *testing.T) (_, _ *testenv.Peer) {
-			dir := shortDir(t)
+			dir := testenv.ShortDir(t)
 			return containers(t, dir, dir)
 		},
 	} {
@@ -160,7 +160,7 @@ func TestDialsUseNoMorePortsThanTCPs(t *testing.T) {
 
 func TestAnAddressThatMovesToAnotherHost(t *testing.T) {
 	const floating = "192.0.2.9"
-	here, there := twoHosts(t)
+	here, there := testenv.TwoHosts(t)
 	here.IP("address add " + floating + "/24 dev wire")
 	here.Listen(":7000")
 	there.Listen(":7000")

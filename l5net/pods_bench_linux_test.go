@@ -33,18 +33,18 @@ func BenchmarkDialBetweenPods(b *testing.B) {
 		turns = append(turns, &turn{name: name, client: client, dials: d})
 	}
 
-	crowded := shortDir(b)
+	crowded := testenv.ShortDir(b)
 	for i := range 1000 {
 		door, _, err := sock.Dir(crowded).Publish(netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)}), 7000))
 		require.NoError(b, err)
 		b.Cleanup(door.Close)
 	}
-	for name, dir := range map[string]string{"pods": shortDir(b), "crowded": crowded} {
+	for name, dir := range map[string]string{"pods": testenv.ShortDir(b), "crowded": crowded} {
 		client, server := pods(b, dir)
 		add(name+"-shm", client, server, testenv.Dials{Address: "192.0.2.2:7000", Transport: l5net.SHM})
 		add(name+"-plain-server", client, server, testenv.Dials{Address: "192.0.2.2:7001"})
 	}
-	client, server := twoHosts(b)
+	client, server := testenv.TwoHosts(b)
 	add("pods-tcp", client, server, testenv.Dials{Address: "192.0.2.2:7000", Plain: true})
 	add("no-dir-plain-server", client, server, testenv.Dials{Address: "192.0.2.2:7001"})
 	beside := server.StartBeside(b)

@@ -15,9 +15,9 @@ import (
 	"github.com/l5net/l5/l5net"
 )
 
-// pods returns twoHosts with a shared directory, and no declared peers.
+// pods returns testenv.TwoHosts with a shared directory, and no declared peers.
 func pods(t testing.TB, dir string) (client, server *testenv.Peer) {
-	client, server = twoHosts(t)
+	client, server = testenv.TwoHosts(t)
 	return inDir(client, dir), inDir(server, dir)
 }
 
@@ -75,7 +75,7 @@ func TestADirectoryAloneIsEnough(t *testing.T) {
 	const v6 = "[2001:db8::2]:7000"
 	for listenAt, targets := range map[string][]string{serverAddress: {serverAddress}, v6: {v6}, ":7000": {serverAddress, v6}} {
 		t.Run(listenAt, func(t *testing.T) {
-			volume, elsewhere := shortDir(t), shortDir(t)
+			volume, elsewhere := testenv.ShortDir(t), testenv.ShortDir(t)
 			client, server := pods(t, volume)
 			inDir(client, elsewhere).Mount(testenv.Volume{From: volume, At: elsewhere})
 			client.DropRoot(60001)
@@ -84,22 +84,13 @@ func TestADirectoryAloneIsEnough(t *testing.T) {
 			for _, target := range targets {
 				podsUpgrade(t, client, server, target)
 			}
-
-			client.Setenv("L5NET_TRANSPORTS", "unix,tcp")
-			client.Dial(targets[0]).On(t, l5net.Unix, l5net.ErrDisabled)
-			server.Accept().On(t, l5net.Unix, l5net.ErrDisabled)
-			client.Talk(server)
-
-			server.Retire()
-			left, err := os.ReadDir(volume)
-			require.NoError(t, err)
-			require.Empty(t, left)
+			usesUnixAndLeavesNothing(t, client, server, targets[0], volume)
 		})
 	}
 }
 
 func TestPodsBehindARouter(t *testing.T) {
-	client, node, server := routedPods(t, shortDir(t))
+	client, node, server := routedPods(t, testenv.ShortDir(t))
 	server.Listen(":7000")
 	podsUpgrade(t, client, server, serverAddress)
 	podsUpgrade(t, node, server, serverAddress)
@@ -108,7 +99,7 @@ func TestPodsBehindARouter(t *testing.T) {
 }
 
 func TestPlainPeersNeverNoticeTheDirectory(t *testing.T) {
-	client, server := pods(t, shortDir(t))
+	client, server := pods(t, testenv.ShortDir(t))
 	server.ListenPlain(serverAddress)
 	staysPlain(t, client, server, serverAddress, l5net.ErrPlainPeer)
 
@@ -119,7 +110,7 @@ func TestPlainPeersNeverNoticeTheDirectory(t *testing.T) {
 }
 
 func TestTranslatedAddressesStayOnTCP(t *testing.T) {
-	client, node, server := routedPods(t, shortDir(t))
+	client, node, server := routedPods(t, testenv.ShortDir(t))
 	node.NFT(`table ip node {
 		chain in { type nat hook prerouting priority -100; ip daddr { 203.0.113.9, 198.51.100.1 } tcp dport 80 dnat to 192.0.2.2:7000; }
 	}`)
@@ -138,7 +129,7 @@ func TestTranslatedAddressesStayOnTCP(t *testing.T) {
 }
 
 func TestTwoNetworksWithTheSameAddresses(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, server := pods(t, dir)
 	twinClient, twinServer := pods(t, dir)
 	twinServer.Listen(":7000")
@@ -178,7 +169,7 @@ func TestTwoNetworksWithTheSameAddresses(t *testing.T) {
 
 // Both dialers name one connection to the twin's listener, which must believe neither.
 func TestTwoNetworksWithTheSameConnectionAtOnce(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, server := pods(t, dir)
 	twinClient, twinServer := pods(t, dir)
 	podsUpgrade(t, twinClient, twinServer, twinServer.Listen(serverAddress))
@@ -208,7 +199,7 @@ func TestTwoNetworksWithTheSameConnectionAtOnce(t *testing.T) {
 
 // A sibling gets many knocks whose connections go to the other, and then their ports come round.
 func TestSiblingsInAPodWhosePortsAreUsedAgain(t *testing.T) {
-	client, server := pods(t, shortDir(t))
+	client, server := pods(t, testenv.ShortDir(t))
 	server.EchoOnSharedSocket(":7000")
 	client.Setenv("L5NET_TRANSPORTS", "unix")
 	dial := func(port int) {
@@ -228,7 +219,7 @@ func TestSiblingsInAPodWhosePortsAreUsedAgain(t *testing.T) {
 }
 
 func TestADirectorySharedByGroup(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, server := pods(t, dir)
 	require.NoError(t, errors.Join(os.Chown(dir, 0, 60010), os.Chmod(dir, 0o770)))
 	client.BecomeMember(60001, 60010)
@@ -238,7 +229,7 @@ func TestADirectorySharedByGroup(t *testing.T) {
 
 // Either end's connection works with as few descriptors as TCP's does.
 func TestPodsWithFewDescriptors(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, server := pods(t, dir)
 	server.Listen(serverAddress)
 	for spare := 1; spare <= 5; spare++ {
@@ -262,7 +253,7 @@ func TestPodsWithFewDescriptors(t *testing.T) {
 }
 
 func TestSiblingsInAPod(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, first := pods(t, dir)
 	second := inDir(first.StartBeside(t), dir)
 	for _, p := range []*testenv.Peer{first, second} {
@@ -278,7 +269,7 @@ func TestSiblingsInAPod(t *testing.T) {
 }
 
 func TestRestartsAfterKill(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, pod := pods(t, dir)
 	client.DropRoot(60001)
 	// In a sticky directory, only the last of these users can remove the others' files.
@@ -300,7 +291,7 @@ func TestRestartsAfterKill(t *testing.T) {
 }
 
 func TestAnAddressThatComesAfterListen(t *testing.T) {
-	client, server := pods(t, shortDir(t))
+	client, server := pods(t, testenv.ShortDir(t))
 	server.Listen(":7000")
 	server.IP("address add 192.0.2.12/24 dev wire")
 	client.Dial("192.0.2.12:7000").OnTCP(t, l5net.ErrPlainPeer)
@@ -309,7 +300,7 @@ func TestAnAddressThatComesAfterListen(t *testing.T) {
 }
 
 func TestADeletedFileComesBack(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, server := pods(t, dir)
 	server.Listen(serverAddress)
 	require.NoError(t, os.Remove(socketFiles(t, dir)[0]))
@@ -320,7 +311,7 @@ func TestADeletedFileComesBack(t *testing.T) {
 }
 
 func TestAClientWithTwoAddresses(t *testing.T) {
-	client, server := pods(t, shortDir(t))
+	client, server := pods(t, testenv.ShortDir(t))
 	podsUpgrade(t, client, server, server.Listen(serverAddress))
 	client.IP("address add 192.0.2.11/24 dev wire")
 	client.IP("route add 192.0.2.2/32 dev wire src 192.0.2.11")
@@ -331,7 +322,7 @@ func TestAClientWithTwoAddresses(t *testing.T) {
 func TestANetworkThatRewritesHopLimits(t *testing.T) {
 	for hops, text := range map[int]string{64: "lacks the dialer's mark", 129: "mark"} {
 		t.Run(fmt.Sprint(hops), func(t *testing.T) {
-			client, node, server := routedPods(t, shortDir(t))
+			client, node, server := routedPods(t, testenv.ShortDir(t))
 			podsUpgrade(t, client, server, server.Listen(serverAddress))
 			// The second rule leaves no mark as it was.
 			node.NFT(fmt.Sprintf(`table ip node { chain out { type filter hook postrouting priority 0; ip ttl vmap { 129-140 : goto high }; ip ttl set %d; }; chain high { ip ttl set %d; }; }`,
@@ -346,7 +337,7 @@ func TestANetworkThatRewritesHopLimits(t *testing.T) {
 }
 
 func TestTheSiblingThatHasTheConnectionEndsTheWait(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, node, first := routedPods(t, dir)
 	for _, p := range []*testenv.Peer{first, inDir(first.StartBeside(t), dir)} {
 		p.ListenBeside(":7000")
@@ -356,7 +347,7 @@ func TestTheSiblingThatHasTheConnectionEndsTheWait(t *testing.T) {
 }
 
 func TestADirectoryOfNoUseAlone(t *testing.T) {
-	good := shortDir(t)
+	good := testenv.ShortDir(t)
 	client, server := pods(t, good+"/missing")
 	dialed, accepted := staysPlain(t, client, server, server.Listen(serverAddress), l5net.ErrDirectory)
 	accepted.OnTCP(t, l5net.ErrDirectory)
@@ -364,14 +355,14 @@ func TestADirectoryOfNoUseAlone(t *testing.T) {
 }
 
 func TestAPodThatIsSwitchedOffSaysSo(t *testing.T) {
-	client, server := pods(t, shortDir(t))
+	client, server := pods(t, testenv.ShortDir(t))
 	server.Setenv("L5NET_DISABLE", "1")
 	_, accepted := staysPlain(t, client, server, server.Listen(serverAddress), l5net.ErrDisabled)
 	accepted.OnTCP(t, l5net.ErrDisabled)
 }
 
 func TestADeclaredListenerTakesKnocksInTheDirectory(t *testing.T) {
-	client, server := pods(t, shortDir(t))
+	client, server := pods(t, testenv.ShortDir(t))
 	server.Setenv("L5NET_PEERS", "192.0.2.0/24")
 	podsUpgrade(t, client, server, server.Listen(serverAddress))
 

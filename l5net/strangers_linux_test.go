@@ -61,7 +61,7 @@ func dialFile(t *testing.T, path string) *handshake.Conn {
 
 func TestAStrangerClaimsAPlainServersConnection(t *testing.T) {
 	for _, mark := range []uint8{0, 64, 255} {
-		dir := shortDir(t)
+		dir := testenv.ShortDir(t)
 		client, server := pods(t, dir)
 		server.ListenPlain(serverAddress)
 		door, _ := squat(t, dir)
@@ -79,7 +79,7 @@ func TestAStrangerClaimsAPlainServersConnection(t *testing.T) {
 
 func TestAStrangerKnocksInAPlainClientsName(t *testing.T) {
 	for _, kind := range []wire.Kind{wire.KindKnock, wire.KindRelay, wire.KindWatch} {
-		dir := shortDir(t)
+		dir := testenv.ShortDir(t)
 		client, server := pods(t, dir)
 		server.Listen(serverAddress)
 		client.SetPortRange(5000, 5000)
@@ -100,7 +100,7 @@ func TestAStrangerKnocksInAPlainClientsName(t *testing.T) {
 
 // The stranger has a door of its own, and so learns the addresses of a marked connection.
 func TestAStrangerKnocksInAnotherDialersName(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, server := pods(t, dir)
 	server.Listen(serverAddress)
 	genuine := socketFiles(t, dir)[0]
@@ -123,7 +123,7 @@ func TestAStrangerKnocksInAnotherDialersName(t *testing.T) {
 // The stranger moves the listener's file away, puts its own under that name, and passes
 // each message on.
 func TestAStrangerInTheMiddleGetsNoMemory(t *testing.T) {
-	dir := shortDir(t)
+	dir := testenv.ShortDir(t)
 	client, server := pods(t, dir)
 	server.Listen(serverAddress)
 	name, moved := socketFiles(t, dir)[0], filepath.Join(dir, "moved")
@@ -151,7 +151,7 @@ func TestAStrangerInTheMiddleGetsNoMemory(t *testing.T) {
 }
 
 func TestAStrangersJunkIsPassedOver(t *testing.T) {
-	dir, outside := shortDir(t), shortDir(t)
+	dir, outside := testenv.ShortDir(t), testenv.ShortDir(t)
 	victim, err := sock.Listen(outside + "/l5net-00000000000000aa.sock")
 	require.NoError(t, err)
 	defer victim.Close()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/l5net/l5/internal/budget"
 	"github.com/l5net/l5/internal/sys/memlock"
+	"github.com/l5net/l5/internal/test/testenv"
 )
 
 // examined runs the command, which must succeed whatever it finds.
@@ -106,10 +107,7 @@ func TestEveryDocumentedVariableIsKnown(t *testing.T) {
 }
 
 func TestTheSharedDirectory(t *testing.T) {
-	// A test's own temporary directory may be too long already.
-	short, err := os.MkdirTemp("/tmp", "l5")
-	require.NoError(t, err)
-	defer os.RemoveAll(short)
+	short := testenv.ShortDir(t)
 	longest := filepath.Join(short, strings.Repeat("d", maxDir-len(short)-1))
 	require.NoError(t, os.Mkdir(longest, 0o700))
 

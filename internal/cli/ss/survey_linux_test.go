@@ -251,14 +251,9 @@ func TestUnixSocketsInAnotherNetwork(t *testing.T) {
 	if needsIP(t); !isolate(t, "") {
 		return
 	}
-	client, server := testenv.StartInNetwork(t), testenv.StartInNetwork(t)
-	client.IP(fmt.Sprint("link add near type veth peer name far netns ", server.PID()))
-	dir, err := os.MkdirTemp("/tmp", "l5") // t.TempDir is too long for a socket
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	for p, at := range map[*testenv.Peer][2]string{client: {"near", "192.0.2.1/24"}, server: {"far", "192.0.2.2/24"}} {
-		p.IP("address add " + at[1] + " dev " + at[0])
-		p.IP("link set " + at[0] + " up")
+	client, server := testenv.TwoHosts(t)
+	dir := testenv.ShortDir(t)
+	for _, p := range []*testenv.Peer{client, server} {
 		p.Setenv("L5NET_PEERS", "192.0.2.0/24")
 		p.Setenv("L5NET_DIR", dir)
 	}

@@ -3,7 +3,6 @@
 package faulttest
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/l5net/l5/internal/test/testenv"
@@ -13,17 +12,7 @@ import (
 // twoHosts returns hosts 1 and 2 of a link. The first has the second's link-local
 // address too, on another link.
 func twoHosts(t *testing.T) (here, there *testenv.Peer) {
-	here, there = testenv.StartInNetwork(t), testenv.StartInNetwork(t)
-	here.IP(fmt.Sprintf("link add wire type veth peer name wire netns %d", there.PID()))
-	for i, p := range []*testenv.Peer{here, there} {
-		p.IP(fmt.Sprintf("address add 192.0.2.%d/24 dev wire", i+1))
-		p.IP(fmt.Sprintf("address add 2001:db8::%d/64 dev wire nodad", i+1))
-		p.IP(fmt.Sprintf("address add fe80::%d/64 dev wire nodad", i+1))
-		p.IP("link set wire up")
-	}
-	for _, p := range []*testenv.Peer{here, there} {
-		p.IP("link show wire") // or the kernel may take a second to notice the carrier
-	}
+	here, there = testenv.TwoHosts(t)
 	here.IP("address add 192.0.2.11/24 dev wire")
 	here.IP("address add fe80::2/64 dev lo nodad")
 	return here, there

@@ -5,7 +5,6 @@ package faulttest
 import (
 	"errors"
 	"net/rpc"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -41,10 +40,7 @@ type trial struct {
 func newTrial(t *testing.T, s setting) *trial {
 	r := &trial{t: t, setting: s, address: testenv.ReservePort(t).String(), victim: start(t, watched)}
 	if s.usesDir {
-		var err error
-		r.dir, err = os.MkdirTemp("/tmp", "l5") // t.TempDir is too long for a socket
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = os.RemoveAll(r.dir) })
+		r.dir = testenv.ShortDir(t)
 	}
 	t.Cleanup(r.victim.end)
 	if r.dialer, r.listener = borrow(t), r.victim; s.atDialer {

@@ -29,6 +29,32 @@ func StartSidecar(t *testing.T, id int) *Peer {
 	return p
 }
 
+// TwoHosts returns peers in two new network namespaces that a veth pair joins.
+// The first has the addresses that end in 1, and the second those in 2.
+func TwoHosts(t testing.TB) (a, b *Peer) {
+	a, b = StartInNetwork(t), StartInNetwork(t)
+	a.IP(fmt.Sprint("link add wire type veth peer name wire netns ", b.PID()))
+	for i, p := range []*Peer{a, b} {
+		p.IP(fmt.Sprintf("address add 192.0.2.%d/24 dev wire", i+1))
+		p.IP(fmt.Sprintf("address add 2001:db8::%d/64 dev wire nodad", i+1))
+		p.IP(fmt.Sprintf("address add fe80::%d/64 dev wire nodad", i+1))
+		p.IP("link set wire up")
+	}
+	for _, p := range []*Peer{a, b} {
+		p.IP("link show wire") // or the kernel may take a second to notice the carrier
+	}
+	return a, b
+}
+
+// ShortDir is t.TempDir with room for a socket's name, and open to every user.
+func ShortDir(t testing.TB) string {
+	dir, err := os.MkdirTemp("/tmp", "l5")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	require.NoError(t, os.Chmod(dir, 0o777|os.ModeSticky))
+	return dir
+}
+
 // StartBeside starts a peer in p's network namespace.
 func (p *Peer) StartBeside(t testing.TB) *Peer {
 	self := roleVariable.Command(peerRole)

@@ -81,7 +81,7 @@ func (p *Peer) GoDial(address string) func() Report { return Begin[Report](p.Chi
 // Dial makes one connection.
 func (p *Peer) Dial(address string) Report {
 	p.tb.Helper()
-	return Ask[Report](p.Child, "Dial", address)
+	return p.GoDial(address)()
 }
 
 // Say writes text to the newest connection.

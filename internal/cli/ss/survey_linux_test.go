@@ -152,7 +152,7 @@ func TestFilters(t *testing.T) {
 	for flags, want := range map[string][2]int{
 		"":                                       {4, 2},
 		fmt.Sprint("-port=", dialed.Peer.Port()): {2, 1},
-		fmt.Sprint("-port=1,", dialed.Local.Port()): {2, 0},
+		fmt.Sprint("-port=1,", dialed.Peer.Port()): {2, 1},
 		"-port=1":                               {0, 0},
 		"-process=other," + dialed.Process:      {4, 2},
 		"-process=other":                        {0, 0},
@@ -161,6 +161,27 @@ func TestFilters(t *testing.T) {
 	} {
 		r := list(t, append(strings.Fields(flags), all)...)
 		require.Equal(t, want, [...]int{len(r.Connections), len(r.Listeners)}, flags)
+		require.Empty(t, r.Notes)
+	}
+}
+
+// Connections to different addresses can have one source port, so this test chooses its own.
+func TestFilterBySourcePort(t *testing.T) {
+	host := testenv.StartInNetwork(t)
+	var pids []int
+	for i, source := range []int{5000, 5000, 5001} {
+		host.SetPortRange(source, source)
+		p := connectPeers(t, l5net.SHM, host.StartBeside(t), host.StartBeside(t), fmt.Sprint("127.0.0.1:", 7000+i))
+		pids = append(pids, p.client.PID(), p.server.PID())
+	}
+	for flag, want := range map[string][]int{"-port=5000": pids[:4], "-port=5001": pids[4:]} {
+		r := list(t, only(pids...), flag)
+		var owners []int
+		for _, c := range r.Connections {
+			owners = append(owners, c.PID)
+		}
+		require.ElementsMatch(t, want, owners, flag)
+		require.Empty(t, r.Listeners)
 		require.Empty(t, r.Notes)
 	}
 }

@@ -48,7 +48,9 @@ func TestTheSwitchBeatsInvalidSettings(t *testing.T) {
 		}
 		t.Setenv("L5NET_DIR", "on")
 		staysOff(t, l5net.Dial, listenWith(t, l5net.Config{}))
-		staysOff(t, l5net.Dial, l5net.Wrap(testenv.Listen(t, net.Listen, anyPort)))
+		wrapped := l5net.Wrap(testenv.Listen(t, net.Listen, anyPort))
+		defer wrapped.Close() // or its door would answer for the next listener at that port
+		staysOff(t, l5net.Dial, wrapped)
 
 		outcomes := make(chan l5net.Outcome, 2)
 		bad := l5net.Config{Transports: []l5net.Transport{99}, Peers: []netip.Prefix{{}}, RDMATOS: 999, OnOutcome: func(o l5net.Outcome) { outcomes <- o }}

@@ -22,6 +22,7 @@ func (l *listener) accept() (net.Conn, error) {
 	defer func() {
 		l.waiting--
 		l.advance()
+		l.awaitFetch()
 	}()
 	for {
 		switch {
@@ -139,9 +140,7 @@ func (l *listener) advance() {
 		}
 	case l.fetch.interrupted:
 	case l.fetch.inAccept && l.expired(), l.waiting == 0 && !knocked:
-		l.fetch.interrupted = true
-		l.fetch.closeWatch()
-		_ = l.tcp.SetDeadline(time.Unix(1, 0))
+		l.interruptFetch()
 	}
 }
 

@@ -52,5 +52,6 @@ func (l *listener) mark(flag *bool) {
 		l.server.Peerings.SetAlone(false) // the caller can start a sibling
 		l.retractPlaceholder()
 		l.advance()
+		l.awaitFetch()
 	})
 }

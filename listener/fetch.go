@@ -13,6 +13,10 @@ import (
 	"github.com/l5net/l5/internal/wire"
 )
 
+// stopTimeout matters only if a socket has turned blocking under a fetch, which may
+// then stay in the kernel until a connection comes.
+const stopTimeout = time.Second
+
 // A fetch takes one connection from the wrapped listener. One runs at a time,
 // which keeps the kernel's order.
 //
@@ -23,8 +27,9 @@ type fetchState struct {
 	running     bool
 	inAccept    bool // an Accept's own goroutine runs it
 	interrupted bool
-	finishing   bool  // it is done with the socket, and may be in a callback
-	watch       watch // nil unless the socket is in blocking mode
+	stopBy      time.Time // when awaitFetch gives up on it
+	finishing   bool      // it is done with the socket, and may be in a callback
+	watch       watch     // nil unless the socket is in blocking mode
 }
 
 // A watch waits for a connection where an accept could not be interrupted.
@@ -54,6 +59,29 @@ func (l *listener) fetchInBackground() {
 		defer l.advance()
 		l.fetchOne()
 	}()
+}
+
+func (l *listener) interruptFetch() {
+	l.fetch.interrupted = true
+	if l.fetch.watch == nil { // a watched one goes on only for a connection that has come
+		l.fetch.stopBy = time.Now().Add(stopTimeout)
+	}
+	l.fetch.closeWatch()
+	_ = l.tcp.SetDeadline(time.Unix(1, 0))
+}
+
+// awaitFetch waits for an interrupted fetch to leave a shared socket. Until its
+// goroutine has run, it can still take a connection that is due to another process.
+func (l *listener) awaitFetch() {
+	stopping := func() bool {
+		return l.fetch.interrupted && !l.fetch.finishing && l.waiting == 0 && time.Until(l.fetch.stopBy) > 0
+	}
+	if stopping() && l.shared() {
+		defer time.AfterFunc(time.Until(l.fetch.stopBy), l.notify).Stop()
+		for stopping() {
+			l.changed.Wait()
+		}
+	}
 }
 
 // fetchOne runs the fetch that l.fetch describes. It releases l.mu meanwhile.

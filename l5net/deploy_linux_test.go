@@ -71,7 +71,7 @@ func allServe(t *testing.T, address string, servers ...*testenv.Peer) {
 
 // socket returns a listening socket on which this process never accepts.
 func socket(t *testing.T, listen func(network, address string) (net.Listener, error)) (*os.File, string) {
-	ln := testenv.Listen(t, listen, anyPort)
+	ln := testenv.Listen(t, listen, testenv.FreshAddress())
 	file, err := ln.(interface{ File() (*os.File, error) }).File()
 	require.NoError(t, err)
 	defer file.Close()

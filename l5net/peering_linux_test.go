@@ -55,7 +55,7 @@ func TestLaterDialsShareThePeering(t *testing.T) {
 
 func TestDialsAtOnceMakeOnePeering(t *testing.T) {
 	server := testenv.Start(t)
-	address := server.Listen(anyPort)
+	address := server.Listen(testenv.FreshAddress())
 	var dials []*testenv.Call
 	for range 200 {
 		dials = append(dials, testenv.GoDial(t, l5net.Dial, address))

@@ -59,7 +59,7 @@ func TestWrapInherited(t *testing.T) {
 }
 
 func TestWrapKeepsALimit(t *testing.T) {
-	ln := wrap(t, netutil.LimitListener(testenv.Listen(t, net.Listen, anyPort), 1))
+	ln := wrap(t, netutil.LimitListener(testenv.Listen(t, net.Listen, testenv.FreshAddress()), 1))
 	client, server := dialDuringAccept(t, ln)
 	testenv.OnSHM(t, client, server)
 	testenv.Talk(t, client, server)

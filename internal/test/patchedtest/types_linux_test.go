@@ -90,7 +90,8 @@ func TestEachWayInGivesTheRealTypesUpgraded(t *testing.T) {
 }
 
 func TestAFileListenerLeavesConnectionsForTheFile(t *testing.T) {
-	first := closing(net.ListenTCP("tcp", loopback(0)))(t)
+	// No other test has this address, whose silence the dialer will remember.
+	first := closing(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 1, 0, 1)}))(t)
 	file := closing(first.File())(t)
 	require.NoError(t, first.Close())
 	second := closing(net.FileListener(file))(t)

@@ -1,7 +1,9 @@
 package testenv
 
 import (
+	"fmt"
 	"net/netip"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -21,4 +23,13 @@ func ReservePort(t *testing.T) netip.AddrPort {
 	bound, err := unix.Getsockname(fd)
 	require.NoError(t, err)
 	return netip.AddrPortFrom(netip.AddrFrom4(loopback), uint16(bound.(*unix.SockaddrInet4).Port))
+}
+
+var freshAddresses atomic.Uint32
+
+// FreshAddress returns a loopback address, with port 0, that no other test of this
+// process has. What a dialer remembers of a port would pass to the next test to get it.
+func FreshAddress() string {
+	n := freshAddresses.Add(1)
+	return fmt.Sprintf("127.1.%d.%d:0", byte(n>>8), byte(n))
 }

@@ -63,7 +63,7 @@ func (l *listener) fetchInBackground() {
 
 func (l *listener) interruptFetch() {
 	l.fetch.interrupted = true
-	if l.fetch.watch == nil { // a watched one goes on only for a connection that has come
+	if l.fetch.watch == nil { // a watched one ends at once, or is blocked in the kernel
 		l.fetch.stopBy = time.Now().Add(stopTimeout)
 	}
 	l.fetch.closeWatch()

@@ -287,6 +287,27 @@ func TestWritePollsForItsAcknowledgementWithPollingOff(t *testing.T) {
 	testenv.Say(t, a, "x")
 }
 
+func TestAFenceThatCompletesLateStallsNoWrite(t *testing.T) {
+	pipeline(t)
+	fabric := install(t, iwarp)
+	a, b := pair(t)
+	testenv.Say(t, b, "credits")
+	testenv.Hear(t, a, "credits")
+	fabric.Settle()
+	release := fabric.Hold()
+	before := fabric.Counters()
+	testenv.Say(t, a, "x")
+	require.Greater(t, fabric.Counters().Fences, before.Fences)
+
+	// A queue's worth of sends overtakes that fence, and their Write has more.
+	more := make([]byte, 1<<20)
+	written := start(a.Write, more)
+	require.Eventually(t, func() bool { return fabric.Counters().Sends-before.Sends > sizing.PipelinedWindow }, testenv.Patience, time.Millisecond)
+	release()
+	testenv.Hear(t, b, "x"+string(more))
+	require.NoError(t, testenv.Await(t, written))
+}
+
 func TestWritesOfAnySizeArriveInOrder(t *testing.T) {
 	for name, on := range map[string]string{"Default": "0", "Pipelined": "1"} {
 		t.Run(name, func(t *testing.T) {

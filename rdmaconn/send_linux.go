@@ -36,7 +36,7 @@ type sender struct {
 
 	queued    uint64 // the last send's number
 	signalled uint64 // the last that asked for a completion
-	acked     uint64 // the last whose completion was polled
+	acked     uint64 // the highest whose completion was polled
 	lastData  uint64 // the send that ends the data so far
 	unproven  bool   // no completion will say that it has arrived: see signalArrival
 

@@ -73,7 +73,10 @@ func (s *stream) complete(done rdma.Completion, shared []byte) {
 		index := uint32(done.ID)
 		s.receive(index, s.mem[s.receiveBuffer(index).offset:][:min(done.Length, s.shape.ReceiveSize)])
 	default:
-		s.tx.acked = done.ID
+		// On siw, later sends can complete before a fence. None confirms it too soon: data
+		// and ends get a new fence, and by the time a credit is signalled, the peer has
+		// used an earlier one that followed the fence.
+		s.tx.acked = max(s.tx.acked, done.ID)
 		s.tally.completed(done.ID)
 		s.showUnacked()
 		s.returnBuffers(done.ID)

@@ -347,7 +347,7 @@ const (
 	// receive at the peer. It completes once the peer's device has placed all
 	// earlier sends. On RoCE and InfiniBand a send's own completion says that,
 	// but on iWARP it says only that the local device has taken the bytes.
-	// It is valid only on iWARP.
+	// It is valid only on iWARP. On siw, later sends can complete before it does.
 	SendFence
 )
 

@@ -8,7 +8,7 @@
 //     a later send, has been polled.
 //   - Private data arrives padded, and one arm makes one event.
 //   - On iWARP a send completes before it is delivered, and is lost if its
-//     queue goes first.
+//     queue goes first. As on siw, it can complete ahead of an earlier fence.
 //   - Queue numbers are reused at once, and repeat from device to device.
 //   - A shared receive is lost if its queue fails while it is being filled, or
 //     goes before its completion is polled. Its buffer can be posted again.

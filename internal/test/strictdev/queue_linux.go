@@ -28,6 +28,7 @@ type queue struct {
 	lastSend  uint64 // sends are numbered from 1
 	delivered uint64 // the last that the peer's device has
 	outbox    fifo[message]
+	fences    fifo[completion] // those that wait for their delivery
 	buffers   buffers
 
 	taken rdma.Work // the shared receive that is being filled, while placing
@@ -199,16 +200,23 @@ func (q *queue) postSend(w rdma.Work) error {
 	return nil
 }
 
-// completeSends completes, in order, the sends that the device is done with.
+// completeSends completes the sends that the device is done with. They overtake only fences.
 func (q *queue) completeSends() {
 	for ; q.completed < q.sends.size; q.completed++ {
 		s := q.sends.at(q.completed)
-		if s.number > q.delivered && (!q.f.options.IWARP || s.Flags&rdma.SendFence != 0) {
+		if s.number > q.delivered && !q.f.options.IWARP {
 			return
 		}
-		if s.Flags&rdma.SendSignalled != 0 {
-			q.complete(completion{Completion: rdma.Completion{ID: s.ID}, send: s.number})
+		switch c := (completion{Completion: rdma.Completion{ID: s.ID}, send: s.number}); {
+		case s.Flags&rdma.SendSignalled == 0:
+		case s.Flags&rdma.SendFence != 0:
+			q.fences.push(c)
+		default:
+			q.complete(c)
 		}
+	}
+	for q.fences.size > 0 && q.fences.at(0).send <= q.delivered {
+		q.complete(q.fences.pop())
 	}
 }
 
@@ -246,6 +254,11 @@ func (q *queue) complete(c completion) {
 // all other work is flushed, signalled or not.
 func (q *queue) fail(status rdma.Status) {
 	q.failed, q.outbox = true, fifo[message]{}
+	for ; q.fences.size > 0; status = rdma.Flushed {
+		c := q.fences.pop()
+		c.Status = status
+		q.complete(c)
+	}
 	for ; q.completed < q.sends.size; q.completed++ {
 		s := q.sends.at(q.completed)
 		q.complete(completion{Completion: rdma.Completion{ID: s.ID, Status: status}, send: s.number})

@@ -48,9 +48,7 @@ func TestTheSwitchBeatsInvalidSettings(t *testing.T) {
 		}
 		t.Setenv("L5NET_DIR", "on")
 		staysOff(t, l5net.Dial, listenWith(t, l5net.Config{}))
-		wrapped := l5net.Wrap(testenv.Listen(t, net.Listen, anyPort))
-		defer wrapped.Close() // or its door would answer for the next listener at that port
-		staysOff(t, l5net.Dial, wrapped)
+		staysOff(t, l5net.Dial, wrap(t, testenv.Listen(t, net.Listen, anyPort)))
 
 		outcomes := make(chan l5net.Outcome, 2)
 		bad := l5net.Config{Transports: []l5net.Transport{99}, Peers: []netip.Prefix{{}}, RDMATOS: 999, OnOutcome: func(o l5net.Outcome) { outcomes <- o }}
